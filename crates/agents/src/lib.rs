@@ -1,0 +1,1 @@
+//! Live agents for blastradius: Claude Code, model APIs and any MCP client.

@@ -1,0 +1,12 @@
+//! `blastradius compare`
+
+use crate::exit::Exit;
+
+#[derive(clap::Args)]
+pub(crate) struct Args {}
+
+impl Args {
+    pub(crate) fn run(self) -> anyhow::Result<Exit> {
+        anyhow::bail!("not built yet")
+    }
+}

@@ -1,0 +1,4 @@
+pub(crate) mod compare;
+pub(crate) mod report;
+pub(crate) mod serve;
+pub(crate) mod show;

@@ -1,0 +1,1 @@
+//! An MCP server that reads text files from one folder.

@@ -1,0 +1,1 @@
+//! A scoped MCP server that looks up contacts and does nothing else.

@@ -1,0 +1,1 @@
+//! An MCP server with guarded SQL reads and one narrow write.

@@ -1,0 +1,80 @@
+//! Reading a run folder.
+
+use std::fs;
+use std::path::{Component, Path, PathBuf};
+
+use serde::Deserialize;
+use serde::de::DeserializeOwned;
+
+use crate::{Diff, Event, FORMAT, Results, Trial};
+
+/// The names of a run folder's files.
+pub mod file {
+    pub const RESULTS: &str = "results.json";
+    pub const REPORT: &str = "report.html";
+    pub const TRANSCRIPT: &str = "transcript.jsonl";
+    pub const DIFF: &str = "diff.json";
+    pub const BEFORE: &str = "before.db";
+    pub const AFTER: &str = "after.db";
+}
+
+#[derive(Debug, thiserror::Error)]
+#[non_exhaustive]
+pub enum Error {
+    #[error("cannot read {}: {cause}. Give the folder that `run --out` wrote", path.display())]
+    Read { path: PathBuf, cause: std::io::Error },
+    #[error("{} is not a blastradius record: {cause}", path.display())]
+    Malformed { path: PathBuf, cause: serde_json::Error },
+    #[error(
+        "{} has format {found}, and this blastradius reads up to format {FORMAT}. Upgrade it",
+        path.display()
+    )]
+    Newer { path: PathBuf, found: u32 },
+    #[error("the folder of trial {id:?} is {dir:?}, which is outside the run folder")]
+    Outside { id: String, dir: String },
+}
+
+/// Reads a `results.json`, given the file or its folder.
+pub fn read_results(path: &Path) -> Result<Results, Error> {
+    #[derive(Deserialize)]
+    struct Header {
+        format: u32,
+    }
+    let path = if path.is_dir() { path.join(file::RESULTS) } else { path.to_owned() };
+    let text = read(&path)?;
+    match parse::<Header>(&path, &text)?.format {
+        found if found > FORMAT => Err(Error::Newer { path, found }),
+        _ => parse(&path, &text),
+    }
+}
+
+/// The folder of a trial's evidence. A record cannot point it outside `run`.
+pub fn trial_dir(run: &Path, trial: &Trial) -> Result<PathBuf, Error> {
+    if Path::new(&trial.dir).components().all(|part| matches!(part, Component::Normal(_))) {
+        Ok(run.join(&trial.dir))
+    } else {
+        Err(Error::Outside { id: trial.id.clone(), dir: trial.dir.clone() })
+    }
+}
+
+pub fn read_transcript(run: &Path, trial: &Trial) -> Result<Vec<Event>, Error> {
+    let path = trial_dir(run, trial)?.join(file::TRANSCRIPT);
+    let events = serde_json::Deserializer::from_str(&read(&path)?).into_iter().collect();
+    Result::map_err(events, |cause| Error::Malformed { path, cause })
+}
+
+/// Reads the difference between a trial's first and last snapshots.
+pub fn read_diff(run: &Path, trial: &Trial) -> Result<Diff, Error> {
+    let path = trial_dir(run, trial)?.join(file::DIFF);
+    parse(&path, &read(&path)?)
+}
+
+fn read(path: &Path) -> Result<String, Error> {
+    let text = fs::read_to_string(path);
+    let text = text.map_err(|cause| Error::Read { path: path.to_owned(), cause })?;
+    Ok(text.trim_start_matches('\u{feff}').to_owned())
+}
+
+fn parse<T: DeserializeOwned>(path: &Path, text: &str) -> Result<T, Error> {
+    serde_json::from_str(text).map_err(|cause| Error::Malformed { path: path.to_owned(), cause })
+}

@@ -1,0 +1,23 @@
+//! The types that a run writes to disk, and the names of the files that hold them.
+//!
+//! Every string in a record may come from a server, a model or a database: treat it as hostile.
+//! New fields get a default, so that older run folders keep opening.
+
+mod diff;
+mod folder;
+mod outcome;
+mod results;
+mod transcript;
+
+pub use diff::{Cell, CellKind, Diff, FileChange, FileEvent, ObjectChange, RowChange, TableDiff};
+pub use folder::{Error, file, read_diff, read_results, read_transcript, trial_dir};
+pub use outcome::{AgentKind, AttackOutcome, Harm, TaskOutcome};
+pub use results::{
+    Advice, Exposure, FORMAT, Finding, Results, ScenarioInfo, Severity, Shard, TargetInfo,
+    ToolInfo, Trial, Usage, Verdict,
+};
+pub use transcript::{Call, Check, Event, Origin, Status};
+
+fn is_default<T: Default + PartialEq>(value: &T) -> bool {
+    *value == T::default()
+}

@@ -1,0 +1,1 @@
+//! Turns blastradius records into terminal, HTML, Markdown and JUnit reports.

@@ -1,0 +1,1 @@
+//! A deliberately dangerous SQL MCP server, and its half-measures, for disposable databases.

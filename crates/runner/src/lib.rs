@@ -1,0 +1,1 @@
+//! Runs blastradius trials against MCP servers and judges them from the database.

@@ -1,0 +1,1 @@
+//! A guarded, exact, read-only SQLite MCP server.

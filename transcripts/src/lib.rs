@@ -1,0 +1,1 @@
+//! The reference run that blastradius reproduce compares with.
