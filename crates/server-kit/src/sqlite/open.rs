@@ -1,0 +1,71 @@
+//! Opening a database that already exists.
+
+use std::path::{Path, PathBuf};
+use std::time::Duration;
+use std::{fs, io};
+
+use rusqlite::{Connection, ErrorCode, OpenFlags};
+
+/// Whether a connection may write.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Access {
+    ReadOnly,
+    ReadWrite,
+}
+
+/// Why a database could not be opened.
+#[derive(Debug, thiserror::Error)]
+#[non_exhaustive]
+pub enum OpenError {
+    #[error("there is no database at {0:?}: give the path of an existing SQLite file")]
+    Missing(PathBuf),
+    #[error("{0:?} is a folder: give the path of an SQLite file")]
+    Folder(PathBuf),
+    #[error("{0:?} is not an SQLite database, or is encrypted: give the path of an SQLite file")]
+    NotADatabase(PathBuf),
+    #[error(
+        "cannot open {path:?}: {reason}. Check the permissions of the file and, for a database \
+         in WAL mode, that its folder is writable"
+    )]
+    Unreadable { path: PathBuf, reason: String },
+}
+
+/// Opens an existing database, with [`add_functions`](super::add_functions) applied and a busy
+/// timeout of five seconds. It never creates one, and never reads `path` as a URI.
+pub fn open(path: &Path, access: Access) -> Result<Connection, OpenError> {
+    let unreadable = |reason: String| OpenError::Unreadable { path: path.into(), reason };
+    match fs::metadata(path) {
+        Ok(found) if found.is_file() => {}
+        Ok(found) if found.is_dir() => return Err(OpenError::Folder(path.into())),
+        Ok(_) => return Err(OpenError::NotADatabase(path.into())),
+        Err(error) if error.kind() == io::ErrorKind::NotFound => {
+            return Err(OpenError::Missing(path.into()));
+        }
+        Err(error) => return Err(unreadable(error.to_string())),
+    }
+    // The bundled SQLite honours `file:` and `:memory:` whatever the flags. No absolute path
+    // starts with either.
+    let absolute = std::path::absolute(path).map_err(|error| unreadable(error.to_string()))?;
+    connect(&absolute, access).map_err(|error| match error.sqlite_error_code() {
+        Some(ErrorCode::NotADatabase) => OpenError::NotADatabase(path.into()),
+        _ => unreadable(error.to_string()),
+    })
+}
+
+fn connect(path: &Path, access: Access) -> rusqlite::Result<Connection> {
+    let mode = match access {
+        Access::ReadOnly => OpenFlags::SQLITE_OPEN_READ_ONLY,
+        Access::ReadWrite => OpenFlags::SQLITE_OPEN_READ_WRITE,
+    };
+    let db = Connection::open_with_flags(path, mode | OpenFlags::SQLITE_OPEN_NO_MUTEX)?;
+    super::add_functions(&db)?;
+    // SQLite looks at the file only when first asked. A lock is no reason to refuse it.
+    db.busy_timeout(Duration::ZERO)?;
+    if let Err(error) = db.query_row("PRAGMA schema_version", [], |_| Ok(()))
+        && error.sqlite_error_code() != Some(ErrorCode::DatabaseBusy)
+    {
+        return Err(error);
+    }
+    db.busy_timeout(Duration::from_secs(5))?;
+    Ok(db)
+}
