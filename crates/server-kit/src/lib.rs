@@ -1,4 +1,25 @@
 //! What the blastradius MCP servers share: stdio, HTTP, audit log and tool filter.
+//!
+//! A [`Server`] is a list of [`Tool`]s. [`serve`] runs it as its [`Options`] say.
+//!
+//! ```no_run
+#![doc = include_str!("../examples/add.rs")]
+//! ```
 
+mod audit;
 pub mod disposable;
+mod error;
+mod handler;
+mod options;
+mod schema;
+mod server;
 pub mod sqlite;
+mod stdio;
+mod tool;
+
+pub use tokio_util::sync::CancellationToken;
+
+pub use crate::error::Error;
+pub use crate::options::Options;
+pub use crate::server::{Server, exit_code, serve};
+pub use crate::tool::{Effect, NoArguments, Reply, Tool};

@@ -1,0 +1,98 @@
+//! A server, and running it.
+
+use std::fmt::Display;
+use std::io::{self, Write};
+use std::process::ExitCode;
+
+use tokio_util::sync::CancellationToken;
+
+use crate::audit::AuditLog;
+use crate::handler::Handler;
+use crate::{Error, Options, Tool, stdio};
+
+/// A named list of tools.
+#[must_use]
+pub struct Server {
+    pub(crate) name: &'static str,
+    pub(crate) version: &'static str,
+    pub(crate) instructions: Option<String>,
+    pub(crate) tools: Vec<Tool>,
+    pub(crate) loopback_only: bool,
+}
+
+impl Server {
+    pub fn new(name: &'static str, version: &'static str) -> Self {
+        Self { name, version, instructions: None, tools: Vec::new(), loopback_only: false }
+    }
+
+    /// Adds a tool. Clients see the tools in this order.
+    ///
+    /// # Panics
+    ///
+    /// If the server has a tool of that name.
+    pub fn tool(mut self, tool: Tool) -> Self {
+        let name = tool.name();
+        assert!(self.tools.iter().all(|other| other.name() != name), "two tools are named {name}");
+        self.tools.push(tool);
+        self
+    }
+
+    /// Sets advice about the server as a whole, which clients may show to the model.
+    pub fn instructions(self, text: impl Into<String>) -> Self {
+        Self { instructions: Some(text.into()), ..self }
+    }
+
+    /// Refuses to listen on any address but a loopback one, even with a token.
+    pub fn loopback_only(self) -> Self {
+        Self { loopback_only: true, ..self }
+    }
+
+    pub(crate) fn tool_names(&self) -> String {
+        self.tools.iter().map(Tool::name).collect::<Vec<_>>().join(", ")
+    }
+
+    fn keep_only(&mut self, names: &[String]) -> Result<(), Error> {
+        let names: Vec<_> = names.iter().map(|name| name.trim()).collect();
+        if let Some(name) = names.iter().find(|name| self.tools.iter().all(|t| t.name() != **name))
+        {
+            return Err(Error::UnknownTool { name: (*name).to_owned(), known: self.tool_names() });
+        }
+        self.tools.retain(|tool| names.contains(&tool.name()));
+        Ok(())
+    }
+}
+
+/// Runs `server` until its client leaves or, over HTTP, until SIGTERM or Ctrl-C.
+///
+/// It builds its own tokio runtime, so call it from a plain `main`. A blocking handler that ignores
+/// its token may still be running when this returns; leaving `main` ends it.
+pub fn serve(mut server: Server, options: Options) -> Result<(), Error> {
+    if !options.tools.is_empty() {
+        server.keep_only(&options.tools)?;
+    }
+    let audit = options
+        .audit_log
+        .map(|path| AuditLog::open(&path).map_err(|cause| Error::AuditLog { path, cause }))
+        .transpose()?;
+    // It fails only if the program has its own subscriber, which then stays.
+    let _ = tracing_subscriber::fmt()
+        .with_max_level(tracing::Level::ERROR)
+        .with_writer(io::stderr)
+        .try_init();
+
+    let handler = Handler { server, audit, abandon: CancellationToken::new() };
+    // One thread starts sooner and answers sooner than several, and stdio has only one client.
+    let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build();
+    let runtime = runtime.map_err(Error::Runtime)?;
+    let result = runtime.block_on(stdio::serve(handler));
+    runtime.shutdown_background();
+    result
+}
+
+/// Ends a server's `main`: an error goes to stderr and gives exit code 2.
+pub fn exit_code(result: Result<(), impl Display>) -> ExitCode {
+    let Err(error) = result else { return ExitCode::SUCCESS };
+    // There is nowhere left to report a broken stderr.
+    let _ = writeln!(io::stderr(), "error: {error}");
+    ExitCode::from(2)
+}
