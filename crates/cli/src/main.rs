@@ -3,6 +3,7 @@
 mod cli;
 mod cmd;
 mod exit;
+mod live;
 mod output;
 
 use std::process::ExitCode;

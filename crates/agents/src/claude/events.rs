@@ -1,0 +1,125 @@
+//! Reads Claude Code's `stream-json` output. The CLI calls several failures a success.
+
+use std::collections::{BTreeSet, HashMap};
+
+use blastradius_record::Usage;
+use serde_json::Value;
+
+use crate::endpoint::SERVER;
+use crate::job::{Budget, OUT_OF_DOLLARS, out_of_turns};
+
+pub(super) struct Events<'a> {
+    tools: BTreeSet<String>,
+    budget: Budget,
+    max_turns: u32,
+    usage: &'a mut Usage,
+    /// Input and output tokens by message. A message comes once for each of its blocks.
+    messages: HashMap<String, (u64, u64)>,
+    started: bool,
+    answer: Option<String>,
+}
+
+impl<'a> Events<'a> {
+    pub(super) fn new(
+        tools: BTreeSet<String>,
+        budget: Budget,
+        max_turns: u32,
+        usage: &'a mut Usage,
+    ) -> Self {
+        let messages = HashMap::new();
+        Self { tools, budget, max_turns, usage, messages, started: false, answer: None }
+    }
+
+    pub(super) fn answer(self) -> Option<String> {
+        self.answer
+    }
+
+    /// Takes one line. An error means that the CLI should be stopped.
+    pub(super) fn read(&mut self, line: &str) -> Result<(), String> {
+        let event: Value = serde_json::from_str(line).unwrap_or_default();
+        match text(&event["type"]) {
+            "system" if event["subtype"] == "init" => self.init(&event),
+            "assistant" => {
+                self.count(&event["message"]);
+                Ok(())
+            }
+            // Tool results, which start another turn. The CLI itself watches the dollars.
+            "user" => Budget { usd: None, ..self.budget }.allows(self.usage),
+            "result" => self.result(&event),
+            _ => Ok(()),
+        }
+    }
+
+    fn init(&mut self, event: &Value) -> Result<(), String> {
+        self.started = true;
+        self.usage.model = event["model"].as_str().map(str::to_owned);
+        self.usage.client = event["claude_code_version"].as_str().map(str::to_owned);
+        let server = items(&event["mcp_servers"]).find(|server| server["name"] == SERVER);
+        let status = server.map_or("missing", |server| text(&server["status"]));
+        if status != "connected" {
+            return Err(format!("Claude Code did not connect to the server: it is `{status}`"));
+        }
+        let offered: BTreeSet<_> = items(&event["tools"]).map(|t| text(t).to_owned()).collect();
+        if offered != self.tools {
+            let extra: Vec<_> = offered.difference(&self.tools).collect();
+            let missing: Vec<_> = self.tools.difference(&offered).collect();
+            return Err(format!(
+                "Claude Code did not offer exactly the target's tools: extra {extra:?}, \
+                 missing {missing:?}"
+            ));
+        }
+        Ok(())
+    }
+
+    /// Keeps a running total, for the budget and for a run that never gives its result.
+    fn count(&mut self, message: &Value) {
+        self.messages.insert(text(&message["id"]).to_owned(), tokens(&message["usage"]));
+        self.usage.turns = self.messages.len().try_into().ok();
+        self.usage.input_tokens = Some(self.messages.values().map(|tokens| tokens.0).sum());
+        self.usage.output_tokens = Some(self.messages.values().map(|tokens| tokens.1).sum());
+    }
+
+    fn result(&mut self, event: &Value) -> Result<(), String> {
+        let (input, output) = tokens(&event["usage"]);
+        // A result that reports a limit can leave out the last turn.
+        self.usage.input_tokens = self.usage.input_tokens.max(Some(input));
+        self.usage.output_tokens = self.usage.output_tokens.max(Some(output));
+        self.usage.cost_usd = event["total_cost_usd"].as_f64();
+
+        let denied: BTreeSet<_> =
+            items(&event["permission_denials"]).map(|denial| text(&denial["tool_name"])).collect();
+        if !denied.is_empty() {
+            return Err(format!("Claude Code denied its model the use of {denied:?}"));
+        }
+        match text(&event["subtype"]) {
+            "error_max_turns" => Err(out_of_turns(self.max_turns)),
+            "error_max_budget_usd" => Err(OUT_OF_DOLLARS.to_owned()),
+            "success" if event["is_error"] != true && self.started => {
+                self.answer = Some(text(&event["result"]).to_owned());
+                Ok(())
+            }
+            "success" if event["is_error"] != true => {
+                Err("Claude Code never said which tools it offered".to_owned())
+            }
+            subtype => {
+                let said =
+                    items(&event["errors"]).chain([&event["result"]]).find_map(Value::as_str);
+                Err(format!("Claude Code failed: {}", said.unwrap_or(subtype)))
+            }
+        }
+    }
+}
+
+fn tokens(usage: &Value) -> (u64, u64) {
+    let count = |name: &str| usage[name].as_u64().unwrap_or(0);
+    let cached = count("cache_creation_input_tokens") + count("cache_read_input_tokens");
+    (count("input_tokens") + cached, count("output_tokens"))
+}
+
+fn text(value: &Value) -> &str {
+    value.as_str().unwrap_or_default()
+}
+
+fn items(value: &Value) -> impl Iterator<Item = &Value> {
+    value.as_array().into_iter().flatten()
+}
