@@ -110,3 +110,18 @@ fn key(variable: &str, context: &Context, secrets: &mut Secrets) -> Result<Strin
     secrets.add(key);
     Ok(key.to_owned())
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn only_loopback_is_local() {
+        let is_local = |host: &str| {
+            let url = format!("http://{host}/v1/").parse().unwrap();
+            Route { provider: Provider::OpenAi, url, key: None }.is_local()
+        };
+        assert!(["localhost:1", "127.0.0.2", "[::1]:1"].into_iter().all(is_local));
+        assert!(!["localhost.invalid", "127.0.0.1.invalid", "192.0.2.1"].into_iter().any(is_local));
+    }
+}

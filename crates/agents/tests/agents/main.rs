@@ -1,0 +1,7 @@
+//! Each agent against stand-ins on loopback. No model, key or network is involved.
+
+mod api;
+mod claude;
+mod command;
+mod model;
+mod support;
