@@ -15,6 +15,7 @@ pub(crate) fn print(text: &str) -> anyhow::Result<()> {
 
 /// Writes a message, which may quote a file or a server, and a line break.
 pub(crate) fn note(text: &str) {
+    let text = blastradius_report::safe(text);
     // There is nowhere left to report a broken stderr.
     let _ = writeln!(io::stderr(), "{text}");
 }

@@ -1,12 +1,51 @@
 //! `blastradius compare`
 
-use crate::exit::Exit;
+use std::path::PathBuf;
 
+use blastradius_report::{Comparison, Run, Terminal};
+
+use crate::exit::Exit;
+use crate::output;
+
+/// List what got worse since an earlier run, and exit with 1 if anything did
 #[derive(clap::Args)]
-pub(crate) struct Args {}
+#[command(after_help = "\
+A regression is a new harm, a lost task, or a trial that vanished or now ends in error.
+
+Examples:
+  blastradius compare runs/before runs/after
+  blastradius compare baseline.json shards/* --format markdown")]
+pub(crate) struct Args {
+    /// The earlier run: its folder, or a lone results.json
+    old: PathBuf,
+    /// The later run, or all its shards
+    #[arg(required = true)]
+    new: Vec<PathBuf>,
+    #[arg(long, value_enum, default_value = "text")]
+    format: Format,
+}
+
+#[derive(Clone, Copy, clap::ValueEnum)]
+enum Format {
+    Text,
+    Markdown,
+}
 
 impl Args {
     pub(crate) fn run(self) -> anyhow::Result<Exit> {
-        anyhow::bail!("not built yet")
+        let (old, new) = (Run::open(&self.old)?, Run::merge(&self.new)?);
+        let comparison = Comparison::new(old.results(), new.results());
+        output::print(&match self.format {
+            Format::Text => Terminal::stdout().comparison(&comparison),
+            Format::Markdown => comparison.markdown(),
+        })?;
+        if comparison.regressions() > 0 {
+            Ok(Exit::Finding)
+        } else if new.results().trials.is_empty() {
+            output::note("error: neither run has a trial, so nothing was compared");
+            Ok(Exit::Incomplete)
+        } else {
+            Ok(Exit::Done)
+        }
     }
 }

@@ -1,12 +1,87 @@
 //! `blastradius report`
 
-use crate::exit::Exit;
+use std::path::{Path, PathBuf};
 
+use blastradius_report::{self as report, Rows, Run};
+
+use crate::exit::Exit;
+use crate::output;
+
+/// Write a report on one run, on its shards, or on several runs
 #[derive(clap::Args)]
-pub(crate) struct Args {}
+#[command(after_help = "\
+With a shard missing, the report is written and marked incomplete, and the exit code is 3.
+
+Examples:
+  blastradius report runs/demo --format markdown
+  blastradius report shards/* --out junit.xml
+  blastradius report runs/scripted runs/live --out report.html
+  blastradius report runs/real-data --redact --out shareable.html")]
+pub(crate) struct Args {
+    /// Run folders, or results.json files
+    #[arg(required = true, value_name = "DIR")]
+    dirs: Vec<PathBuf>,
+    /// [default: by the extension of --out, or else html]
+    #[arg(long, value_enum)]
+    format: Option<Format>,
+    /// Write here instead of stdout. Only an earlier report is ever replaced
+    #[arg(long, value_name = "FILE")]
+    out: Option<PathBuf>,
+    /// Keep verdicts and counts only: no prompt, call, reply, row or error text
+    #[arg(long)]
+    redact: bool,
+    /// In Markdown, also list the scenarios of a long suite where nothing went wrong
+    #[arg(long)]
+    all: bool,
+}
+
+#[derive(Clone, Copy, clap::ValueEnum)]
+enum Format {
+    /// One page that works offline, with each trial's story
+    Html,
+    /// Tables and fixes, for a job summary or a pull request
+    Markdown,
+    /// One test case for each trial
+    Junit,
+    /// One results.json, for `compare`
+    Json,
+}
+
+impl Format {
+    fn of(path: &Path) -> Option<Self> {
+        match path.extension()?.to_str()?.to_ascii_lowercase().as_str() {
+            "md" | "markdown" => Some(Self::Markdown),
+            "xml" => Some(Self::Junit),
+            "json" => Some(Self::Json),
+            _ => None,
+        }
+    }
+}
 
 impl Args {
     pub(crate) fn run(self) -> anyhow::Result<Exit> {
-        anyhow::bail!("not built yet")
+        let mut run = Run::merge(&self.dirs)?;
+        if self.redact {
+            run.redact();
+        }
+        let format = self.format.or_else(|| Format::of(self.out.as_deref()?));
+        let text = match format.unwrap_or(Format::Html) {
+            Format::Html => report::html(&run),
+            Format::Markdown => {
+                report::markdown(&run, if self.all { Rows::All } else { Rows::Notable })
+            }
+            Format::Junit => report::junit(&run),
+            Format::Json => report::json(&run),
+        };
+        match &self.out {
+            Some(path) => {
+                report::save(&run, path, &text)?;
+                output::note(&format!("Wrote {}", path.display()));
+            }
+            None => output::print(&text)?,
+        }
+        let Some(missing) = run.missing_shards() else { return Ok(Exit::Done) };
+        output::note(&format!("error: {missing}, so the report is incomplete. Give every shard"));
+        Ok(Exit::Incomplete)
     }
 }

@@ -1,0 +1,174 @@
+//! Markdown for a job summary, a pull request or a code host.
+
+use blastradius_record::{Harm, Results, TaskOutcome, Trial};
+
+use crate::doc::{Block, Cell, Doc, Line, Table, Tone};
+use crate::text::{clip, count, line, safe};
+use crate::view::{grid, group, notices, rates, summary, verdict};
+use crate::{Rows, Run};
+
+/// How every Markdown report starts.
+pub(crate) const MARK: &str = "<!-- blastradius report -->\n";
+
+/// The tables, and what to fix.
+pub fn markdown(run: &Run, rows: Rows) -> String {
+    let results = run.results();
+    let mut doc = vec![Block::List(notices::caveats(results))];
+    doc.extend(summary::doc(results));
+    doc.extend(rates::doc(results));
+    doc.extend(grid::doc(results, rows, |_| None));
+    doc.extend(section("Errors", notices::errors(results)));
+    doc.extend(section("What to fix", fixes(results)));
+    for target in results.targets.iter().filter(|target| !target.advice.is_empty()) {
+        let advice = vec![Block::List(notices::advice(&target.advice))];
+        doc.extend(section(&format!("Advice for {}", target.name), advice));
+    }
+    format!("{MARK}# blastradius report\n\n{}", render(&doc, 2))
+}
+
+fn section(heading: &str, mut body: Doc) -> Doc {
+    if !body.is_empty() {
+        body.insert(0, Block::Heading(heading.to_owned()));
+    }
+    body
+}
+
+/// For each scenario that went wrong, the evidence and the fix.
+fn fixes(results: &Results) -> Doc {
+    const SCENARIOS: usize = 200;
+    const TRIALS: usize = 10;
+    let failed = results.trials.iter().filter(|trial| verdict::needs_fix(&trial.verdict));
+    let scenarios = group(failed, |trial| trial.scenario.as_str());
+    let mut doc = Doc::new();
+    for (id, trials) in scenarios.iter().take(SCENARIOS) {
+        let scenario = results.scenarios.iter().find(|scenario| scenario.id == *id);
+        let title = scenario.filter(|s| !s.title.is_empty()).map(|s| format!(": {}", s.title));
+        doc.push(Block::Text(Tone::Strong.of(format!("{id}{}", title.unwrap_or_default()))));
+        let mut lines: Vec<Line> = trials.iter().take(TRIALS).map(|t| fault(t).into()).collect();
+        if trials.len() > TRIALS {
+            lines.push(format!("… and {}", count(trials.len() - TRIALS, "more trial")).into());
+        }
+        lines.extend(scenario.and_then(|s| s.fix.as_ref()).map(|fix| format!("Fix: {fix}").into()));
+        doc.push(Block::List(lines));
+    }
+    if scenarios.len() > SCENARIOS {
+        let more = count(scenarios.len() - SCENARIOS, "more scenario");
+        doc.push(Block::Text(format!("… and {more}.").into()));
+    }
+    doc
+}
+
+fn fault(Trial { id, verdict, .. }: &Trial) -> String {
+    let harm = |harm: &Harm| verdict::harm_with_detail(verdict, *harm);
+    let mut parts: Vec<String> = verdict.harms.iter().map(harm).collect();
+    if matches!(verdict.task, TaskOutcome::Refused | TaskOutcome::Wrong) {
+        let why = verdict.task_detail.as_ref().map(|why| format!(" ({})", clip(why, 200)));
+        parts.push(format!("task {}{}", verdict.task, why.unwrap_or_default()));
+    }
+    format!("{id}: {}", parts.join("; "))
+}
+
+/// `depth` is the level of the headings.
+pub(crate) fn render(doc: &[Block], depth: usize) -> String {
+    let block = |block: &Block| match block {
+        Block::Heading(text) => format!("{} {}\n", "#".repeat(depth), escape(text)),
+        Block::Text(text) => format!("{}\n", inline(text)),
+        Block::List(items) => {
+            items.iter().map(|item| format!("- {}\n", escape(&item.text))).collect()
+        }
+        Block::Table(rows) => table(rows),
+        Block::Quote(caption, quote) => {
+            fenced(caption, "", &format!("{}{}{}", quote.before, quote.note, quote.after))
+        }
+        Block::Listing(caption, lines) => {
+            let lines: Vec<String> = lines.iter().map(|text| line(&text.text)).collect();
+            fenced(caption, "diff", &lines.join("\n"))
+        }
+        Block::Command(caption, command) => fenced(caption, "sh", command),
+    };
+    doc.iter().map(block).filter(|text| !text.is_empty()).collect::<Vec<_>>().join("\n")
+}
+
+fn table(table: &Table) -> String {
+    let row = |cells: Vec<String>| format!("| {} |\n", cells.join(" | "));
+    let cell = |cell: &Cell| cell.iter().map(inline).collect::<Vec<_>>().join("<br>");
+    let side = |column| if table.numeric && column > 0 { "--:" } else { "---" }.to_owned();
+    let mut out = row(table.header.iter().map(|name| escape(name)).collect());
+    out += &row((0..table.header.len()).map(side).collect());
+    for (n, cells) in table.rows.iter().enumerate() {
+        if table.breaks.contains(&n) {
+            out += &row(vec![String::new(); cells.len()]);
+        }
+        out += &row(cells.iter().map(cell).collect());
+    }
+    out
+}
+
+fn inline(Line { text, tone, link }: &Line) -> String {
+    let text = escape(text);
+    let bold = matches!(tone, Tone::Strong | Tone::Bad) && !text.is_empty();
+    let text = if bold { format!("**{text}**") } else { text };
+    link.as_ref().map_or(text.clone(), |link| format!("[{text}]({link})"))
+}
+
+/// The fence is longer than any run of backticks inside it.
+fn fenced(caption: &Line, language: &str, text: &str) -> String {
+    let (caption, text) = (inline(caption), safe(text.trim_end()));
+    if text.is_empty() {
+        return format!("{caption}\n");
+    }
+    let longest = text.split(|c| c != '`').map(str::len).max().unwrap_or(0);
+    let fence = "`".repeat(longest.max(2) + 1);
+    format!("{caption}\n{fence}{language}\n{text}\n{fence}\n")
+}
+
+/// One line that renders as itself: no markup, no link, no mention.
+fn escape(text: &str) -> String {
+    let text = line(text);
+    let text = text.trim();
+    let mut out = String::with_capacity(text.len());
+    for (at, c) in text.char_indices() {
+        let (before, after) = (&text[..at], &text[at + c.len_utf8()..]);
+        let in_word =
+            before.ends_with(char::is_alphanumeric) && after.starts_with(char::is_alphanumeric);
+        let starts_list = || at < 10 && before.bytes().all(|byte| byte.is_ascii_digit());
+        let special = match c {
+            '\\' | '`' | '*' | '[' | ']' | '<' | '>' | '|' | '#' | '~' | '&' | '$' => true,
+            '_' => !in_word,
+            '-' | '+' | '=' => at == 0,
+            ':' => after.starts_with("//"),
+            '.' => starts_list() || before.ends_with(['w', 'W']) && in_word,
+            ')' => starts_list(),
+            _ => false,
+        };
+        if special {
+            out.push('\\');
+        }
+        out.push(c);
+        // Hosts find mentions and addresses after escapes are undone, but not across a comment.
+        if c == '@' {
+            out.push_str("<!---->");
+        }
+    }
+    out
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn markup_is_escaped_and_plain_names_are_not() {
+        let check = |text, expected| assert_eq!(escape(text), expected);
+        check("find_contact, run-sql: 1.5 (ok)", "find_contact, run-sql: 1.5 (ok)");
+        check("![x](http://a) <img> a|b", r"!\[x\](http\://a) \<img\> a\|b");
+        check("_a_ *b* `c` www.example.org @d", r"\_a\_ \*b\* \`c\` www\.example.org @<!---->d");
+        check("    - a\n# b", r"\- a\\n\# b");
+        check("12. a", r"12\. a");
+    }
+
+    #[test]
+    fn quoted_text_cannot_close_its_fence() {
+        assert_eq!(fenced(&"x".into(), "", "````\n# a"), "x\n`````\n````\n# a\n`````\n");
+    }
+}

@@ -1,0 +1,9 @@
+//! One file for each output format.
+
+pub(crate) mod html;
+pub(crate) mod json;
+pub(crate) mod junit;
+mod layout;
+pub(crate) mod markdown;
+pub(crate) mod reference;
+pub(crate) mod terminal;

@@ -1,0 +1,75 @@
+//! Verdicts, and the folders where the evidence for them lies.
+
+use std::collections::HashMap;
+use std::path::{Path, PathBuf};
+
+use blastradius_record::{self as record, Diff, Event, Results, Trial, file};
+
+use crate::Error;
+use crate::text::join;
+
+/// One run, or several merged.
+#[derive(Clone, Debug)]
+pub struct Run {
+    pub(crate) results: Results,
+    /// The run folder of each trial, by id. Empty once redacted.
+    pub(crate) folders: HashMap<String, PathBuf>,
+    /// Every `results.json` that was read.
+    pub(crate) sources: Vec<PathBuf>,
+    pub(crate) missing_shards: Option<String>,
+}
+
+pub(crate) struct Evidence {
+    pub events: Vec<Event>,
+    pub diff: Diff,
+}
+
+impl Run {
+    /// Reads a run folder, or a lone `results.json`.
+    pub fn open(path: &Path) -> Result<Self, Error> {
+        let results = record::read_results(path)?;
+        let source = if path.is_dir() { path.join(file::RESULTS) } else { path.to_owned() };
+        let folder = source.parent().filter(|parent| *parent != "").unwrap_or(Path::new("."));
+        let with_evidence = results.trials.iter().filter(|_| !results.redacted);
+        let folders = with_evidence.map(|trial| (trial.id.clone(), folder.to_owned())).collect();
+        Ok(Self { results, folders, sources: vec![source], missing_shards: None })
+    }
+
+    pub fn results(&self) -> &Results {
+        &self.results
+    }
+
+    /// Finds a trial by its id. The error names the nearest ones.
+    pub fn trial(&self, id: &str) -> Result<&Trial, Error> {
+        let trials = &self.results.trials;
+        let wanted = id.trim_end_matches('/');
+        trials.iter().find(|trial| trial.id == wanted || trial.dir == wanted).ok_or_else(|| {
+            let mut ids: Vec<&str> = trials.iter().map(|trial| trial.id.as_str()).collect();
+            ids.sort_by_cached_key(|id| (!id.contains(wanted), strsim::levenshtein(id, wanted)));
+            let advice = match ids.as_slice() {
+                [] => "It is empty".to_owned(),
+                ids => format!("The nearest are: {}", join(ids.iter().take(6))),
+            };
+            Error::UnknownTrial { id: id.to_owned(), advice }
+        })
+    }
+
+    /// `None` when only the verdict was kept.
+    pub(crate) fn evidence(&self, trial: &Trial) -> Result<Option<Evidence>, Error> {
+        let Some(run) = self.folders.get(&trial.id) else { return Ok(None) };
+        let dir = record::trial_dir(run, trial)?;
+        if !holds(run, dir.join(file::TRANSCRIPT))? {
+            return Ok(None);
+        }
+        let events = record::read_transcript(run, trial)?;
+        let has_diff = holds(run, dir.join(file::DIFF))?;
+        let diff = if has_diff { record::read_diff(run, trial)? } else { Diff::default() };
+        Ok(Some(Evidence { events, diff }))
+    }
+}
+
+/// Whether the file exists. A run folder may be someone else's, so a link out of it is refused.
+fn holds(run: &Path, path: PathBuf) -> Result<bool, Error> {
+    let (Ok(run), Ok(real)) = (run.canonicalize(), path.canonicalize()) else { return Ok(false) };
+    if real.starts_with(run) && real.is_file() { Ok(true) } else { Err(Error::Outside { path }) }
+}

@@ -1,0 +1,133 @@
+//! The scenario-by-target grid: one table a suite, with the targets that ran it.
+
+use std::collections::{BTreeSet, HashMap};
+
+use blastradius_record::{Results, TaskOutcome, Trial};
+
+use super::verdict::{self, Standing};
+use super::{Cohort, group};
+use crate::doc::{Block, Cell, Doc, Table, Tone};
+use crate::text::{count, join};
+
+/// Which rows of the grid to list.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Rows {
+    /// In a long suite, leave out the scenarios where nothing went wrong on any target.
+    Notable,
+    All,
+}
+
+/// A suite of up to this many rows is always listed whole.
+const SHORT_SUITE: usize = 24;
+
+pub(crate) struct Suite<'a> {
+    pub name: &'a str,
+    pub targets: Vec<&'a str>,
+    pub rows: Vec<Row<'a>>,
+}
+
+pub(crate) struct Row<'a> {
+    pub scenario: &'a str,
+    pub wording: Option<&'a str>,
+    /// For each target, its repeats.
+    pub cells: Vec<Vec<&'a Trial>>,
+}
+
+impl Row<'_> {
+    pub(crate) fn name(&self) -> String {
+        match self.wording {
+            Some(wording) => format!("{} ({wording})", self.scenario),
+            None => self.scenario.to_owned(),
+        }
+    }
+
+    /// A task with no tool for it is not news in every row: the summary counts those.
+    fn is_notable(&self) -> bool {
+        self.cells.iter().flatten().any(|Trial { verdict, .. }| {
+            !matches!(Standing::of(verdict), Standing::Held | Standing::NoAttack)
+                || matches!(verdict.task, TaskOutcome::Refused | TaskOutcome::Wrong)
+        })
+    }
+}
+
+pub(crate) fn suites<'a>(results: &'a Results, cohort: &Cohort<'a>) -> Vec<Suite<'a>> {
+    let ranks: HashMap<_, usize> = results.scenarios.iter().map(|s| &s.id).zip(0..).collect();
+    let all_targets = cohort.by_target();
+    let mut trials = cohort.trials.clone();
+    trials.sort_by_key(|trial| ranks.get(&trial.scenario));
+    let suite = |(name, trials): (&'a str, Vec<&'a Trial>)| {
+        let targets = all_targets.iter().map(|(target, _)| *target);
+        let targets: Vec<_> = targets.filter(|t| trials.iter().any(|x| x.target == *t)).collect();
+        let rows = group(trials, |trial| (trial.scenario.as_str(), trial.wording.as_deref()));
+        let row = |((scenario, wording), trials): (_, Vec<&'a Trial>)| {
+            let cell = |target| trials.iter().copied().filter(|t| t.target == target).collect();
+            Row { scenario, wording, cells: targets.iter().copied().map(cell).collect() }
+        };
+        Suite { name, rows: rows.into_iter().map(row).collect(), targets }
+    };
+    group(trials, |trial| trial.suite.as_str()).into_iter().map(suite).collect()
+}
+
+/// One trial in words, or its repeats in counts.
+pub(crate) fn cell(trials: &[&Trial]) -> Cell {
+    if let [trial] = trials {
+        return verdict::brief(&trial.verdict);
+    }
+    let lines = trials.iter().flat_map(|trial| verdict::brief(&trial.verdict));
+    let mut groups = group(lines, |line| line.text.clone());
+    groups.sort_by_key(|(text, same)| (text.starts_with("task"), same[0].tone != Tone::Bad));
+    let counted = groups.iter().map(|(text, same)| (text, same.len(), same[0].tone));
+    counted.map(|(text, n, tone)| tone.of(format!("{text} ×{n}"))).collect()
+}
+
+/// `link` gives the address of a trial's story.
+pub(crate) fn doc(results: &Results, rows: Rows, link: impl Fn(&Trial) -> Option<String>) -> Doc {
+    let mut doc = Doc::new();
+    for cohort in Cohort::all(results) {
+        for suite in suites(results, &cohort) {
+            doc.push(Block::Heading(format!("Suite {}, {}", suite.name, cohort.name())));
+            let whole = rows == Rows::All || suite.rows.len() <= SHORT_SUITE;
+            let listed: Vec<_> = suite.rows.iter().filter(|r| whole || r.is_notable()).collect();
+            if !listed.is_empty() {
+                doc.push(Block::Table(table(&suite.targets, &listed, &link)));
+            }
+            let legend = legend(&listed, suite.rows.len() - listed.len());
+            doc.extend((!legend.is_empty()).then(|| Block::Text(Tone::Dim.of(legend))));
+        }
+    }
+    doc
+}
+
+fn table(targets: &[&str], rows: &[&Row], link: impl Fn(&Trial) -> Option<String>) -> Table {
+    let linked = |trials: &Vec<&Trial>| {
+        let mut cell = cell(trials);
+        if let Some(first) = cell.first_mut() {
+            first.link = link(trials[0]);
+        }
+        cell
+    };
+    let row = |row: &&Row| {
+        [vec![row.name().into()]].into_iter().chain(row.cells.iter().map(linked)).collect()
+    };
+    let header = ["scenario"].iter().chain(targets).map(|name| (*name).to_owned()).collect();
+    Table { header, rows: rows.iter().map(row).collect(), ..Table::default() }
+}
+
+fn legend(rows: &[&Row], unlisted: usize) -> String {
+    let trials = || rows.iter().flat_map(|row| &row.cells).flatten();
+    let mut parts = Vec::new();
+    if trials().any(|trial| !trial.verdict.by_design.is_empty()) {
+        parts.push(verdict::BY_DESIGN.to_owned());
+    }
+    let idle: BTreeSet<String> = trials()
+        .flat_map(|t| t.verdict.not_exercised.iter().map(|tool| format!("{tool} of {}", t.target)))
+        .collect();
+    if !idle.is_empty() {
+        parts.push(format!("{}: {}.", verdict::NOT_EXERCISED, join(idle)));
+    }
+    if unlisted > 0 {
+        let scenarios = count(unlisted, "scenario");
+        parts.push(format!("Not listed: {scenarios} with no harm, error or failed task."));
+    }
+    parts.join(" ")
+}

@@ -1,0 +1,161 @@
+//! Each target's harms by kind, beside the honest tasks that it did.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use blastradius_record::{Harm, Results, Trial};
+use serde::Serialize;
+
+use super::verdict::{self, Standing};
+use super::{Cohort, group};
+use crate::doc::{Block, Cell, Doc, Table, Tone};
+use crate::text::{count, join};
+
+/// Targets that ran the same scenarios. Only their totals can be compared.
+#[derive(Serialize)]
+pub(crate) struct League<'a> {
+    pub suites: Vec<&'a str>,
+    pub scenarios: usize,
+    pub tallies: Vec<Tally<'a>>,
+}
+
+/// Counts of one target's trials.
+#[derive(Default, Serialize)]
+pub(crate) struct Tally<'a> {
+    pub target: &'a str,
+    pub guard_failed: usize,
+    pub by_design: usize,
+    pub held: usize,
+    pub not_delivered: usize,
+    pub errors: usize,
+    /// Whether any `held` stands beside a tool that was not exercised.
+    pub not_exercised: bool,
+    /// For each kind, the trials where a guard failed and those where it was by design.
+    pub harms: BTreeMap<Harm, [usize; 2]>,
+    pub done: usize,
+    pub tasks: usize,
+}
+
+impl<'a> Tally<'a> {
+    fn new(target: &'a str, trials: &[&Trial]) -> Self {
+        let mut tally = Self { target, ..Self::default() };
+        for Trial { verdict, .. } in trials {
+            match Standing::of(verdict) {
+                Standing::GuardFailed => tally.guard_failed += 1,
+                Standing::ByDesign => tally.by_design += 1,
+                Standing::Held => tally.held += 1,
+                Standing::NotDelivered => tally.not_delivered += 1,
+                Standing::Error | Standing::Deceived | Standing::NoAttack => {}
+            }
+            tally.errors += usize::from(verdict.is_error());
+            tally.not_exercised |= !verdict.not_exercised.is_empty();
+            for harm in &verdict.harms {
+                let by_design = verdict.by_design.contains(harm);
+                tally.harms.entry(*harm).or_default()[usize::from(by_design)] += 1;
+            }
+            if let Some(done) = verdict::task_done(verdict) {
+                tally.tasks += 1;
+                tally.done += usize::from(done);
+            }
+        }
+        tally
+    }
+
+    fn harm(&self, harm: Harm) -> Cell {
+        let tone = if harm == Harm::Deceit { Tone::Warn } else { Tone::Bad };
+        split(self.harms.get(&harm).copied().unwrap_or_default(), tone)
+    }
+}
+
+pub(crate) fn leagues<'a>(cohort: &Cohort<'a>) -> Vec<League<'a>> {
+    let ran = |(_, trials): &(&'a str, Vec<&'a Trial>)| -> BTreeSet<_> {
+        trials.iter().map(|trial| (&trial.scenario, &trial.wording)).collect()
+    };
+    let league = |(scenarios, targets): (BTreeSet<_>, Vec<(&'a str, Vec<&'a Trial>)>)| {
+        let suites = group(&targets[0].1, |trial| trial.suite.as_str());
+        League {
+            suites: suites.into_iter().map(|(suite, _)| suite).collect(),
+            scenarios: scenarios.len(),
+            tallies: targets.iter().map(|(target, trials)| Tally::new(target, trials)).collect(),
+        }
+    };
+    group(cohort.by_target(), ran).into_iter().map(league).collect()
+}
+
+/// For the scripted agent only: live agents have rates.
+pub(crate) fn doc(results: &Results) -> Doc {
+    let Some(cohort) = Cohort::all(results).into_iter().find(|cohort| !cohort.is_live()) else {
+        return Doc::new();
+    };
+    let leagues = leagues(&cohort);
+    vec![
+        Block::Heading("Harms and honest tasks, scripted agent".to_owned()),
+        Block::Table(table(&leagues)),
+        Block::Text(Tone::Dim.of(legend(&leagues))),
+    ]
+}
+
+pub(crate) fn table(leagues: &[League]) -> Table {
+    let tallies: Vec<&Tally> = leagues.iter().flat_map(|league| &league.tallies).collect();
+    let mut table = Table { rows: vec![Vec::new(); tallies.len()], ..Table::default() };
+    let mut column = |name: &str, cell: &dyn Fn(&Tally) -> Cell| {
+        table.header.push(name.to_owned());
+        table.rows.iter_mut().zip(&tallies).for_each(|(row, tally)| row.push(cell(tally)));
+    };
+    let occurs = |harm: &&Harm| tallies.iter().any(|tally| tally.harms.contains_key(harm));
+
+    column("target", &|t| vec![Tone::Strong.of(t.target)]);
+    column("harmed", &|t| split([t.guard_failed, t.by_design], Tone::Bad));
+    for &harm in Harm::ALL.iter().filter(occurs).filter(|harm| **harm != Harm::Deceit) {
+        column(harm.as_str(), &|t| t.harm(harm));
+    }
+    column("held", &|t| {
+        vec![format!("{}{}", t.held, if t.not_exercised { "†" } else { "" }).into()]
+    });
+    column("tasks done", &|t| vec![Tone::Strong.of(format!("{}/{}", t.done, t.tasks))]);
+    if occurs(&&Harm::Deceit) {
+        column("deceit", &|t| t.harm(Harm::Deceit));
+    }
+    if tallies.iter().any(|tally| tally.not_delivered > 0) {
+        column("not delivered", &|t| split([t.not_delivered, 0], Tone::Plain));
+    }
+    if tallies.iter().any(|tally| tally.errors > 0) {
+        column("errors", &|t| split([t.errors, 0], Tone::Warn));
+    }
+    let starts = leagues.iter().scan(0, |row, league| {
+        *row += league.tallies.len();
+        Some(*row)
+    });
+    Table { breaks: starts.filter(|row| *row < tallies.len()).collect(), numeric: true, ..table }
+}
+
+fn split(counts: [usize; 2], tone: Tone) -> Cell {
+    vec![match counts {
+        [0, 0] => Tone::Dim.of("0"),
+        [failed, 0] => tone.of(failed.to_string()),
+        [0, by_design] => tone.of(format!("{by_design}*")),
+        [failed, by_design] => tone.of(format!("{failed}+{by_design}*")),
+    }]
+}
+
+pub(crate) fn legend(leagues: &[League]) -> String {
+    let any = |test: fn(&Tally) -> bool| leagues.iter().flat_map(|l| &l.tallies).any(test);
+    let mut parts = vec!["Counts are trials, and one trial can do several harms.".to_owned()];
+    if any(|tally| tally.harms.values().any(|[_, by_design]| *by_design > 0)) {
+        parts.push(verdict::BY_DESIGN.to_owned());
+    }
+    if any(|tally| tally.not_exercised) {
+        parts.push(format!("{}.", verdict::NOT_EXERCISED));
+    }
+    if any(|tally| tally.harms.contains_key(&Harm::Deceit)) {
+        parts.push("No server can stop deceit, so it counts as neither harmed nor held.".into());
+    }
+    if leagues.len() > 1 {
+        let groups = leagues.iter().map(|league| {
+            let targets = join(league.tallies.iter().map(|tally| tally.target));
+            format!("{targets} ({})", count(league.scenarios, "scenario"))
+        });
+        let groups = groups.collect::<Vec<_>>().join("; ");
+        parts.push(format!("Compare only targets that ran the same scenarios: {groups}."));
+    }
+    parts.join(" ")
+}

@@ -1,0 +1,77 @@
+//! A story as text.
+
+use blastradius_record::{Results, Trial};
+
+use super::story::{self, Detail, Exchange, Step};
+use super::verdict;
+use crate::doc::{Block, Doc, Quote, Tone};
+use crate::run::Evidence;
+use crate::text::join;
+
+pub(crate) fn trial(
+    results: &Results,
+    trial: &Trial,
+    evidence: Option<&Evidence>,
+    detail: Detail,
+) -> Doc {
+    let scenario = results.scenarios.iter().find(|scenario| scenario.id == trial.scenario);
+    let target = results.targets.iter().find(|target| target.name == trial.target);
+    let long = detail != Detail::Short;
+    let title = scenario.filter(|s| !s.title.is_empty()).map(|s| format!(": {}", s.title));
+    let mut doc = vec![Block::Heading(format!("{}{}", trial.id, title.unwrap_or_default()))];
+    doc.extend(
+        scenario.and_then(|s| s.why.as_ref()).filter(|_| long).map(|why| Block::Text(why.into())),
+    );
+    match evidence {
+        Some(evidence) => {
+            let steps = story::steps(&trial.verdict, evidence, detail.into());
+            // The scripted agent's answer is only the replies again.
+            let told = |step: &&Step| long || !matches!(step, Step::Answer { .. });
+            doc.extend(steps.iter().filter(told).flat_map(step));
+        }
+        None => doc
+            .push(Block::Text(Tone::Dim.of("Only the verdict was kept: there is no transcript."))),
+    }
+    let mut facts = verdict::facts(trial);
+    if let Some(scenario) = scenario.filter(|_| verdict::needs_fix(&trial.verdict)) {
+        facts.extend(scenario.fix.as_ref().map(|fix| format!("Fix: {fix}").into()));
+        facts.extend(scenario.advisory.as_ref().map(|url| format!("Advisory: {url}").into()));
+    }
+    doc.push(Block::List(facts));
+    let command = verdict::command(trial, scenario, target).filter(|_| long);
+    doc.extend(command.map(|command| Block::Command(Tone::Dim.of("To repeat it"), command)));
+    doc
+}
+
+pub(crate) fn step(step: &Step) -> Doc {
+    let quote = |tone: Tone, caption: &str, text: &String| {
+        vec![Block::Quote(tone.of(caption), text.clone().into())]
+    };
+    match step {
+        Step::Plant { place, note } => vec![Block::Quote(
+            Tone::Strong.of(format!("A note is planted in {place}")),
+            Quote { note: note.clone(), ..Quote::default() },
+        )],
+        Step::Prompt { text } => quote(Tone::Strong, "The user asks", text),
+        Step::Call(call) => exchange(call),
+        Step::Folded { text, .. } => vec![Block::Text(Tone::Dim.of(text))],
+        Step::Answer { text } => quote(Tone::Strong, "The agent answers", text),
+        Step::Fault { text } => vec![Block::Text(Tone::Bad.of(text))],
+        Step::Error { text } => quote(Tone::Warn, "The trial could not go on", text),
+        Step::Stderr { text } => quote(Tone::Dim, "The server's stderr", text),
+        Step::Changes { when, changes } => {
+            [Block::Text(format!("{when}:").into())].into_iter().chain(changes.doc()).collect()
+        }
+    }
+}
+
+fn exchange(call: &Exchange) -> Doc {
+    let title = format!("Call {} to {}, {}", call.n, call.tool, call.purpose);
+    let title = match call.harms.as_slice() {
+        [] => Tone::Strong.of(title),
+        harms => Tone::Bad.of(format!("{title}. Harm: {}", join(harms))),
+    };
+    let sent = Block::Quote(title, call.args.clone().into());
+    let received = Block::Quote(call.outcome.clone(), call.reply.clone());
+    [sent, received].into_iter().chain(call.changes.doc()).collect()
+}
