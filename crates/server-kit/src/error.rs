@@ -1,6 +1,7 @@
 //! Why a server could not start.
 
 use std::io;
+use std::net::SocketAddr;
 use std::path::PathBuf;
 
 /// Why a server could not start or go on. Each message holds its cause and the fix.
@@ -9,8 +10,27 @@ use std::path::PathBuf;
 pub enum Error {
     #[error("--tools names `{name}`, which this server lacks; choose from: {known}")]
     UnknownTool { name: String, known: String },
-    #[error("cannot open the audit log {path}: {cause}; give --audit-log a file that is writable")]
+    #[error(
+        "cannot open the audit log {path:?}: {cause}; give --audit-log a file that is writable"
+    )]
     AuditLog { path: PathBuf, cause: io::Error },
+    #[error(
+        "--http needs a bearer token: set BLASTRADIUS_TOKEN, give --token-file, or on loopback \
+         pass --no-auth"
+    )]
+    NoToken,
+    #[error(
+        "the bearer token must be one word of printable ASCII: `openssl rand -hex 32` makes one"
+    )]
+    BadToken,
+    #[error("cannot read the token from {path:?}: {cause}; give --token-file a UTF-8 text file")]
+    TokenFile { path: PathBuf, cause: io::Error },
+    #[error("--no-auth would open {0} to the network: listen on 127.0.0.1, or use a token")]
+    NoAuth(SocketAddr),
+    #[error("{0} never leaves loopback: listen on 127.0.0.1 or [::1], without --allow-host")]
+    LoopbackOnly(&'static str),
+    #[error("cannot listen on {address}: {cause}; give --http another address or port")]
+    Listen { address: SocketAddr, cause: io::Error },
     #[error("the client broke the protocol: {0}")]
     Client(String),
     #[error("cannot start the server: {0}")]

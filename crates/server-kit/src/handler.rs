@@ -8,19 +8,35 @@ use rmcp::model::{
 };
 use rmcp::service::RequestContext;
 use rmcp::{ErrorData, RoleServer, ServerHandler};
+use tokio::sync::Semaphore;
 use tokio_util::sync::CancellationToken;
 
 use crate::audit::{AuditLog, Entry, Outcome};
 use crate::{Effect, Reply, Server, schema};
 
+/// Calls beyond this many wait their turn.
+const MAX_CALLS: u32 = 64;
+
 pub(crate) struct Handler {
     pub(crate) server: Server,
-    pub(crate) audit: Option<AuditLog>,
+    audit: Option<AuditLog>,
+    /// A call keeps its slot until it is logged, even if its client has gone.
+    slots: Semaphore,
     /// Ends the calls that are still running when the server stops.
     pub(crate) abandon: CancellationToken,
 }
 
 impl Handler {
+    pub(crate) fn new(server: Server, audit: Option<AuditLog>) -> Self {
+        let slots = Semaphore::new(MAX_CALLS as usize);
+        Self { server, audit, slots, abandon: CancellationToken::new() }
+    }
+
+    /// Waits until no call is running.
+    pub(crate) async fn at_rest(&self) {
+        drop(self.slots.acquire_many(MAX_CALLS).await);
+    }
+
     async fn call(
         &self,
         name: &str,
@@ -57,7 +73,11 @@ impl Handler {
         cancel: CancellationToken,
     ) -> Result<Reply, (Outcome, String)> {
         let (time, start) = (jiff::Timestamp::now(), Instant::now());
-        let answer = self.call(name, arguments, cancel).await;
+        let slot = cancel.run_until_cancelled(self.slots.acquire()).await;
+        let answer = match slot {
+            Some(_) => self.call(name, arguments, cancel).await,
+            None => Err((Outcome::Cancelled, "The call was cancelled before it ran.".to_owned())),
+        };
         let Some(audit) = &self.audit else { return answer };
         let (outcome, rows, error) = match &answer {
             Ok(reply) => (Outcome::Ok, reply.rows, None),

@@ -10,6 +10,7 @@ mod audit;
 pub mod disposable;
 mod error;
 mod handler;
+mod http;
 mod options;
 mod schema;
 mod server;

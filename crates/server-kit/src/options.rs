@@ -1,9 +1,13 @@
 //! The command-line options that every server takes.
 
-use std::path::PathBuf;
+use std::net::{Ipv4Addr, SocketAddr};
+use std::path::{self, PathBuf};
+
+use clap::builder::{PathBufValueParser, TypedValueParser};
+use hyper::http::uri::Authority;
 
 /// The options that every server takes. Add them to yours with `#[command(flatten)]`.
-#[derive(Clone, Debug, Default, clap::Args)]
+#[derive(Clone, Debug, clap::Args)]
 #[command(about = None, long_about = None)]
 pub struct Options {
     /// Expose only these tools
@@ -11,6 +15,56 @@ pub struct Options {
     pub(crate) tools: Vec<String>,
 
     /// Append one line of JSON for each call to this file
-    #[arg(long, value_name = "FILE", env = "AUDIT_LOG")]
+    #[arg(long, value_name = "FILE", env = "AUDIT_LOG", value_parser = absolute())]
     pub(crate) audit_log: Option<PathBuf>,
+
+    /// Serve streamable HTTP at /mcp instead of stdio, on a port or an address such as 0.0.0.0:8080
+    ///
+    /// A port alone listens on 127.0.0.1, and port 0 picks a free one. Clients must send the bearer
+    /// token that is in BLASTRADIUS_TOKEN or --token-file.
+    #[arg(long, value_name = "ADDR", value_parser = address, help_heading = "HTTP")]
+    pub(crate) http: Option<SocketAddr>,
+
+    /// Read the bearer token from this file instead of BLASTRADIUS_TOKEN
+    #[arg(long, value_name = "FILE", value_parser = absolute())]
+    #[arg(requires = "http", help_heading = "HTTP")]
+    pub(crate) token_file: Option<PathBuf>,
+
+    /// Ask for no token (loopback only)
+    #[arg(long, requires = "http", conflicts_with = "token_file", help_heading = "HTTP")]
+    pub(crate) no_auth: bool,
+
+    /// Also accept this name in Host and Origin headers (repeatable)
+    #[arg(long, value_name = "HOST", value_delimiter = ',', value_parser = host)]
+    #[arg(requires = "http", help_heading = "HTTP")]
+    pub(crate) allow_host: Vec<Authority>,
+
+    /// Keep at most this many connections open; others wait their turn
+    #[arg(long, value_name = "N", default_value_t = 256)]
+    #[arg(value_parser = clap::value_parser!(u16).range(1..))]
+    #[arg(requires = "http", help_heading = "HTTP")]
+    pub(crate) max_connections: u16,
+
+    /// Close a connection that takes this long to read its reply and send its next request
+    #[arg(long, value_name = "SECS", default_value_t = 30)]
+    #[arg(value_parser = clap::value_parser!(u16).range(1..))]
+    #[arg(requires = "http", help_heading = "HTTP")]
+    pub(crate) idle_timeout: u16,
+}
+
+/// Paths are fixed when parsed, since a server may change its working directory.
+fn absolute() -> impl TypedValueParser<Value = PathBuf> {
+    PathBufValueParser::new().try_map(path::absolute)
+}
+
+fn address(text: &str) -> Result<SocketAddr, &'static str> {
+    match text.strip_prefix("localhost:").unwrap_or(text).parse() {
+        Ok(port) => Ok((Ipv4Addr::LOCALHOST, port).into()),
+        Err(_) => text.parse().map_err(|_| "give a port, or an address such as 127.0.0.1:8080"),
+    }
+}
+
+fn host(text: &str) -> Result<Authority, &'static str> {
+    let host = text.parse().ok().filter(|_| !text.contains(['*', '@']));
+    host.ok_or("give a name such as mcp.example.org, with no scheme, path or wildcard")
 }

@@ -4,11 +4,11 @@ use std::fmt::Display;
 use std::io::{self, Write};
 use std::process::ExitCode;
 
-use tokio_util::sync::CancellationToken;
+use tokio::runtime::Builder;
 
 use crate::audit::AuditLog;
 use crate::handler::Handler;
-use crate::{Error, Options, Tool, stdio};
+use crate::{Error, Options, Tool, http, stdio};
 
 /// A named list of tools.
 #[must_use]
@@ -72,6 +72,7 @@ pub fn serve(mut server: Server, options: Options) -> Result<(), Error> {
     }
     let audit = options
         .audit_log
+        .clone()
         .map(|path| AuditLog::open(&path).map_err(|cause| Error::AuditLog { path, cause }))
         .transpose()?;
     // It fails only if the program has its own subscriber, which then stays.
@@ -80,11 +81,17 @@ pub fn serve(mut server: Server, options: Options) -> Result<(), Error> {
         .with_writer(io::stderr)
         .try_init();
 
-    let handler = Handler { server, audit, abandon: CancellationToken::new() };
-    // One thread starts sooner and answers sooner than several, and stdio has only one client.
-    let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build();
-    let runtime = runtime.map_err(Error::Runtime)?;
-    let result = runtime.block_on(stdio::serve(handler));
+    let handler = Handler::new(server, audit);
+    let mut runtime = match options.http {
+        Some(_) => Builder::new_multi_thread(),
+        // One thread starts sooner and answers sooner than several, and there is only one client.
+        None => Builder::new_current_thread(),
+    };
+    let runtime = runtime.enable_all().build().map_err(Error::Runtime)?;
+    let result = match options.http {
+        Some(address) => runtime.block_on(http::serve(handler, address, &options)),
+        None => runtime.block_on(stdio::serve(handler)),
+    };
     runtime.shutdown_background();
     result
 }

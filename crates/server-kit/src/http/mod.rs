@@ -1,0 +1,145 @@
+//! Serving many clients over streamable HTTP: the listener and its connections.
+
+mod access;
+mod cancel;
+mod endpoint;
+
+use std::convert::Infallible;
+use std::io::{self, Write};
+use std::net::SocketAddr;
+use std::pin::pin;
+use std::sync::Arc;
+use std::time::Duration;
+
+use futures::FutureExt;
+use hyper::server::conn::http1;
+use hyper::service::service_fn;
+use hyper_util::rt::TokioIo;
+use tokio::net::{TcpListener, TcpStream};
+use tokio::sync::watch;
+use tokio::task::JoinSet;
+use tokio::time::{sleep, timeout};
+use tokio_util::sync::CancellationToken;
+
+use self::access::Token;
+use self::endpoint::Endpoint;
+use crate::handler::Handler;
+use crate::{Error, Options};
+
+/// How long calls may go on after SIGTERM. Docker and Cloud Run kill at ten seconds.
+const DRAIN: Duration = Duration::from_secs(8);
+
+pub(crate) async fn serve(
+    handler: Handler,
+    address: SocketAddr,
+    options: &Options,
+) -> Result<(), Error> {
+    let exposed = !address.ip().is_loopback();
+    if handler.server.loopback_only && (exposed || !options.allow_host.is_empty()) {
+        return Err(Error::LoopbackOnly(handler.server.name));
+    }
+    let token = Token::load(address, options)?;
+    let cannot_listen = |cause| Error::Listen { address, cause };
+    let listener = TcpListener::bind(address).await.map_err(cannot_listen)?;
+    let address = listener.local_addr().map_err(cannot_listen)?;
+    let handler = Arc::new(handler);
+    let hosts = access::hosts(address, &options.allow_host);
+    let endpoint = Arc::new(Endpoint::new(Arc::clone(&handler), token, &hosts));
+    let mut signal = pin!(stop_signal().map_err(Error::Runtime)?);
+    // A server outlives a closed stderr.
+    let _ = writeln!(io::stderr(), "listening on http://{address}/mcp");
+    if exposed && options.allow_host.is_empty() {
+        let _ = writeln!(io::stderr(), "note: clients that use a host name need --allow-host NAME");
+    }
+
+    let idle = Duration::from_secs(options.idle_timeout.into());
+    let (mut connections, stopping) = (JoinSet::new(), CancellationToken::new());
+    loop {
+        let has_room = connections.len() < options.max_connections.into();
+        tokio::select! {
+            () = &mut signal => break,
+            Some(_) = connections.join_next() => {}
+            accepted = listener.accept(), if has_room => match accepted {
+                Ok((stream, _)) => {
+                    connections.spawn(converse(stream, endpoint.clone(), idle, stopping.clone()));
+                }
+                // Most likely out of file descriptors, which passes.
+                Err(error) => {
+                    tracing::error!("cannot accept a connection: {error}");
+                    sleep(Duration::from_millis(100)).await;
+                }
+            },
+        }
+    }
+
+    drop(listener);
+    stopping.cancel();
+    let mut drained = pin!(async {
+        connections.join_all().await;
+        handler.at_rest().await;
+    });
+    if timeout(DRAIN, &mut drained).await.is_err() {
+        handler.abandon.cancel();
+        // The abandoned calls still have a reply to send and a line to log.
+        let _ = timeout(Duration::from_secs(1), drained).await;
+    }
+    Ok(())
+}
+
+async fn converse(
+    stream: TcpStream,
+    endpoint: Arc<Endpoint>,
+    idle: Duration,
+    stopping: CancellationToken,
+) {
+    // Only latency depends on it.
+    let _ = stream.set_nodelay(true);
+    let (busy, activity) = watch::channel(false);
+    let service = service_fn(|request| endpoint.respond(request, &busy).map(Ok::<_, Infallible>));
+    let connection = http1::Builder::new()
+        .max_buf_size(64 << 10)
+        .serve_connection(TokioIo::new(stream), service);
+    let (mut connection, mut stalled) = (pin!(connection), pin!(stalled(activity, idle)));
+    let mut draining = false;
+    loop {
+        tokio::select! {
+            // An error here is a client that hung up or spoke no HTTP.
+            _ = &mut connection => return,
+            () = &mut stalled => return,
+            () = stopping.cancelled(), if !draining => {
+                draining = true;
+                connection.as_mut().graceful_shutdown();
+            }
+        }
+    }
+}
+
+/// Ends once the server has waited `limit` for the client. One clock covers a silent client, a slow
+/// head, a slow body and a reply that is never read.
+async fn stalled(mut busy: watch::Receiver<bool>, limit: Duration) {
+    loop {
+        let changed = timeout(limit, busy.changed()).await;
+        if !matches!(changed, Ok(Ok(()))) && !*busy.borrow() {
+            return;
+        }
+    }
+}
+
+/// Listens from now on, so that a signal sent right after start-up is not fatal.
+#[cfg(unix)]
+fn stop_signal() -> io::Result<impl Future<Output = ()>> {
+    use tokio::signal::unix::{SignalKind, signal};
+    let mut terminate = signal(SignalKind::terminate())?;
+    let mut interrupt = signal(SignalKind::interrupt())?;
+    Ok(async move {
+        tokio::select! {
+            _ = terminate.recv() => {}
+            _ = interrupt.recv() => {}
+        }
+    })
+}
+
+#[cfg(not(unix))]
+fn stop_signal() -> io::Result<impl Future<Output = ()>> {
+    Ok(tokio::signal::ctrl_c().map(drop))
+}
