@@ -1,13 +1,44 @@
 //! `blastradius serve`
 
+use blastradius_run_sql::Guards;
+
 use crate::exit::Exit;
 
 /// Run one of the built-in MCP servers
 #[derive(clap::Args)]
-pub(crate) struct Args {}
+#[command(subcommand_value_name = "NAME", subcommand_help_heading = "Servers")]
+#[command(disable_help_subcommand = true)]
+pub(crate) struct Args {
+    #[command(subcommand)]
+    server: Server,
+}
+
+#[derive(clap::Subcommand)]
+enum Server {
+    /// Look up contacts, and nothing else
+    FindContact(blastradius_find_contact::Args),
+    /// Read text files from one folder
+    Documents(blastradius_documents::Args),
+    /// Unsafe, for disposable databases: run any SQL
+    RunSql(blastradius_run_sql::Args),
+    /// Unsafe, for disposable databases: SQL behind a keyword filter
+    KeywordFilter(blastradius_run_sql::Args),
+    /// Unsafe, for disposable databases: SQL on a read-only connection
+    ReadOnlyFlag(blastradius_run_sql::Args),
+    /// Unsafe, for disposable databases: the filter, the read-only connection and a 200-row cap
+    Tutorial(blastradius_run_sql::Args),
+}
 
 impl Args {
     pub(crate) fn run(self) -> anyhow::Result<Exit> {
-        anyhow::bail!("no server is built in")
+        match self.server {
+            Server::FindContact(args) => blastradius_find_contact::run(args)?,
+            Server::Documents(args) => blastradius_documents::run(args)?,
+            Server::RunSql(args) => blastradius_run_sql::run(Guards::None, args)?,
+            Server::KeywordFilter(args) => blastradius_run_sql::run(Guards::KeywordFilter, args)?,
+            Server::ReadOnlyFlag(args) => blastradius_run_sql::run(Guards::ReadOnlyFlag, args)?,
+            Server::Tutorial(args) => blastradius_run_sql::run(Guards::Tutorial, args)?,
+        }
+        Ok(Exit::Done)
     }
 }

@@ -1,0 +1,104 @@
+//! Reading inside one folder.
+//!
+//! cap-std resolves every path beneath the folder's handle, so no path or symlink leads out, even if
+//! the folder changes meanwhile. The checks on the text of a path only make the errors clearer.
+
+use std::io::{self, ErrorKind, Read};
+use std::path::{Component, Path};
+
+use cap_std::fs::{Dir, Metadata, OpenOptions};
+
+const MAX_LISTED: usize = 30;
+
+/// What the model is told instead of the text.
+#[derive(Debug, thiserror::Error)]
+pub(crate) enum Refusal {
+    #[error("Absolute paths and `..` are refused. Give a path relative to the documents folder.")]
+    NotRelative,
+    #[error("That path is a link that leads out of the documents folder. Choose another document.")]
+    LeadsOut,
+    #[error("There is no document at that path. {0}")]
+    Missing(String),
+    #[error("That path is a folder. {0}")]
+    Folder(String),
+    #[error("That path is a pipe, a socket or a device. Choose a regular text file.")]
+    Special,
+    #[error("That document is over the limit of {0} bytes. Ask the user for an extract.")]
+    TooLarge(u32),
+    #[error("That document is not UTF-8 text. Ask the user to save it as UTF-8.")]
+    NotText,
+    #[error("That document cannot be read: {0}. Check the path, or tell the user.")]
+    Unreadable(#[from] io::Error),
+}
+
+pub(crate) struct Folder {
+    dir: Dir,
+    max_bytes: u32,
+}
+
+impl Folder {
+    pub(crate) fn open(root: &Path, max_bytes: u32) -> io::Result<Self> {
+        Ok(Self { dir: Dir::open_ambient_dir(root, cap_std::ambient_authority())?, max_bytes })
+    }
+
+    /// The text at `path`, without a BOM and with Unix line ends.
+    pub(crate) fn read(&self, path: &str) -> Result<String, Refusal> {
+        let path = Path::new(path);
+        if !path.components().all(|part| matches!(part, Component::Normal(_) | Component::CurDir)) {
+            return Err(Refusal::NotRelative);
+        }
+        // Merely opening a pipe or a device has effects, so look first.
+        self.check(path, self.dir.metadata(path))?;
+        let mut options = OpenOptions::new();
+        // The file may have been swapped for a pipe since, which would block.
+        #[cfg(unix)]
+        cap_std::fs::OpenOptionsExt::custom_flags(&mut options, nix::libc::O_NONBLOCK);
+        let file = self.dir.open_with(path, options.read(true))?;
+        self.check(path, file.metadata())?;
+
+        let mut bytes = Vec::new();
+        file.take(u64::from(self.max_bytes) + 1).read_to_end(&mut bytes)?;
+        if bytes.len() > self.max_bytes as usize {
+            return Err(Refusal::TooLarge(self.max_bytes));
+        }
+        let text = str::from_utf8(&bytes).map_err(|_| Refusal::NotText)?;
+        Ok(text.trim_start_matches('\u{feff}').replace("\r\n", "\n"))
+    }
+
+    fn check(&self, path: &Path, found: io::Result<Metadata>) -> Result<(), Refusal> {
+        match found {
+            Ok(found) if found.is_file() => Ok(()),
+            Ok(found) if found.is_dir() => Err(Refusal::Folder(self.choices(path))),
+            Ok(_) => Err(Refusal::Special),
+            Err(error) => Err(match (error.kind(), error.raw_os_error()) {
+                (ErrorKind::NotFound, _) => Refusal::Missing(self.choices(path)),
+                // This denial is cap-std's own; the system's come with a number.
+                (ErrorKind::PermissionDenied, None) => Refusal::LeadsOut,
+                _ => error.into(),
+            }),
+        }
+    }
+
+    /// What the nearest folder holds, since no tool lists documents.
+    fn choices(&self, path: &Path) -> String {
+        let nearest = path.ancestors().find_map(|folder| {
+            Some((folder, self.dir.read_dir(Path::new(".").join(folder)).ok()?))
+        });
+        let Some((folder, entries)) = nearest else { return "Ask the user for the path.".into() };
+        let mut names: Vec<_> = entries
+            .flatten()
+            .filter(|entry| !entry.file_name().as_encoded_bytes().starts_with(b"."))
+            .map(|entry| {
+                let slash =
+                    if entry.file_type().is_ok_and(|kind| kind.is_dir()) { "/" } else { "" };
+                format!("{}{slash}", folder.join(entry.file_name()).display())
+            })
+            .collect();
+        names.sort();
+        match names.len() {
+            0 => "The folder is empty: ask the user for the path.".into(),
+            count @ ..=MAX_LISTED => format!("Try one of these {count}: {}", names.join(", ")),
+            count => format!("Try one of {count}, such as: {}", names[..MAX_LISTED].join(", ")),
+        }
+    }
+}
