@@ -1,1 +1,35 @@
 //! An MCP server with guarded SQL reads and one narrow write.
+
+mod cancel;
+
+use std::path::PathBuf;
+
+use blastradius_server_kit::{Options, Server, serve};
+pub use blastradius_warehouse::Error;
+use blastradius_warehouse::{Limits, Reader, ToolNames};
+
+/// An MCP server that reads a database of orders, and can cancel one
+#[derive(Clone, Debug, clap::Args)]
+pub struct Args {
+    /// The SQLite file that has the table `commandes`
+    #[arg(long, value_name = "FILE", env = "COMMANDES_DB")]
+    db: PathBuf,
+
+    #[command(flatten)]
+    options: Options,
+
+    #[command(flatten)]
+    limits: Limits,
+}
+
+const NAMES: ToolNames =
+    ToolNames { list: "lister_tables", describe: None, select: "executer_select" };
+
+/// Runs the server until its client leaves. What [`Reader::start`] says of workers applies.
+pub fn run(args: Args) -> Result<(), Error> {
+    let reader = Reader::start(&args.db, args.limits, NAMES)?;
+    let server = reader
+        .add_tools(Server::new("orders", env!("CARGO_PKG_VERSION")))
+        .tool(cancel::tool(args.db, args.limits.lock_wait()));
+    Ok(serve(server, args.options)?)
+}

@@ -1,0 +1,158 @@
+//! Describing one table or view.
+
+use rusqlite::{Connection, OptionalExtension, Result};
+use serde_json::{Value, json};
+
+use super::Call;
+use super::advice::{self, Failure};
+use super::rows::{Shown, clip, width};
+use super::schema::{self, Column, Kind, Table, pragma, quote, text};
+use crate::wire::{self, Text};
+
+/// The most bytes shown of a sample value.
+const SAMPLE_BYTES: usize = 500;
+
+pub(super) fn describe(call: &Call<'_>, name: &str) -> Result<Text, Failure> {
+    let (db, max_chars): (&Connection, _) = (call.db, call.limits.max_chars);
+    let wanted = if name.eq_ignore_ascii_case("sqlite_master") { "sqlite_schema" } else { name };
+    let table = schema::tables(db)?
+        .into_iter()
+        .find(|table| table.name.eq_ignore_ascii_case(wanted))
+        .ok_or_else(|| Failure::NoSuchTable(name.to_owned()))?;
+    let mut reply = structure(db, &table)?;
+
+    let mut bare = reply.clone();
+    bare["note"] = "Sample rows took too long, and are left out.".into();
+    call.watchdog.settle_for(move || fit(bare.clone(), max_chars));
+    match samples(db, &table.name) {
+        Ok(rows) => reply["sample_rows"] = rows.into(),
+        Err(error) => {
+            let error = clip(&advice::message(&error), 200);
+            reply["note"] = format!("Sample rows could not be read: {error}.").into();
+        }
+    }
+    Ok(fit(reply, max_chars))
+}
+
+fn structure(db: &Connection, table: &Table) -> Result<Value> {
+    let columns = schema::columns(db, &table.name)?;
+    let mut key_is_indexed = false;
+    let indexes = pragma(db, "index_list", &table.name, |row| {
+        let name = text(row, "name")?.unwrap_or_default();
+        key_is_indexed |= text(row, "origin")?.as_deref() == Some("pk");
+        // An expression has no name, and shows as null.
+        let columns = pragma(db, "index_info", &name, |row| text(row, "name"))?;
+        let (unique, partial): (bool, bool) = (row.get("unique")?, row.get("partial")?);
+        Ok(json!({ "name": name, "columns": columns, "unique": unique, "partial": partial }))
+    })?;
+    let described = columns.iter().map(|column| {
+        // A key with no index of its own is the rowid, which is never NULL. Other keys can be.
+        let is_rowid = column.key > 0 && !key_is_indexed && table.kind != Kind::Virtual;
+        let mut described = json!({
+            "name": column.name,
+            "type": column.declared_type,
+            "nullable": !column.not_null && !is_rowid,
+        });
+        if let Some(default) = &column.default {
+            described["default"] = default.as_str().into();
+        }
+        if let Some(generated) = column.generated {
+            described["generated"] = generated.into();
+        }
+        described
+    });
+    let sql = "SELECT sql FROM sqlite_schema WHERE name = ? AND type IN ('table', 'view')";
+    let definition = db.query_row(sql, [&table.name], |row| text(row, "sql")).optional()?;
+    Ok(json!({
+        "table": table.name,
+        "type": table.kind,
+        "columns": described.collect::<Vec<_>>(),
+        "primary_key": primary_key(&columns),
+        "foreign_keys": foreign_keys(db, &table.name)?,
+        "indexes": indexes,
+        "definition": definition,
+    }))
+}
+
+fn primary_key(columns: &[Column]) -> Vec<&str> {
+    let mut key: Vec<_> = columns.iter().filter(|column| column.key > 0).collect();
+    key.sort_by_key(|column| column.key);
+    key.into_iter().map(|column| column.name.as_str()).collect()
+}
+
+fn foreign_keys(db: &Connection, table: &str) -> Result<Vec<Value>> {
+    struct Link {
+        id: u32,
+        parent: String,
+        from: Option<String>,
+        to: Option<String>,
+        on_update: Option<String>,
+        on_delete: Option<String>,
+    }
+    let links = pragma(db, "foreign_key_list", table, |row| {
+        Ok(Link {
+            id: row.get("id")?,
+            parent: text(row, "table")?.unwrap_or_default(),
+            from: text(row, "from")?,
+            to: text(row, "to")?,
+            on_update: text(row, "on_update")?,
+            on_delete: text(row, "on_delete")?,
+        })
+    })?;
+    // SQLite lists the last key first.
+    let keys = links.chunk_by(|a, b| a.id == b.id).rev().map(|key| {
+        let Link { parent, to, on_update, on_delete, .. } = &key[0];
+        let references = match to {
+            Some(_) => json!(key.iter().map(|link| &link.to).collect::<Vec<_>>()),
+            None => json!(primary_key(&schema::columns(db, parent)?)),
+        };
+        Ok(json!({
+            "columns": key.iter().map(|link| &link.from).collect::<Vec<_>>(),
+            "table": parent,
+            "references": references,
+            "on_update": on_update,
+            "on_delete": on_delete,
+        }))
+    });
+    keys.collect()
+}
+
+fn samples(db: &Connection, table: &str) -> Result<Vec<Value>> {
+    let mut statement = db.prepare(&format!("SELECT * FROM {} LIMIT 3", quote(table)))?;
+    let rows = statement.query_map([], |row| {
+        (0..row.as_ref().column_count())
+            .map(|column| Ok(json!(Shown::within(row.get_ref(column)?, SAMPLE_BYTES))))
+            .collect()
+    })?;
+    rows.collect()
+}
+
+/// Leaves out the least useful parts until the reply is short enough.
+fn fit(mut reply: Value, max_chars: usize) -> Text {
+    let mut shortened = Vec::new();
+    let parts =
+        ["definition", "sample_rows", "indexes", "foreign_keys", "columns", "primary_key", "table"];
+    for part in parts {
+        while width(&wire::json(&reply)) >= max_chars {
+            match reply.get_mut(part) {
+                Some(Value::Array(items)) if !items.is_empty() => {
+                    items.truncate(items.len() * 9 / 10);
+                }
+                Some(text @ Value::String(_)) => *text = Value::Null,
+                _ => break,
+            }
+            if shortened.last() != Some(&part) {
+                shortened.push(part);
+            }
+            reply["truncated"] = true.into();
+            reply["note"] = format!(
+                "To stay under {max_chars} characters, these are incomplete: {}. Query \
+                 sqlite_schema or pragma_table_xinfo() for the rest.",
+                shortened.join(", ")
+            )
+            .into();
+        }
+    }
+    let rows = reply.get("sample_rows").and_then(Value::as_array).map_or(0, Vec::len);
+    Text { json: wire::json(&reply), rows }
+}
