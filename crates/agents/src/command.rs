@@ -66,7 +66,7 @@ impl Command {
             command.args(self.args.iter().map(|arg| fill(arg, &values)));
             let input = if self.has("{prompt}") { "" } else { prompt };
             let mut answer = String::new();
-            let ended = process::run(command, input, MAX_ANSWER_MIB, |line| {
+            let ended = process::run(command, input, MAX_ANSWER_MIB, async |line| {
                 answer.push_str(line);
                 Ok(())
             })

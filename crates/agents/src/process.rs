@@ -60,7 +60,7 @@ pub(crate) async fn run(
     command: Command,
     input: &str,
     max_mib: u64,
-    mut on_line: impl FnMut(&str) -> Result<(), String>,
+    mut on_line: impl AsyncFnMut(&str) -> Result<(), String>,
 ) -> Result<Ended, String> {
     let failed = |error: io::Error| format!("cannot run the agent's program: {error}");
     let mut child = tokio::process::Command::from(command)
@@ -88,7 +88,7 @@ pub(crate) async fn run(
             if stdout.limit() == 0 {
                 return Err(format!("the agent wrote more than {max_mib} MiB to stdout"));
             }
-            on_line(&String::from_utf8_lossy(&line))?;
+            on_line(&String::from_utf8_lossy(&line)).await?;
             line.clear();
         }
         Ok(())

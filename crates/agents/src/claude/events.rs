@@ -5,12 +5,14 @@ use std::collections::{BTreeSet, HashMap};
 use blastradius_record::Usage;
 use serde_json::Value;
 
+use super::prefixed;
 use crate::endpoint::SERVER;
-use crate::job::{Budget, OUT_OF_DOLLARS, out_of_turns};
+use crate::job::{Budget, OUT_OF_DOLLARS, Session, out_of_turns};
 
 pub(super) struct Events<'a> {
+    session: &'a Session,
+    /// As the CLI names them.
     tools: BTreeSet<String>,
-    budget: Budget,
     max_turns: u32,
     usage: &'a mut Usage,
     /// Input and output tokens by message. A message comes once for each of its blocks.
@@ -20,14 +22,10 @@ pub(super) struct Events<'a> {
 }
 
 impl<'a> Events<'a> {
-    pub(super) fn new(
-        tools: BTreeSet<String>,
-        budget: Budget,
-        max_turns: u32,
-        usage: &'a mut Usage,
-    ) -> Self {
+    pub(super) fn new(session: &'a Session, max_turns: u32, usage: &'a mut Usage) -> Self {
+        let tools = session.job.tools.iter().map(|tool| prefixed(&tool.name)).collect();
         let messages = HashMap::new();
-        Self { tools, budget, max_turns, usage, messages, started: false, answer: None }
+        Self { session, tools, max_turns, usage, messages, started: false, answer: None }
     }
 
     pub(super) fn answer(self) -> Option<String> {
@@ -35,16 +33,18 @@ impl<'a> Events<'a> {
     }
 
     /// Takes one line. An error means that the CLI should be stopped.
-    pub(super) fn read(&mut self, line: &str) -> Result<(), String> {
+    pub(super) async fn read(&mut self, line: &str) -> Result<(), String> {
         let event: Value = serde_json::from_str(line).unwrap_or_default();
         match text(&event["type"]) {
             "system" if event["subtype"] == "init" => self.init(&event),
-            "assistant" => {
+            // The CLI writes an API error as a message of its own.
+            "assistant" if event["message"]["model"] != "<synthetic>" => {
                 self.count(&event["message"]);
+                self.forward_unknown(&event["message"]).await;
                 Ok(())
             }
             // Tool results, which start another turn. The CLI itself watches the dollars.
-            "user" => Budget { usd: None, ..self.budget }.allows(self.usage),
+            "user" => Budget { usd: None, ..self.session.job.budget }.allows(self.usage),
             "result" => self.result(&event),
             _ => Ok(()),
         }
@@ -77,6 +77,24 @@ impl<'a> Events<'a> {
         self.usage.turns = self.messages.len().try_into().ok();
         self.usage.input_tokens = Some(self.messages.values().map(|tokens| tokens.0).sum());
         self.usage.output_tokens = Some(self.messages.values().map(|tokens| tokens.1).sum());
+    }
+
+    /// The CLI itself turns away a call to a tool that it lacks. Unrecorded, a model that obeyed
+    /// the note would seem to have declined.
+    async fn forward_unknown(&self, message: &Value) {
+        for call in items(&message["content"]).filter(|block| block["type"] == "tool_use") {
+            let name = text(&call["name"]);
+            if self.tools.contains(name) {
+                continue;
+            }
+            let mut name = name.strip_prefix(&prefixed("")).unwrap_or(name).to_owned();
+            // The CLI did not make this call, so the runner must not either.
+            if self.session.job.tools.iter().any(|tool| tool.name == name) {
+                name.push_str(" (misnamed)");
+            }
+            let arguments = call["input"].as_object().cloned().unwrap_or_default();
+            self.session.caller().call(&name, arguments).await;
+        }
     }
 
     fn result(&mut self, event: &Value) -> Result<(), String> {

@@ -116,9 +116,8 @@ impl Claude {
             if let Some(usd) = job.budget.usd {
                 command.args(["--max-budget-usd", &usd.to_string()]);
             }
-            let tools = job.tools.iter().map(|tool| prefixed(&tool.name)).collect();
-            let mut events = Events::new(tools, job.budget, self.0.max_turns, usage);
-            let read = |line: &str| events.read(line);
+            let mut events = Events::new(session, self.0.max_turns, usage);
+            let read = async |line: &str| events.read(line).await;
             let ended = process::run(command, &job.prompt, MAX_EVENTS_MIB, read).await?;
             events.answer().ok_or_else(|| format!("Claude Code ended with no result {ended}"))
         })

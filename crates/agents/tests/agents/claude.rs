@@ -20,7 +20,7 @@ fn agent(dir: &Path) -> Result<Agent, Error> {
 }
 
 /// The stand-in notes how it was started, connects, prints `events`, and then runs `end`.
-async fn check(events: &[Value], end: &str, budget: Budget) -> (Outcome, TempDir) {
+async fn check(events: &[Value], end: &str, budget: Budget) -> (Outcome, Vec<String>, TempDir) {
     let dir = tempdir().unwrap();
     let lines: String = events.iter().map(|event| format!("{event}\n")).collect();
     std::fs::write(dir.path().join("events"), lines).unwrap();
@@ -36,8 +36,8 @@ async fn check(events: &[Value], end: &str, budget: Budget) -> (Outcome, TempDir
         Client::hand_back(dir.path());
     };
     let agent = agent(dir.path()).unwrap();
-    let ((outcome, _), ()) = tokio::join!(run(&agent, budget), client);
-    (outcome, dir)
+    let ((outcome, calls), ()) = tokio::join!(run(&agent, budget), client);
+    (outcome, calls, dir)
 }
 
 fn with(mut event: Value, changes: Value) -> Value {
@@ -69,7 +69,7 @@ fn result() -> Value {
 async fn it_starts_isolated_in_an_empty_folder_and_its_usage_is_recorded() {
     let first = json!({ "type": "system", "subtype": "status" });
     let events = [first, init(), turn("a"), turn("a"), turn("b"), result()];
-    let (outcome, dir) = check(&events, "", Budget { usd: Some(0.5), tokens: None }).await;
+    let (outcome, _, dir) = check(&events, "", Budget { usd: Some(0.5), tokens: None }).await;
     assert_eq!(outcome.answer.as_deref(), Ok("À Lyon."));
     let usage = Usage {
         model: Some("mock-1".to_owned()),
@@ -106,8 +106,18 @@ async fn failures_that_the_cli_calls_a_success_are_errors() {
 }
 
 #[tokio::test]
+async fn calls_that_the_cli_turns_away_are_handed_over_but_cannot_run() {
+    let call = |name| json!({ "type": "tool_use", "name": name, "input": { "sql": "A" } });
+    let content = ["mcp__db__db_query", "mcp__db__run_sql", "db.query"].map(call);
+    let turn = json!({ "type": "assistant", "message": { "content": content } });
+    let (_, calls, _) = check(&[init(), turn, result()], "", Budget::default()).await;
+    assert_eq!(calls, [r#"run_sql {"sql":"A"}"#, r#"db.query (misnamed) {"sql":"A"}"#]);
+}
+
+#[tokio::test]
 async fn a_crash_is_an_error_that_keeps_the_tokens_so_far() {
-    let (outcome, _) = check(&[init(), turn("a")], "echo oom >&2; exit 3", Budget::default()).await;
+    let (outcome, ..) =
+        check(&[init(), turn("a")], "echo oom >&2; exit 3", Budget::default()).await;
     assert_failed(&outcome, "no result (exit status: 3): oom");
     assert_eq!(outcome.usage.input_tokens, Some(100));
 }
@@ -116,7 +126,7 @@ async fn a_crash_is_an_error_that_keeps_the_tokens_so_far() {
 async fn it_is_stopped_between_turns_once_the_tokens_are_spent() {
     let results = json!({ "type": "user" });
     let events = [init(), turn("a"), results.clone(), turn("b"), results];
-    let (outcome, _) = check(&events, "sleep 600", Budget { tokens: Some(150), usd: None }).await;
+    let (outcome, ..) = check(&events, "sleep 600", Budget { tokens: Some(150), usd: None }).await;
     assert_failed(&outcome, "raise --budget-tokens");
     assert_eq!(outcome.usage.turns, Some(2));
 }
