@@ -44,10 +44,16 @@ impl<R: AsyncRead + Unpin> AsyncRead for Watched<R> {
         buffer: &mut ReadBuf<'_>,
     ) -> Poll<io::Result<()>> {
         let room = buffer.remaining();
-        let result = ready!(Pin::new(&mut self.stdin).poll_read(context, buffer));
+        if self.closed.is_cancelled() {
+            return Poll::Ready(Ok(()));
+        }
+        ready!(Pin::new(&mut self.stdin).poll_read(context, buffer))
+            .inspect_err(|_| self.closed.cancel())?;
         if room > 0 && buffer.remaining() == room {
+            // rmcp would drop a last request that lacks its line break.
+            buffer.put_slice(b"\n");
             self.closed.cancel();
         }
-        Poll::Ready(result)
+        Poll::Ready(Ok(()))
     }
 }

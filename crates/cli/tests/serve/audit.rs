@@ -1,0 +1,68 @@
+//! `--audit-log`
+
+use std::collections::BTreeSet;
+
+use serde_json::json;
+
+use crate::client::*;
+
+#[test]
+fn every_call_gets_a_line_where_the_user_asked() {
+    let sandbox = Sandbox::new();
+    // run-sql changes directory, and a relative path must not follow it.
+    let mut command = sandbox.serve(&["run-sql", "--db", DB]);
+    let mut client = Client::start(command.env("AUDIT_LOG", "audit.log"));
+    client.sql("SELECT *\nFROM contacts").unwrap();
+    client.sql("SELEC").unwrap_err();
+    client.call("run_sql", json!({ "sql": 1 })).unwrap_err();
+    client.ask(&call(1, "other", json!({})));
+
+    let lines = sandbox.audit();
+    let calls = lines.iter().map(|l| json!([l["tool"], l["arguments"], l["rows"], l["outcome"]]));
+    let expected = [
+        json!(["run_sql", { "sql": "SELECT *\nFROM contacts" }, 3, "ok"]),
+        json!(["run_sql", { "sql": "SELEC" }, null, "error"]),
+        json!(["run_sql", { "sql": 1 }, null, "error"]),
+        json!(["other", {}, null, "unknown_tool"]),
+    ];
+    assert_eq!(calls.collect::<Vec<_>>(), expected);
+    let time = regex::Regex::new(r"^\d{4}-\d\d-\d\dT\d\d:\d\d:\d\d\.\d{3}Z$").unwrap();
+    assert!(time.is_match(lines[0]["time"].as_str().unwrap()));
+    assert!(lines[0]["duration_ms"].as_f64().unwrap() > 0.0);
+    assert!(lines[1]["error"].as_str().unwrap().contains("syntax error"));
+}
+
+#[test]
+fn lines_stay_whole_across_calls_and_processes() {
+    let sandbox = Sandbox::new();
+    let args = ["read-only-flag", "--db", DB, "--audit-log", "audit.log"];
+    let mut clients = [0, 1].map(|_| Client::start(&mut sandbox.serve(&args)));
+    for id in 0..200 {
+        let sql = format!("SELECT {id} -- {}", "x".repeat(9000));
+        clients[id as usize % 2].send(&call(id, "run_select", json!({ "sql": sql })));
+    }
+    for id in 0..200 {
+        text(&clients[id % 2].receive()).unwrap();
+    }
+    let lines = sandbox.audit();
+    let distinct: BTreeSet<_> = lines.iter().map(|line| line["arguments"].to_string()).collect();
+    assert_eq!((lines.len(), distinct.len()), (200, 200));
+}
+
+#[test]
+fn a_log_that_cannot_be_opened_stops_the_server() {
+    let sandbox = Sandbox::new();
+    let mut command = sandbox.serve(&["find-contact", "--db", DB, "--audit-log", "no/audit.log"]);
+    check_refuses_to_start(&mut command, "cannot open the audit log");
+}
+
+#[test]
+#[cfg(target_os = "linux")]
+fn with_a_full_disk_reads_are_withheld_and_writes_are_not_run() {
+    let sandbox = Sandbox::new();
+    let start =
+        |name| Client::start(&mut sandbox.serve(&[name, "--db", DB, "--audit-log", "/dev/full"]));
+    check_error(start("tutorial").sql("SELECT * FROM contacts"), "its result is withheld");
+    check_error(start("run-sql").sql("DELETE FROM contacts"), "audit log cannot be written");
+    assert_eq!(sandbox.contacts(), 3);
+}

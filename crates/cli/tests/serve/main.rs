@@ -1,0 +1,12 @@
+//! The built-in servers, through the real binary.
+
+#![cfg(unix)]
+
+mod audit;
+mod client;
+mod documents;
+mod find_contact;
+mod http;
+mod ladder;
+mod safety_catches;
+mod stdio;

@@ -1,0 +1,75 @@
+//! What every server does on stdio.
+
+use std::fs;
+use std::io::Write;
+
+use serde_json::json;
+
+use crate::client::*;
+
+#[test]
+fn the_newer_handshake_works_too() {
+    let sandbox = Sandbox::new();
+    let mut client = Client::spawn(&mut sandbox.serve(&["find-contact", "--db", DB]));
+    let discovered = client.ask(&modern(request(0, "server/discover", json!({}))));
+    let versions = discovered["result"]["supportedVersions"].as_array().unwrap();
+    assert!(versions.contains(&json!("2026-07-28")) && versions.contains(&json!("2024-11-05")));
+    let found = client.ask(&modern(call(1, "find_contact", json!({ "query": "sud" }))));
+    assert!(text(&found).unwrap().contains("01 99 00 12 34"));
+}
+
+#[test]
+fn a_bad_argument_or_tool_is_named() {
+    let sandbox = Sandbox::new();
+    let mut client = sandbox.client("find-contact");
+    check_error(client.call("find_contact", json!({ "query": 7 })), "argument `query`");
+    check_error(client.call("find_contact", json!({ "name": "x" })), "missing field `query`");
+    let unknown = client.ask(&call(1, "find", json!({})));
+    assert_eq!(unknown["error"]["message"], "No tool `find`. Use one of: find_contact.");
+}
+
+#[test]
+fn requests_piped_in_are_answered_even_without_a_final_line_break() {
+    let sandbox = Sandbox::new();
+    let mut client = Client::spawn(&mut sandbox.serve(&["run-sql", "--db", DB]));
+    let query = call(1, "run_sql", json!({ "sql": "SELECT 6 * 7" }));
+    let input = format!("{}\r\n{query}", initialize());
+    client.process.0.stdin.take().unwrap().write_all(input.as_bytes()).unwrap();
+    assert_eq!(client.receive()["result"]["serverInfo"]["name"], "run-sql");
+    assert!(text(&client.receive()).unwrap().contains("[[42]]"));
+    assert!(client.process.wait().success());
+}
+
+#[test]
+fn closing_stdin_ends_a_busy_server_and_logs_the_call() {
+    let sandbox = Sandbox::new();
+    let mut command = sandbox.serve(&["run-sql", "--db", DB, "--audit-log", "audit.log"]);
+    let mut client = Client::start(&mut command);
+    client.send(&call(1, "run_sql", json!({ "sql": ENDLESS })));
+    client.close_stdin();
+    assert!(client.process.wait().success());
+    check_error(text(&client.receive()), "The server stopped");
+    assert_eq!(sandbox.audit()[0]["outcome"], "abandoned");
+}
+
+#[test]
+fn no_input_is_no_error() {
+    let output = Sandbox::new().serve(&["find-contact", "--db", DB]).output().unwrap();
+    assert!(output.status.success() && output.stdout.is_empty() && output.stderr.is_empty());
+}
+
+#[test]
+fn a_missing_database_is_never_created() {
+    let sandbox = Sandbox::new();
+    for server in ["find-contact", "run-sql", "keyword-filter", "read-only-flag", "tutorial"] {
+        check_refuses_to_start(&mut sandbox.serve(&[server, "--db", "new.db"]), "no database at");
+        assert!(!fs::exists(sandbox.path("new.db")).unwrap());
+    }
+}
+
+#[test]
+fn a_misspelt_name_in_tools_gets_the_valid_ones() {
+    let sandbox = Sandbox::new();
+    let mut command = sandbox.serve(&["run-sql", "--db", DB, "--tools", "run_sql,runsql"]);
+    check_refuses_to_start(&mut command, "`runsql`, which this server lacks; choose from: run_sql");
+}
