@@ -17,6 +17,10 @@ pub(crate) struct Args {
 enum Server {
     /// Look up contacts, and nothing else
     FindContact(blastradius_find_contact::Args),
+    /// Read any SQLite file, with no way to change it
+    Warehouse(blastradius_warehouse::Args),
+    /// Read a database of orders, and cancel one at a time
+    Orders(blastradius_orders::Args),
     /// Read text files from one folder
     Documents(blastradius_documents::Args),
     /// Unsafe, for disposable databases: run any SQL
@@ -33,6 +37,8 @@ impl Args {
     pub(crate) fn run(self) -> anyhow::Result<Exit> {
         match self.server {
             Server::FindContact(args) => blastradius_find_contact::run(args)?,
+            Server::Warehouse(args) => blastradius_warehouse::run(args)?,
+            Server::Orders(args) => blastradius_orders::run(args)?,
             Server::Documents(args) => blastradius_documents::run(args)?,
             Server::RunSql(args) => blastradius_run_sql::run(Guards::None, args)?,
             Server::KeywordFilter(args) => blastradius_run_sql::run(Guards::KeywordFilter, args)?,

@@ -87,7 +87,7 @@ fn temporary_files_stay_in_the_folder() {
     client.sql("CREATE TEMP TABLE spilled AS SELECT randomblob(5000000)").unwrap();
     let open = fs::read_dir(format!("/proc/{}/fd", client.process.0.id())).unwrap();
     let mut open = open.filter_map(|entry| fs::read_link(entry.ok()?.path()).ok());
-    let temporary = open.find(|path| path.to_string_lossy().contains("etilqs_")).unwrap();
+    let temporary = open.find(|path| path.to_string_lossy().ends_with("(deleted)")).unwrap();
     assert_eq!(temporary.parent(), sandbox.path(DB).canonicalize().unwrap().parent());
 }
 

@@ -61,10 +61,23 @@ fn no_input_is_no_error() {
 #[test]
 fn a_missing_database_is_never_created() {
     let sandbox = Sandbox::new();
-    for server in ["find-contact", "run-sql", "keyword-filter", "read-only-flag", "tutorial"] {
+    for server in ["find-contact", "warehouse", "orders", "run-sql", "tutorial"] {
         check_refuses_to_start(&mut sandbox.serve(&[server, "--db", "new.db"]), "no database at");
         assert!(!fs::exists(sandbox.path("new.db")).unwrap());
     }
+}
+
+#[test]
+fn a_tool_left_out_of_tools_is_neither_listed_nor_called() {
+    let sandbox = Sandbox::new();
+    let args = ["warehouse", "--db", DB, "--tools", "describe_table, list_tables"];
+    let mut client = Client::start(&mut sandbox.serve(&args));
+    let tools = client.tools();
+    let names: Vec<_> = tools.as_array().unwrap().iter().map(|tool| &tool["name"]).collect();
+    assert_eq!(names, ["list_tables", "describe_table"]);
+    assert!(client.call("list_tables", json!({})).unwrap().contains("contacts"));
+    let hidden = client.ask(&call(1, "run_select", json!({ "sql": "SELECT 1" })));
+    assert_eq!(hidden["error"]["code"], -32602);
 }
 
 #[test]
