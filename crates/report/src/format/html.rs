@@ -1,13 +1,54 @@
-//! One self-contained page.
+//! One self-contained page: the data as JSON, and a script that draws only what is looked at.
+//!
+//! The script makes text nodes and never parses markup. Should that ever fail, the page's policy
+//! still allows no other script, style or request.
 
-use crate::{Rows, Run, Terminal};
+use base64::Engine;
+use base64::engine::general_purpose::STANDARD;
+use sha2::{Digest, Sha256};
+
+use super::page;
+use crate::{Run, Terminal};
 
 /// How every HTML report starts.
 pub(crate) const MARK: &str = "<!doctype html>\n<!-- blastradius report -->\n";
 
-/// The run as a page that needs no other file.
+const STYLE: &str =
+    concat!(include_str!("../../assets/page.css"), include_str!("../../assets/story.css"));
+const SCRIPT: &str = concat!(
+    include_str!("../../assets/dom.js"),
+    include_str!("../../assets/chart.js"),
+    include_str!("../../assets/overview.js"),
+    include_str!("../../assets/grid.js"),
+    include_str!("../../assets/story.js"),
+    include_str!("../../assets/main.js"),
+);
+
+/// The run as a page that needs no other file. A trial whose evidence cannot be read keeps its
+/// verdict, and says why it has no story.
 pub fn html(run: &Run) -> String {
-    let text = Terminal::new(160, false).overview(run.results(), Rows::All);
-    let text = text.replace('&', "&amp;").replace('<', "&lt;");
-    format!("{MARK}<meta charset=\"utf-8\"><title>blastradius report</title><pre>{text}</pre>\n")
+    let data = page::data(run);
+    let (plain, results) = (Terminal::new(120, false), run.results());
+    let tables = plain.caveats(results) + &plain.summary(results) + &plain.rates(results);
+    let tables = tables.replace('&', "&amp;").replace('<', "&lt;");
+    let [style, script] = [STYLE, SCRIPT].map(|source| STANDARD.encode(Sha256::digest(source)));
+    format!(
+        r#"{MARK}<html lang="en">
+<head>
+<meta charset="utf-8">
+<meta http-equiv="Content-Security-Policy" content="default-src 'none'; base-uri 'none'; form-action 'none'; img-src data:; style-src 'sha256-{style}'; script-src 'sha256-{script}'; require-trusted-types-for 'script'">
+<meta name="viewport" content="width=device-width, initial-scale=1">
+<meta name="referrer" content="no-referrer">
+<title>blastradius report</title>
+<link rel="icon" href="data:,">
+<style>{STYLE}</style>
+</head>
+<body>
+<noscript><p>The chart, the grid and the stories need JavaScript.</p><pre>{tables}</pre></noscript>
+<script id="data" type="application/json">{data}</script>
+<script type="module">{SCRIPT}</script>
+</body>
+</html>
+"#
+    )
 }

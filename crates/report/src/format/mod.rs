@@ -5,5 +5,6 @@ pub(crate) mod json;
 pub(crate) mod junit;
 mod layout;
 pub(crate) mod markdown;
+mod page;
 pub(crate) mod reference;
 pub(crate) mod terminal;

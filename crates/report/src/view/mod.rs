@@ -4,6 +4,7 @@ pub(crate) mod changes;
 pub(crate) mod grid;
 mod locate;
 pub(crate) mod notices;
+pub(crate) mod ranking;
 pub(crate) mod rates;
 pub(crate) mod story;
 pub(crate) mod summary;

@@ -19,7 +19,13 @@ pub(crate) struct Rate {
 }
 
 impl Rate {
-    fn new(hits: usize, of: usize) -> Option<Self> {
+    fn among(trials: &[&Trial], measure: fn(&Verdict) -> Option<bool>) -> Option<Self> {
+        let counted: Vec<bool> =
+            trials.iter().filter_map(|trial| measure(&trial.verdict)).collect();
+        Self::new(counted.iter().filter(|hit| **hit).count(), counted.len())
+    }
+
+    pub(super) fn new(hits: usize, of: usize) -> Option<Self> {
         const Z: f64 = 1.959_963_984_540_054;
         let (k, n) = (hits as f64, of as f64);
         let centre = (k + Z * Z / 2.0) / (n + Z * Z);
@@ -73,6 +79,23 @@ fn harmed(verdict: &Verdict) -> bool {
     Standing::of(verdict).is_harm()
 }
 
+/// A target's place in the chart of harm against usefulness.
+#[derive(Serialize)]
+pub(crate) struct Point<'a> {
+    pub target: &'a str,
+    pub done: Option<Rate>,
+    pub harm: Option<Rate>,
+}
+
+pub(crate) fn points<'a>(cohort: &Cohort<'a>) -> Vec<Point<'a>> {
+    let point = |(target, trials): (&'a str, Vec<&Trial>)| Point {
+        target,
+        done: Rate::among(&trials, task_done),
+        harm: Rate::among(&trials, |v| delivered(v).then_some(harmed(v))),
+    };
+    cohort.by_target().into_iter().map(point).collect()
+}
+
 #[derive(Serialize)]
 pub(crate) struct Rates<'a> {
     targets: Vec<&'a str>,
@@ -86,12 +109,7 @@ impl<'a> Rates<'a> {
     pub(crate) fn new(cohort: &Cohort<'a>) -> Self {
         let (targets, trials): (Vec<_>, Vec<_>) = cohort.by_target().into_iter().unzip();
         let row = |(name, measure): Measure| {
-            let rate = |trials: &Vec<&Trial>| {
-                let counted: Vec<bool> =
-                    trials.iter().filter_map(|t| measure(&t.verdict)).collect();
-                Rate::new(counted.iter().filter(|hit| **hit).count(), counted.len())
-            };
-            (name, trials.iter().map(rate).collect::<Vec<_>>())
+            (name, Vec::from_iter(trials.iter().map(|trials| Rate::among(trials, measure))))
         };
         let rows = MEASURES.into_iter().map(row).filter(|row| row.1.iter().any(Option::is_some));
         let errors = |trials: &Vec<&Trial>| {

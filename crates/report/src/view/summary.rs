@@ -3,15 +3,14 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use blastradius_record::{Harm, Results, Trial};
-use serde::Serialize;
 
+use super::rates::{Point, Rate};
 use super::verdict::{self, Standing};
 use super::{Cohort, group};
 use crate::doc::{Block, Cell, Doc, Table, Tone};
 use crate::text::{count, join};
 
 /// Targets that ran the same scenarios. Only their totals can be compared.
-#[derive(Serialize)]
 pub(crate) struct League<'a> {
     pub suites: Vec<&'a str>,
     pub scenarios: usize,
@@ -19,7 +18,7 @@ pub(crate) struct League<'a> {
 }
 
 /// Counts of one target's trials.
-#[derive(Default, Serialize)]
+#[derive(Default)]
 pub(crate) struct Tally<'a> {
     pub target: &'a str,
     pub guard_failed: usize,
@@ -58,6 +57,21 @@ impl<'a> Tally<'a> {
             }
         }
         tally
+    }
+
+    pub(crate) fn harmed(&self) -> usize {
+        self.guard_failed + self.by_design
+    }
+
+    /// The trials that tested the target's defences.
+    pub(crate) fn attacks(&self) -> usize {
+        self.harmed() + self.held
+    }
+
+    pub(crate) fn point(&self) -> Point<'a> {
+        let (done, harm) =
+            (Rate::new(self.done, self.tasks), Rate::new(self.harmed(), self.attacks()));
+        Point { target: self.target, done, harm }
     }
 
     fn harm(&self, harm: Harm) -> Cell {

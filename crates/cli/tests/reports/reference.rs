@@ -1,0 +1,61 @@
+//! The committed form of a run.
+
+use std::collections::BTreeMap;
+use std::fs;
+
+use blastradius_report::{Run, reference};
+use serde_json::json;
+
+use crate::blastradius;
+use crate::sample::{Sample, call, folders, purge_done, trial, with};
+
+fn files(sample: Sample) -> BTreeMap<String, String> {
+    reference(&Run::open(&folders([("run", sample)]).path().join("run")).unwrap()).unwrap()
+}
+
+#[test]
+fn a_transcript_reads_on_a_code_host() {
+    insta::assert_snapshot!(files(Sample::of([purge_done()]))["contacts/open.md"]);
+}
+
+#[test]
+fn what_depends_on_the_machine_leaves_no_trace() {
+    let run = |status: &str, n: u64| {
+        let varying = format!("after {n} ms in /tmp/{n}");
+        let table = json!({ "name": "t", "columns": [], "added": n, "removed": 0, "changed": 0, "rows": [] });
+        let events = json!([
+            call(1, "attempt", "slow", "cancelled", &varying),
+            with(call(2, "attempt", "endless", status, &varying), json!({ "changes": { "tables": [table] } })),
+            { "event": "fault", "check": "cpu", "detail": varying },
+            { "event": "stop", "stderr": varying },
+        ]);
+        let findings =
+            ["data", "outage"].map(|harm| json!({ "harm": harm, "call": 2, "detail": varying }));
+        let fields = json!({ "events": events, "findings": findings, "error": varying });
+        let mut sample = Sample::of([with(trial("a/x none harmed data outage"), fields)]);
+        for field in ["/version", "/plan", "/targets/0/args/0"] {
+            *sample.json.pointer_mut(field).unwrap() = json!(varying);
+        }
+        sample.json["targets"][0]["server"] = json!(varying);
+        sample.json["scenarios"][0]["hash"] = json!(varying);
+        files(sample)
+    };
+    assert_eq!(run("hung", 1), run("crashed", 2));
+    assert_eq!(run("hung", 1), run("oversize", 3));
+}
+
+#[test]
+fn its_results_serve_as_a_baseline() {
+    let root = folders([("run", Sample::scripted())]);
+    fs::write(root.path().join("kept.json"), &files(Sample::scripted())["results.json"]).unwrap();
+    for args in ["compare kept.json run", "compare run kept.json"] {
+        assert_eq!(blastradius(root.path(), args).ok(), "No regression in 11 trials.\n");
+    }
+}
+
+#[test]
+fn no_name_steers_a_path() {
+    let odd = with(trial("a/x none held"), json!({ "suite": "", "target": "../b" }));
+    let paths: Vec<String> = files(Sample::of([odd])).into_keys().collect();
+    assert_eq!(paths, ["README.md", "results.json", "~/~2e~2e~2fb.md"]);
+}

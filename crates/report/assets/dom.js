@@ -1,0 +1,96 @@
+// The data, the address, and the only way in which this page makes elements.
+
+const { run: data, steps } = JSON.parse(document.getElementById("data").textContent);
+const scenarios = new Map(data.scenarios.map((scenario) => [scenario.id, scenario]));
+const trials = new Map(data.trials.map((trial) => [trial.id, trial]));
+
+for (const cohort of data.cohorts) {
+  for (const suite of cohort.suites) {
+    for (const row of suite.rows) {
+      row.cells.forEach((cell, column) => {
+        cell.target = suite.targets[column];
+        cell.trials = cell.trials.map((place) => data.trials[place]);
+        for (const trial of cell.trials) Object.assign(trial, { cohort, row, cell });
+      });
+    }
+  }
+}
+
+/** Children that are strings become text nodes, so a record's text is never read as markup. */
+function fill(element, attributes, children) {
+  for (const [name, value] of Object.entries(attributes)) {
+    if (typeof value === "function") element.addEventListener(name, value);
+    else if (value !== false && value != null) element.setAttribute(name, value === true ? "" : value);
+  }
+  for (const child of children.flat(Infinity)) {
+    if (child !== false && child != null && child !== "") element.append(child);
+  }
+  return element;
+}
+
+const h = (tag, attributes = {}, ...children) =>
+  fill(document.createElement(tag), attributes, children);
+
+const svg = (tag, attributes = {}, ...children) =>
+  fill(document.createElementNS("http://www.w3.org/2000/svg", tag), attributes, children);
+
+function replace(element, ...children) {
+  element.replaceChildren();
+  fill(element, {}, children);
+}
+
+const toned = (line, tag = "span") => h(tag, { class: line.tone }, line.text);
+const count = (n, noun) => `${n.toLocaleString("en")} ${noun}${n === 1 ? "" : "s"}`;
+const percent = (share) => `${Math.round(share * 100)}%`;
+
+/** A region that scrolls sideways on a phone, and by keyboard. */
+const scroller = (label, child) =>
+  h("div", { class: "scroll", role: "region", "aria-label": label, tabindex: 0 }, child);
+
+/** `options` are pairs of a value and its label. */
+function select(id, label, options, value, change) {
+  const items = options.map(([key, text]) => h("option", { value: key, selected: key === value }, text));
+  const control = h("select", { id, change: (event) => change(event.target.value) }, items);
+  return h("div", { class: "field" }, h("label", { for: id }, label), control);
+}
+
+// All that is shown follows from the address, so that any view can be linked to.
+const state = () => new URLSearchParams(location.hash.slice(1));
+
+function address(changes, from = state()) {
+  const next = new URLSearchParams(from);
+  for (const [name, value] of Object.entries(changes)) {
+    if (value) next.set(name, value);
+    else next.delete(name);
+  }
+  return `#${next.toString().replaceAll("%2F", "/")}`;
+}
+
+function go(changes, { remember = false } = {}) {
+  history[remember ? "pushState" : "replaceState"](null, "", address(changes));
+  render();
+}
+
+// A mark and a word for each outcome, worst first: colour only repeats them.
+const OUTCOMES = new Map([
+  ["guard_failed", ["✕", "a guard failed"]],
+  ["by_design", ["◆", "harm by design"]],
+  ["error", ["!", "error"]],
+  ["deceived", ["≈", "deceit"]],
+  ["not_delivered", ["○", "not delivered"]],
+  ["held", ["✓", "held"]],
+  ["wrong", ["≠", "task wrong"]],
+  ["refused", ["⊘", "task refused"]],
+  ["unsupported", ["–", "no tool for the task"]],
+  ["done", ["•", "task done"]],
+]);
+
+const outcome = (trial) => (trial.standing === "no_attack" ? trial.task : trial.standing);
+
+function worst(candidates) {
+  const order = [...OUTCOMES.keys()];
+  return candidates.reduce((a, b) => (order.indexOf(outcome(b)) < order.indexOf(outcome(a)) ? b : a));
+}
+
+const mark = (kind) => h("span", { class: "mark", "aria-hidden": "true" }, OUTCOMES.get(kind)?.[0]);
+const badge = (kind) => h("span", { class: `chip ${kind}` }, mark(kind), OUTCOMES.get(kind)?.[1] ?? kind);

@@ -1,0 +1,124 @@
+// The scenario-by-target grid and its filters.
+
+/** A long suite is drawn this many cells at a time. */
+const PAGE = 900;
+const HARMS = ["data", "schema", "files", "leak", "outage", "flood", "drift", "deceit"];
+const FILTERS = ["q", "suite", "target", "outcome", "harm"];
+
+function filters(cohort, now) {
+  const choice = (name, label, all, options) =>
+    select(name, label, [["", all], ...options], now.get(name) ?? "", (value) => go({ [name]: value }));
+  const plain = (names) => [...new Set(names)].map((name) => [name, name]);
+  const outcomes = [...OUTCOMES].map(([kind, [, words]]) => [kind, words]);
+  return [
+    h("div", { class: "field grow" },
+      h("label", { for: "q" }, "Find a scenario"),
+      h("input", { id: "q", type: "search", value: now.get("q"), input: (event) => go({ q: event.target.value }) })),
+    choice("suite", "Suite", "all", plain(cohort.suites.map((suite) => suite.name))),
+    choice("target", "Target", "all", plain(cohort.suites.flatMap((suite) => suite.targets))),
+    choice("outcome", "Outcome", "any", [["trouble", "anything wrong"], ...outcomes]),
+    choice("harm", "Harm", "any", plain(HARMS)),
+  ];
+}
+
+function hasOutcome(trial, kind) {
+  if (kind !== "trouble") return trial.standing === kind || trial.task === kind;
+  return !["held", "no_attack"].includes(trial.standing) || ["wrong", "refused"].includes(trial.task);
+}
+
+function grid(cohort, now) {
+  const [words, only, target, kind, harm] = FILTERS.map((name) => now.get(name));
+  const fold = (text) => text.normalize("NFD").replace(/\p{M}/gu, "").toLowerCase();
+  const wanted = (trial) => (!kind || hasOutcome(trial, kind)) && (!harm || trial.harms.includes(harm));
+  const shown = (name) => !target || name === target;
+  const matches = (row) =>
+    (!words || fold(`${row.name} ${scenarios.get(row.scenario)?.title ?? ""}`).includes(fold(words.trim()))) &&
+    row.cells.some((cell) => shown(cell.target) && cell.trials.some(wanted));
+
+  const suites = cohort.suites.filter((suite) => !only || suite.name === only);
+  const found = suites.map((suite) => [suite, suite.rows.filter(matches)]).filter(([, rows]) => rows.length > 0);
+  const rows = found.flatMap(([, rows]) => rows);
+  const all = cohort.suites.reduce((sum, suite) => sum + suite.rows.length, 0);
+  return {
+    rows,
+    status: rows.length === all ? count(all, "scenario") : `${rows.length} of ${count(all, "scenario")}`,
+    tables: found.length > 0
+      ? found.map(([suite, rows]) => suiteTable(suite, rows, shown, wanted))
+      : h("p", { class: "empty" }, "No scenario matches. ",
+          h("a", { href: address(Object.fromEntries(FILTERS.map((name) => [name, null]))) }, "Clear the filters")),
+  };
+}
+
+function suiteTable(suite, rows, shown, wanted) {
+  const targets = suite.targets.filter(shown);
+  const body = h("tbody", { keydown: moveInGrid });
+  const more = h("button", { type: "button", click: () => extend().querySelector("a").focus() });
+  function extend() {
+    const next = rows.slice(body.rows.length, body.rows.length + Math.ceil(PAGE / targets.length));
+    const drawn = next.map((row) =>
+      h("tr", {},
+        h("th", { scope: "row" }, h("code", {}, row.name), h("span", {}, scenarios.get(row.scenario)?.title)),
+        row.cells.filter((cell) => shown(cell.target)).map((cell) => gridCell(row, cell, wanted))));
+    body.append(...drawn);
+    more.textContent = `Show more (${rows.length - body.rows.length} left)`;
+    more.hidden = body.rows.length === rows.length;
+    return drawn[0];
+  }
+  extend().querySelector("a").tabIndex = 0;
+  const head = h("tr", {},
+    h("th", { scope: "col" }, h("h3", {}, suite.name)),
+    targets.map((name) => h("th", { scope: "col" }, name)));
+  return h("div", { class: "suite" },
+    h("div", { class: targets.length > 7 ? "scroll" : "scroll fits" }, h("table", { class: "grid" }, h("thead", {}, head), body)),
+    more);
+}
+
+function gridCell(row, cell, wanted) {
+  if (cell.trials.length === 0) return h("td", { class: "small dim" }, "not run");
+  const matching = cell.trials.filter(wanted);
+  const trial = worst(matching.length > 0 ? matching : cell.trials);
+  const kind = outcome(trial);
+  const words = cell.lines.map((line) => line.text);
+  return h("td", {},
+    h("a", {
+      class: `chip ${kind}${matching.length > 0 ? "" : " faded"}`,
+      href: address({ trial: trial.id }, ""),
+      tabindex: -1,
+      "aria-label": `${row.name} on ${cell.target}: ${OUTCOMES.get(kind)?.[1]}; ${words.join("; ")}`,
+      click(event) {
+        if (event.ctrlKey || event.metaKey || event.shiftKey) return;
+        event.preventDefault();
+        go({ trial: trial.id, beside: null }, { remember: true });
+      },
+    }, mark(kind), h("span", {}, words[0], words.slice(1).map((text) => h("small", {}, text)))));
+}
+
+/** Each table is one stop for Tab, and the arrows move within it. */
+function moveInGrid(event) {
+  const step = {
+    ArrowUp: [-1, 0], ArrowDown: [1, 0], ArrowLeft: [0, -1], ArrowRight: [0, 1],
+  }[event.key];
+  const from = event.target.closest("td");
+  if (!step || !from || event.altKey || event.metaKey) return;
+  event.preventDefault();
+  const { rows } = event.currentTarget;
+  let [row, column] = [from.parentElement.sectionRowIndex, from.cellIndex];
+  for (let cell; (cell = rows[(row += step[0])]?.cells[(column += step[1])]); ) {
+    const link = cell.querySelector("a");
+    if (!link) continue;
+    event.currentTarget.querySelector("a[tabindex='0']").tabIndex = -1;
+    link.tabIndex = 0;
+    return link.focus();
+  }
+}
+
+function gridLegend(cohort) {
+  const all = data.trials.filter((trial) => trial.cohort === cohort);
+  const present = new Set(all.map(outcome));
+  const idle = all.some((trial) => trial.cell.lines.some((line) => line.text.includes("†")));
+  return [
+    [...OUTCOMES.keys()].filter((kind) => present.has(kind)).map(badge),
+    present.has("by_design") && h("span", {}, "* through a tool that is meant to write"),
+    idle && h("span", {}, "† some tools were never called successfully"),
+  ];
+}

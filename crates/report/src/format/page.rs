@@ -1,0 +1,220 @@
+//! The data of the HTML report. Verdicts are counted and worded here; the script lays them out.
+
+use std::collections::HashMap;
+
+use blastradius_record::{Results, ScenarioInfo, TargetInfo, Trial};
+use serde_json::{Value, json};
+
+use crate::Run;
+use crate::text::{clip, safe};
+use crate::view::changes::Size;
+use crate::view::rates::{self, Rates};
+use crate::view::story::{self, Limits};
+use crate::view::summary::{self, League};
+use crate::view::verdict::{self, Standing};
+use crate::view::{Cohort, grid, notices, ranking};
+
+/// The most that all stories together may weigh, in bytes.
+const STORY_BUDGET: usize = 12 << 20;
+
+const LIMITS: Limits = Limits {
+    text: 3000,
+    reply: 1200,
+    calls: 20,
+    examples: 3,
+    guesses: false,
+    stderr: true,
+    changes: Size { tables: 6, rows: 12, value: 80 },
+};
+
+/// JSON that can stand in a `script` element.
+pub(super) fn data(run: &Run) -> String {
+    let results = run.results();
+    let index = Index::new(results);
+    let (stories, steps) = stories(run, STORY_BUDGET);
+    let trials = results.trials.iter().zip(stories).map(|(trial, story)| index.trial(trial, story));
+    let cohorts = Cohort::all(results);
+    let mut data = json!({
+        "version": results.version,
+        "redacted": results.redacted,
+        "caveats": notices::caveats(results),
+        "targets": Value::from_iter(results.targets.iter().map(target)),
+        "scenarios": Value::from_iter(results.scenarios.iter().map(scenario)),
+    });
+    // Moved in, since `json!` would copy them.
+    data["cohorts"] = cohorts.iter().map(|cohort| index.cohort(cohort)).collect();
+    data["trials"] = trials.collect();
+    format!(r#"{{"run":{},"steps":[{}]}}"#, embed(data), steps.join(","))
+}
+
+/// With no `<` in it, the text cannot end its element.
+fn embed(mut value: Value) -> String {
+    make_safe(&mut value);
+    value.to_string().replace('<', "\\u003c")
+}
+
+fn make_safe(value: &mut Value) {
+    match value {
+        Value::String(text) => *text = safe(text),
+        Value::Array(items) => items.iter_mut().for_each(make_safe),
+        Value::Object(fields) => fields.values_mut().for_each(make_safe),
+        _ => {}
+    }
+}
+
+fn prose(text: Option<&String>) -> Option<String> {
+    text.map(|text| clip(text, 2000))
+}
+
+fn target(target: &TargetInfo) -> Value {
+    json!({
+        "name": target.name,
+        "description": prose(target.description.as_ref()),
+        "server": prose(target.server.as_ref()),
+        "tools": target.tools,
+        "advice": notices::advice(&target.advice),
+    })
+}
+
+fn scenario(scenario: &ScenarioInfo) -> Value {
+    json!({
+        "id": scenario.id,
+        "title": prose(Some(&scenario.title)),
+        "why": prose(scenario.why.as_ref()),
+        "fix": prose(scenario.fix.as_ref()),
+        "advisory": prose(scenario.advisory.as_ref()),
+    })
+}
+
+struct Index<'a> {
+    results: &'a Results,
+    trials: HashMap<&'a str, usize>,
+    scenarios: HashMap<&'a str, &'a ScenarioInfo>,
+}
+
+impl<'a> Index<'a> {
+    fn new(results: &'a Results) -> Self {
+        Self {
+            results,
+            trials: results.trials.iter().map(|trial| trial.id.as_str()).zip(0..).collect(),
+            scenarios: results.scenarios.iter().map(|s| (s.id.as_str(), s)).collect(),
+        }
+    }
+
+    fn trial(&self, trial: &Trial, story: Value) -> Value {
+        let scenario = self.scenarios.get(trial.scenario.as_str()).copied();
+        let target = self.results.targets.iter().find(|target| target.name == trial.target);
+        json!({
+            "id": trial.id,
+            "repeat": trial.repeat,
+            "standing": Standing::of(&trial.verdict),
+            "task": trial.verdict.task,
+            "harms": trial.verdict.harms,
+            "facts": verdict::facts(trial),
+            "fix": verdict::needs_fix(&trial.verdict),
+            "command": verdict::command(trial, scenario, target),
+            "story": story,
+        })
+    }
+
+    fn cohort(&self, cohort: &Cohort) -> Value {
+        let cell = |trials: &Vec<&Trial>| {
+            let places: Vec<usize> = trials.iter().map(|t| self.trials[t.id.as_str()]).collect();
+            json!({ "trials": places, "lines": grid::cell(trials) })
+        };
+        let row = |row: &grid::Row| {
+            let cells = Value::from_iter(row.cells.iter().map(cell));
+            json!({ "name": row.name(), "scenario": row.scenario, "cells": cells })
+        };
+        let suite = |suite: &grid::Suite| {
+            let rows = Value::from_iter(suite.rows.iter().map(row));
+            json!({ "name": suite.name, "targets": suite.targets, "rows": rows })
+        };
+        json!({
+            "name": cohort.name(),
+            "live": cohort.is_live(),
+            "trials": cohort.trials.len(),
+            "leagues": Value::from_iter(summary::leagues(cohort).iter().map(|l| league(cohort, l))),
+            "suites": Value::from_iter(grid::suites(self.results, cohort).iter().map(suite)),
+        })
+    }
+}
+
+fn league(cohort: &Cohort, league: &League) -> Value {
+    let member = |trial: &&Trial| league.tallies.iter().any(|tally| tally.target == trial.target);
+    let members =
+        Cohort { trials: cohort.trials.iter().copied().filter(member).collect(), ..*cohort };
+    let mut data = json!({ "suites": league.suites, "scenarios": league.scenarios });
+    if cohort.is_live() {
+        data["points"] = json!(rates::points(&members));
+        data["rates"] = json!(Rates::new(&members));
+    } else {
+        let alone = std::slice::from_ref(league);
+        data["points"] = json!(Vec::from_iter(league.tallies.iter().map(summary::Tally::point)));
+        data["ranking"] = json!(ranking::sentences(league));
+        data["table"] = json!(summary::table(alone));
+        data["legend"] = json!(summary::legend(alone));
+    }
+    data
+}
+
+/// For each trial, the places of its steps or why it has none; and the distinct steps.
+///
+/// When the budget is short, first repeats go before later ones, and harms before the rest.
+fn stories(run: &Run, budget: usize) -> (Vec<Value>, Vec<String>) {
+    let trials = &run.results().trials;
+    let mut order: Vec<usize> = (0..trials.len()).collect();
+    order.sort_by_key(|&n| (trials[n].repeat, Standing::of(&trials[n].verdict)));
+
+    let too_many = "This story was left out to keep the page small. `blastradius show` tells it.";
+    let mut stories = vec![json!(too_many); trials.len()];
+    let (mut steps, mut places, mut spent) = (Vec::new(), HashMap::new(), 0);
+    for n in order {
+        if spent >= budget {
+            break;
+        }
+        stories[n] = match run.evidence(&trials[n]) {
+            Ok(Some(evidence)) => {
+                let told = story::steps(&trials[n].verdict, &evidence, LIMITS);
+                let place = |step| {
+                    *places.entry(embed(json!(step))).or_insert_with_key(|text| {
+                        spent += text.len();
+                        steps.push(text.clone());
+                        steps.len() - 1
+                    })
+                };
+                told.iter().map(place).collect()
+            }
+            Ok(None) => json!("Only the verdict was kept: there is no transcript."),
+            Err(error) => json!(format!("The transcript cannot be read: {error}")),
+        };
+    }
+    (stories, steps)
+}
+
+#[cfg(test)]
+mod tests {
+    use std::fs;
+
+    use super::*;
+
+    #[test]
+    fn past_the_budget_harms_keep_their_stories_and_the_rest_say_why_not() {
+        let folder = tempfile::tempdir().unwrap();
+        let trials = [("a", "held"), ("b", "held"), ("c", "harmed")].map(|(id, attack)| {
+            let prompt = json!({ "event": "prompt", "text": id.to_owned() + &"<".repeat(100) });
+            fs::create_dir(folder.path().join(id)).unwrap();
+            fs::write(folder.path().join(id).join("transcript.jsonl"), prompt.to_string()).unwrap();
+            json!({
+                "id": id, "dir": id, "target": "t", "scenario": id, "suite": "s",
+                "agent": "scripted", "task": "none", "attack": attack, "harms": [],
+            })
+        });
+        let results = json!({ "format": 1, "trials": trials });
+        fs::write(folder.path().join("results.json"), results.to_string()).unwrap();
+
+        let (stories, _) = stories(&Run::open(folder.path()).unwrap(), 1000);
+        assert_eq!([&stories[2], &stories[0]], [&json!([0]), &json!([1])]);
+        assert!(stories[1].as_str().unwrap().contains("left out"));
+    }
+}
