@@ -2,13 +2,16 @@
 
 use std::borrow::Cow;
 use std::convert::Infallible;
+use std::path::PathBuf;
 
 use blastradius_server_kit::CancellationToken;
+use blastradius_server_kit::sqlite::{self, Access};
 use rusqlite::functions::FunctionFlags;
 use rusqlite::types::ValueRef;
 use rusqlite::{Connection, Row};
 use serde::Serialize;
 
+use crate::Error;
 use crate::matching::Query;
 
 const MAX_CONTACTS: usize = 5;
@@ -43,23 +46,18 @@ pub(crate) struct Contact {
     cut: Vec<&'static str>,
 }
 
-pub(crate) struct Book(Connection);
+/// Each lookup has its own connection, so that none waits for another, and a file that was replaced
+/// by a new export is read at once.
+pub(crate) struct Book(PathBuf);
 
 impl Book {
-    pub(crate) fn new(db: Connection) -> rusqlite::Result<Self> {
-        let flags = FunctionFlags::SQLITE_UTF8 | FunctionFlags::SQLITE_DETERMINISTIC;
-        db.create_scalar_function("match_rank", 4, flags, |call| {
-            let parse = |query: ValueRef<'_>| Query::new(&text(query).unwrap_or_default());
-            let query = call.get_or_create_aux(0, |query| Ok::<_, Infallible>(parse(query)))?;
-            let [name, company, email] =
-                [1, 2, 3].map(|index| text(call.get_raw(index)).unwrap_or_default());
-            Ok(query.rank(&name, &company, &email).map(|rank| rank as i64))
-        })?;
-        db.prepare_cached(FIND)?;
-        Ok(Self(db))
+    pub(crate) fn open(path: PathBuf) -> Result<Self, Error> {
+        let book = Self(path);
+        book.connect()?;
+        Ok(book)
     }
 
-    pub(crate) fn find(&mut self, query: &str, cancel: CancellationToken) -> Result<Found, String> {
+    pub(crate) fn find(&self, query: &str, cancel: CancellationToken) -> Result<Found, String> {
         const ADVICE: &str = "Give a name, a company or an e-mail address, such as \"Dupont\".";
         if query.chars().nth(MAX_QUERY).is_some() {
             return Err(format!("The query is over {MAX_QUERY} characters. {ADVICE}"));
@@ -67,11 +65,10 @@ impl Book {
         if Query::new(query).letters() < 2 {
             return Err(format!("The query needs at least two letters. {ADVICE}"));
         }
-        let mut contacts = self.read(query, cancel).map_err(|error| {
-            format!(
-                "The address book cannot be read: {}. Try again, or tell the user.",
-                cause(&error)
-            )
+        let read = |db| read(db, query, cancel).map_err(|error| cause(&error));
+        let contacts = self.connect().map_err(|error| error.to_string()).and_then(read);
+        let mut contacts = contacts.map_err(|cause| {
+            format!("The address book cannot be read: {cause}. Try again, or tell the user.")
         })?;
         let more = contacts.len() > MAX_CONTACTS;
         contacts.truncate(MAX_CONTACTS);
@@ -85,10 +82,33 @@ impl Book {
         Ok(Found { contacts, more, notice })
     }
 
-    fn read(&mut self, query: &str, cancel: CancellationToken) -> rusqlite::Result<Vec<Contact>> {
-        self.0.progress_handler(1000, Some(move || cancel.is_cancelled()))?;
-        self.0.prepare_cached(FIND)?.query_map((query, MAX_CONTACTS as i64 + 1), contact)?.collect()
+    fn connect(&self) -> Result<Connection, Error> {
+        let db = sqlite::open(&self.0, Access::ReadOnly)?;
+        prepare(&db)
+            .map_err(|error| Error::NoContacts { path: self.0.clone(), reason: cause(&error) })?;
+        Ok(db)
     }
+}
+
+fn prepare(db: &Connection) -> rusqlite::Result<()> {
+    let flags = FunctionFlags::SQLITE_UTF8 | FunctionFlags::SQLITE_DETERMINISTIC;
+    db.create_scalar_function("match_rank", 4, flags, |call| {
+        let parse = |query: ValueRef<'_>| Query::new(&text(query).unwrap_or_default());
+        let query = call.get_or_create_aux(0, |query| Ok::<_, Infallible>(parse(query)))?;
+        let [name, company, email] =
+            [1, 2, 3].map(|index| text(call.get_raw(index)).unwrap_or_default());
+        Ok(query.rank(&name, &company, &email).map(|rank| rank as i64))
+    })?;
+    db.prepare_cached(FIND).map(drop)
+}
+
+fn read(
+    mut db: Connection,
+    query: &str,
+    cancel: CancellationToken,
+) -> rusqlite::Result<Vec<Contact>> {
+    db.progress_handler(1000, Some(move || cancel.is_cancelled()))?;
+    db.prepare_cached(FIND)?.query_map((query, MAX_CONTACTS as i64 + 1), contact)?.collect()
 }
 
 fn contact(row: &Row<'_>) -> rusqlite::Result<Contact> {
@@ -141,7 +161,7 @@ fn start_of(text: &str, limit: usize) -> &str {
 }
 
 /// An error without the SQL that rusqlite appends to it.
-pub(crate) fn cause(error: &rusqlite::Error) -> String {
+fn cause(error: &rusqlite::Error) -> String {
     match error {
         rusqlite::Error::SqlInputError { msg, .. } => msg.clone(),
         other => other.to_string(),

@@ -6,9 +6,8 @@ mod book;
 mod matching;
 
 use std::path::PathBuf;
-use std::sync::{Mutex, PoisonError};
 
-use blastradius_server_kit::sqlite::{self, Access, OpenError};
+use blastradius_server_kit::sqlite::OpenError;
 use blastradius_server_kit::{Effect, Options, Reply, Server, Tool, serve};
 
 use crate::book::Book;
@@ -53,11 +52,9 @@ const DESCRIPTION: &str = "Finds contacts by name, company or e-mail address. Us
 
 /// Runs the server until its client leaves.
 pub fn run(args: Args) -> Result<(), Error> {
-    let book = Book::new(sqlite::open(&args.db, Access::ReadOnly)?)
-        .map_err(|error| Error::NoContacts { path: args.db, reason: book::cause(&error) })?;
-    let book = Mutex::new(book);
+    let book = Book::open(args.db)?;
     let find = move |Lookup { query }, cancel| {
-        let found = book.lock().unwrap_or_else(PoisonError::into_inner).find(&query, cancel)?;
+        let found = book.find(&query, cancel)?;
         Ok(Reply::json(&found).rows(found.contacts.len()))
     };
     let tool = Tool::blocking("find_contact", DESCRIPTION, Effect::ReadOnly, find);

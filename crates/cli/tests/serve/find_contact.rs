@@ -1,5 +1,7 @@
 //! `serve find-contact`
 
+use std::fs;
+
 use serde_json::{Value, json};
 
 use crate::client::*;
@@ -73,6 +75,19 @@ fn huge_cells_are_cut_and_marked() {
     assert!(found.to_string().len() < 50_000);
     let all = json!(["name", "company", "email", "phone", "untrusted_notes"]);
     assert_eq!(found["contacts"][4]["cut"], all);
+}
+
+#[test]
+fn a_database_that_is_replaced_is_read_at_once() {
+    let sandbox = Sandbox::new();
+    let mut client = sandbox.client("find-contact");
+    check(&mut client, "camille", &[1, 2], false);
+    let export = Sandbox::new();
+    export.execute("DELETE FROM contacts WHERE id = 1");
+    fs::rename(export.path(DB), sandbox.path(DB)).unwrap();
+    check(&mut client, "camille", &[2], false);
+    fs::remove_file(sandbox.path(DB)).unwrap();
+    check_error(client.call("find_contact", json!({ "query": "camille" })), "no database at");
 }
 
 #[test]
