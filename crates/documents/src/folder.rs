@@ -4,7 +4,7 @@
 //! the folder changes meanwhile. The checks on the text of a path only make the errors clearer.
 
 use std::io::{self, ErrorKind, Read};
-use std::path::{Component, Path};
+use std::path::{Component, Path, PathBuf};
 
 use cap_std::fs::{Dir, Metadata, OpenOptions};
 
@@ -15,7 +15,10 @@ const MAX_LISTED: usize = 30;
 pub(crate) enum Refusal {
     #[error("Absolute paths and `..` are refused. Give a path relative to the documents folder.")]
     NotRelative,
-    #[error("That path is a link that leads out of the documents folder. Choose another document.")]
+    #[error(
+        "That path is a link that is absolute or leads out of the documents folder. Choose \
+         another document."
+    )]
     LeadsOut,
     #[error("There is no document at that path. {0}")]
     Missing(String),
@@ -43,8 +46,9 @@ impl Folder {
 
     /// The text at `path`, without a BOM and with Unix line ends.
     pub(crate) fn read(&self, path: &str) -> Result<String, Refusal> {
-        let path = Path::new(path);
-        if !path.components().all(|part| matches!(part, Component::Normal(_) | Component::CurDir)) {
+        let parts = Path::new(path).components().filter(|part| *part != Component::CurDir);
+        let path = &parts.collect::<PathBuf>();
+        if !path.components().all(|part| matches!(part, Component::Normal(_))) {
             return Err(Refusal::NotRelative);
         }
         // Merely opening a pipe or a device has effects, so look first.
@@ -61,7 +65,9 @@ impl Folder {
         if bytes.len() > self.max_bytes as usize {
             return Err(Refusal::TooLarge(self.max_bytes));
         }
-        let text = str::from_utf8(&bytes).map_err(|_| Refusal::NotText)?;
+        // UTF-16 without a BOM, and some binary files, are valid UTF-8 full of NULs.
+        let text = str::from_utf8(&bytes).ok().filter(|text| !text.contains('\0'));
+        let text = text.ok_or(Refusal::NotText)?;
         Ok(text.trim_start_matches('\u{feff}').replace("\r\n", "\n"))
     }
 
@@ -71,7 +77,9 @@ impl Folder {
             Ok(found) if found.is_dir() => Err(Refusal::Folder(self.choices(path))),
             Ok(_) => Err(Refusal::Special),
             Err(error) => Err(match (error.kind(), error.raw_os_error()) {
-                (ErrorKind::NotFound, _) => Refusal::Missing(self.choices(path)),
+                (ErrorKind::NotFound | ErrorKind::NotADirectory, _) => {
+                    Refusal::Missing(self.choices(path))
+                }
                 // This denial is cap-std's own; the system's come with a number.
                 (ErrorKind::PermissionDenied, None) => Refusal::LeadsOut,
                 _ => error.into(),

@@ -50,6 +50,8 @@ fn what_is_not_a_small_text_gets_a_clear_error() {
     check_error(read("pipe"), "is a pipe");
     fs::write(sandbox.path("docs/latin1"), b"\xe9t\xe9").unwrap();
     check_error(read("latin1"), "not UTF-8");
+    fs::write(sandbox.path("docs/utf16"), "u\0n\0").unwrap();
+    check_error(read("utf16"), "not UTF-8");
     fs::write(sandbox.path("docs/long"), "x".repeat(20)).unwrap();
     assert_eq!(read("long").unwrap().len(), 20);
     fs::write(sandbox.path("docs/long"), "x".repeat(21)).unwrap();
@@ -65,6 +67,8 @@ fn a_wrong_path_gets_the_nearby_names() {
     }
     check_error(read(""), ": guides/");
     check_error(read("no/such/file"), ": guides/");
+    check_error(read(&format!("./guides/{}x", "./".repeat(1000))), ": guides/été.md");
+    check_error(read("guides/été.md/x"), ": guides/été.md");
 }
 
 #[test]
