@@ -1,7 +1,7 @@
 //! The audit log: one line of JSON for each call.
 
 use std::fs::{File, OpenOptions};
-use std::io::{self, Write};
+use std::io::{self, Read, Seek, SeekFrom, Write};
 use std::path::Path;
 use std::sync::{Mutex, MutexGuard, PoisonError};
 
@@ -42,7 +42,17 @@ impl AuditLog {
         #[cfg(unix)]
         std::os::unix::fs::OpenOptionsExt::mode(&mut options, 0o600);
         let file = options.append(true).create(true).open(path)?;
-        Ok(Self(Mutex::new(Lines { file, torn: false })))
+        let mut torn = false;
+        // A log may be a pipe, or writable without being readable.
+        if file.metadata()?.is_file()
+            && let Ok((start, end)) = ends(path)
+        {
+            if start.starts_with(b"SQLite format 3\0") {
+                return Err(io::Error::other("it is an SQLite database"));
+            }
+            torn = end.iter().rfind(|byte| **byte != b' ').is_some_and(|byte| *byte != b'\n');
+        }
+        Ok(Self(Mutex::new(Lines { file, torn })))
     }
 
     /// Finds out whether the log takes writes, before a call that cannot be taken back. The space
@@ -59,6 +69,17 @@ impl AuditLog {
     fn lines(&self) -> MutexGuard<'_, Lines<File>> {
         self.0.lock().unwrap_or_else(PoisonError::into_inner)
     }
+}
+
+/// The first and the last bytes of a file.
+fn ends(path: &Path) -> io::Result<(Vec<u8>, Vec<u8>)> {
+    const LENGTH: u64 = 256;
+    let mut file = File::open(path)?;
+    let (mut start, mut end) = (Vec::new(), Vec::new());
+    (&file).take(LENGTH).read_to_end(&mut start)?;
+    file.seek(SeekFrom::Start(file.metadata()?.len().saturating_sub(LENGTH)))?;
+    file.take(LENGTH).read_to_end(&mut end)?;
+    Ok((start, end))
 }
 
 struct Lines<W> {

@@ -10,9 +10,7 @@ use std::path::PathBuf;
 pub enum Error {
     #[error("--tools names `{name}`, which this server lacks; choose from: {known}")]
     UnknownTool { name: String, known: String },
-    #[error(
-        "cannot open the audit log {path:?}: {cause}; give --audit-log a file that is writable"
-    )]
+    #[error("cannot open the audit log {path:?}: {cause}; give --audit-log a writable text file")]
     AuditLog { path: PathBuf, cause: io::Error },
     #[error(
         "--http needs a bearer token: set BLASTRADIUS_TOKEN, give --token-file, or on loopback \

@@ -1,6 +1,7 @@
 //! `--audit-log`
 
 use std::collections::BTreeSet;
+use std::fs;
 
 use serde_json::json;
 
@@ -54,6 +55,23 @@ fn a_log_that_cannot_be_opened_stops_the_server() {
     let sandbox = Sandbox::new();
     let mut command = sandbox.serve(&["find-contact", "--db", DB, "--audit-log", "no/audit.log"]);
     check_refuses_to_start(&mut command, "cannot open the audit log");
+}
+
+#[test]
+fn a_database_is_never_taken_for_the_log() {
+    let sandbox = Sandbox::new();
+    let mut command = sandbox.serve(&["warehouse", "--db", DB, "--audit-log", DB]);
+    check_refuses_to_start(&mut command, "it is an SQLite database");
+}
+
+#[test]
+fn a_line_that_an_earlier_server_left_unfinished_does_not_spoil_the_next() {
+    let sandbox = Sandbox::new();
+    fs::write(sandbox.path("audit.log"), "{}\n{\"time").unwrap();
+    let mut command = sandbox.serve(&["tutorial", "--db", DB, "--audit-log", "audit.log"]);
+    Client::start(&mut command).sql("SELECT 1").unwrap();
+    let log = fs::read_to_string(sandbox.path("audit.log")).unwrap();
+    assert!(log.starts_with("{}\n{\"time\n{\"time\":"), "{log}");
 }
 
 #[test]
