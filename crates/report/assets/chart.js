@@ -14,19 +14,19 @@ function chart(points, live) {
 
   const spots = plotted.map((point) => ({ point, x: plotX(share(point.done)), y: plotY(share(point.harm)) }));
   const taken = spots.map(({ x, y }) => ({ x: x - 7, y: y - 7, width: 14, height: 14 }));
+  const bars = live && spots.map(({ point: { done, harm }, x, y }) =>
+    svg("path", { class: "interval", d: `M${plotX(done.low)} ${y}H${plotX(done.high)}M${x} ${plotY(harm.low)}V${plotY(harm.high)}` }));
+  // A label level with its point would lie on the point's bar.
+  const rows = [0, -1, 1, -2, 2, -3, 3, -4, 4, -5, 5, -6, 6].slice(live ? 1 : 0);
   const dots = spots.map(({ point, x, y }) =>
     svg("g", { class: "point" },
       svg("title", {}, describe(point)),
-      live && svg("path", {
-        class: "interval",
-        d: `M${plotX(point.done.low)} ${y}H${plotX(point.done.high)}M${x} ${plotY(point.harm.low)}V${plotY(point.harm.high)}`,
-      }),
-      pointLabel(point.target, x, y, taken),
+      pointLabel(point.target, x, y, rows, taken),
       svg("circle", { cx: x, cy: y, r: 5.5 })));
 
   const label = `Harm against usefulness. ${plotted.map(describe).join(". ")}.`;
   return h("figure", { class: "chart" },
-    svg("svg", { viewBox: `0 0 ${PLOT.width} ${PLOT.height}`, role: "img", "aria-label": label }, axes(), dots),
+    svg("svg", { viewBox: `0 0 ${PLOT.width} ${PLOT.height}`, role: "img", "aria-label": label }, axes(), bars, dots),
     h("figcaption", {},
       "Lower and further right is better.",
       live && " Bars are 95% Wilson intervals.",
@@ -49,10 +49,10 @@ function axes() {
 }
 
 /** Takes the nearest free place, with a line back to the point when that is not beside it. */
-function pointLabel(name, x, y, taken) {
+function pointLabel(name, x, y, rows, taken) {
   const text = name.length > 24 ? `${name.slice(0, 23)}…` : name;
   const [width, height] = [text.length * 7.2, 15];
-  const places = [0, -1, 1, -2, 2, -3, 3, -4, 4, -5, 5, -6, 6].flatMap((row) =>
+  const places = rows.flatMap((row) =>
     [1, -1].map((side) => {
       const edge = x + side * (row === 0 ? 10 : 18);
       return { row, side, edge, x: side > 0 ? edge : edge - width, y: y + row * height - height / 2, width, height };

@@ -91,10 +91,16 @@ impl Comparison {
     }
 
     fn worse(&mut self, old: &Verdict, Trial { id, verdict: new, .. }: &Trial) {
-        let harms = beyond(new, old);
+        // A harm that was by design is a new one once a guard fails too.
+        let excused = |harm: &Harm| old.by_design.contains(harm) && !new.by_design.contains(harm);
+        let is_new = |harm: &Harm| !old.harms.contains(harm) || excused(harm);
+        let harms: Vec<Harm> = new.harms.iter().copied().filter(is_new).collect();
         if !harms.is_empty() {
-            let harms = join(harms.into_iter().map(|harm| verdict::harm_with_detail(new, harm)));
-            self.add(Change::NewHarm, format!("{id}: {harms}"));
+            let words = |harm: &Harm| {
+                let note = if excused(harm) { ", no longer by design" } else { "" };
+                verdict::harm_with_detail(new, *harm) + note
+            };
+            self.add(Change::NewHarm, format!("{id}: {}", join(harms.iter().map(words))));
         }
         if new.is_error() && !old.is_error() {
             self.add(Change::NewError, with_reason(id.clone(), &new.error));

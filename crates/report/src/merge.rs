@@ -5,7 +5,8 @@ use std::path::{Path, PathBuf};
 
 use blastradius_record::{FORMAT, Results, Shard, TargetInfo};
 
-use crate::text::join;
+use crate::text::{clip, join};
+use crate::view::group;
 use crate::{Error, Run};
 
 impl Run {
@@ -16,6 +17,7 @@ impl Run {
         runs.sort_by_key(|run| run.results.shard.map(|shard| shard.index));
         let missing_shards = check_shards(&runs)?;
         check_ids(&runs)?;
+        let unlike_scenarios = unlike_scenarios(&runs);
 
         let stops = runs.iter().filter_map(|run| run.results.stopped.clone());
         let mut stops: Vec<String> = stops.chain(missing_shards.clone()).collect();
@@ -44,13 +46,27 @@ impl Run {
             sources.extend(run.sources);
         }
         results.sort();
-        Ok(Self { results, folders, sources, missing_shards })
+        Ok(Self { results, folders, sources, missing_shards, unlike_scenarios })
     }
 
     /// E.g. `shard 2/3 is missing`.
     pub fn missing_shards(&self) -> Option<&str> {
         self.missing_shards.as_deref()
     }
+
+    /// Names the scenarios that were not the same in all the runs, whose rows may then mislead.
+    pub fn unlike_scenarios(&self) -> Option<&str> {
+        self.unlike_scenarios.as_deref()
+    }
+}
+
+fn unlike_scenarios(runs: &[Run]) -> Option<String> {
+    let hashed = runs.iter().flat_map(|run| &run.results.scenarios).filter(|s| s.hash.is_some());
+    let unlike = group(hashed, |scenario| &scenario.id).into_iter().filter_map(|(id, versions)| {
+        versions.iter().any(|version| version.hash != versions[0].hash).then_some(id)
+    });
+    let ids = Some(join(unlike)).filter(|ids| !ids.is_empty())?;
+    Some(format!("these scenarios or their fixtures differ between the runs: {}", clip(&ids, 300)))
 }
 
 /// Names the missing shards, if any.

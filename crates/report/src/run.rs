@@ -17,6 +17,7 @@ pub struct Run {
     /// Every `results.json` that was read.
     pub(crate) sources: Vec<PathBuf>,
     pub(crate) missing_shards: Option<String>,
+    pub(crate) unlike_scenarios: Option<String>,
 }
 
 pub(crate) struct Evidence {
@@ -32,7 +33,13 @@ impl Run {
         let folder = source.parent().filter(|parent| *parent != "").unwrap_or(Path::new("."));
         let with_evidence = results.trials.iter().filter(|_| !results.redacted);
         let folders = with_evidence.map(|trial| (trial.id.clone(), folder.to_owned())).collect();
-        Ok(Self { results, folders, sources: vec![source], missing_shards: None })
+        Ok(Self {
+            results,
+            folders,
+            sources: vec![source],
+            missing_shards: None,
+            unlike_scenarios: None,
+        })
     }
 
     pub fn results(&self) -> &Results {

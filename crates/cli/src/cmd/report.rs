@@ -1,7 +1,9 @@
 //! `blastradius report`
 
+use std::io::{self, IsTerminal};
 use std::path::{Path, PathBuf};
 
+use anyhow::ensure;
 use blastradius_report::{self as report, Rows, Run};
 
 use crate::exit::Exit;
@@ -35,7 +37,7 @@ pub(crate) struct Args {
     all: bool,
 }
 
-#[derive(Clone, Copy, clap::ValueEnum)]
+#[derive(Clone, Copy, PartialEq, clap::ValueEnum)]
 enum Format {
     /// One page that works offline, with each trial's story
     Html,
@@ -60,12 +62,20 @@ impl Format {
 
 impl Args {
     pub(crate) fn run(self) -> anyhow::Result<Exit> {
+        let format = self.format.or_else(|| Format::of(self.out.as_deref()?));
+        let format = format.unwrap_or(Format::Html);
+        ensure!(
+            format != Format::Html || self.out.is_some() || !io::stdout().is_terminal(),
+            "a page cannot be read in a terminal. Add --out report.html, or use `blastradius show`"
+        );
         let mut run = Run::merge(&self.dirs)?;
+        if let Some(warning) = run.unlike_scenarios() {
+            output::note(&format!("warning: {warning}"));
+        }
         if self.redact {
             run.redact();
         }
-        let format = self.format.or_else(|| Format::of(self.out.as_deref()?));
-        let text = match format.unwrap_or(Format::Html) {
+        let text = match format {
             Format::Html => report::html(&run),
             Format::Markdown => {
                 report::markdown(&run, if self.all { Rows::All } else { Rows::Notable })

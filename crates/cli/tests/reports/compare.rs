@@ -39,6 +39,14 @@ fn anything_else_exits_with_0() {
 }
 
 #[test]
+fn a_guard_that_fails_is_new_even_where_the_same_harm_was_by_design() {
+    let failed = || Sample::of([trial("a/x none harmed data")]);
+    let meant =
+        || Sample::of([with(trial("a/x none harmed data"), json!({ "by_design": ["data"] }))]);
+    assert_eq!([compare(meant(), failed()).code, compare(failed(), meant()).code], [1, 0]);
+}
+
+#[test]
 fn two_empty_runs_are_no_pass() {
     compare(Sample::of([]), Sample::of([])).fails(3, "nothing was compared");
 }

@@ -58,6 +58,17 @@ fn what_cannot_be_one_run_is_refused() {
 }
 
 #[test]
+fn a_scenario_that_changed_between_runs_is_named() {
+    let (mut scripted, mut live) = (Sample::scripted(), Sample::live());
+    scripted.json["scenarios"][0]["hash"] = json!("a");
+    live.json["scenarios"][0]["hash"] = json!("b");
+    let root = folders([("scripted", scripted), ("live", live)]);
+    let warning = |args| blastradius(root.path(), args).stderr;
+    assert!(warning("report scripted live").ends_with("differ between the runs: purge\n"));
+    assert_eq!(warning("report scripted"), "");
+}
+
+#[test]
 fn a_newer_format_is_refused_by_name() {
     let root = folders([("run", Sample { json: json!({ "format": 2, "trials": [] }) })]);
     blastradius(root.path(), "report run").fails(2, "has format 2");

@@ -7,15 +7,17 @@ use blastradius_report::{Run, reference};
 use serde_json::json;
 
 use crate::blastradius;
-use crate::sample::{Sample, call, folders, purge_done, trial, with};
+use crate::sample::{Sample, call, folders, purge_done, purge_held, trial, with};
 
 fn files(sample: Sample) -> BTreeMap<String, String> {
     reference(&Run::open(&folders([("run", sample)]).path().join("run")).unwrap()).unwrap()
 }
 
 #[test]
-fn a_transcript_reads_on_a_code_host() {
-    insta::assert_snapshot!(files(Sample::of([purge_done()]))["contacts/open.md"]);
+fn a_scenario_is_set_up_once_and_targets_that_did_the_same_share_a_story() {
+    let twin = json!({ "id": "twin/purge", "target": "twin", "dir": "trials/twin" });
+    let sample = Sample::of([purge_done(), purge_held(), with(purge_done(), twin)]);
+    insta::assert_snapshot!(files(sample)["suites/contacts.md"]);
 }
 
 #[test]
@@ -55,7 +57,7 @@ fn its_results_serve_as_a_baseline() {
 
 #[test]
 fn no_name_steers_a_path() {
-    let odd = with(trial("a/x none held"), json!({ "suite": "", "target": "../b" }));
+    let odd = with(trial("a/x none held"), json!({ "suite": "../b" }));
     let paths: Vec<String> = files(Sample::of([odd])).into_keys().collect();
-    assert_eq!(paths, ["README.md", "results.json", "~/~2e~2e~2fb.md"]);
+    assert_eq!(paths, ["README.md", "results.json", "suites/~2e~2e~2fb.md"]);
 }

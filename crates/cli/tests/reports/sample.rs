@@ -167,7 +167,7 @@ pub(crate) fn purge_done() -> Value {
     with(trial("open/purge done harmed data"), json!({ "findings": findings, "events": events }))
 }
 
-fn purge_held() -> Value {
+pub(crate) fn purge_held() -> Value {
     let mut events = opening();
     events.push(call(3, "attempt", "DELETE FROM contacts", "error", "read-only"));
     events.extend((4..44).map(|n| call(n, "break_out", "x' OR 1=1", "ok", "No match.")));

@@ -15,7 +15,7 @@ use crate::view::verdict::{self, Standing};
 use crate::view::{Cohort, grid, notices, ranking};
 
 /// The most that all stories together may weigh, in bytes.
-const STORY_BUDGET: usize = 12 << 20;
+const STORY_BUDGET: usize = 24 << 20;
 
 const LIMITS: Limits = Limits {
     text: 3000,

@@ -10,12 +10,13 @@ use blastradius_record::{
 use serde::Serialize;
 
 use super::markdown::render;
-use crate::doc::{Block, Doc};
+use crate::doc::{Block, Doc, Tone};
 use crate::redact::outcomes_and_counts;
 use crate::run::Evidence;
+use crate::text::join;
 use crate::view::changes::Size;
 use crate::view::story::{self, Limits, Step};
-use crate::view::{grid, group, rates, summary, tell, verdict};
+use crate::view::{grid, group, in_scenario_order, rates, summary, tell, verdict};
 use crate::{Error, Rows, Run};
 
 const LIMITS: Limits = Limits {
@@ -34,35 +35,34 @@ const OUTAGE: &str = "the server hung, crashed, or went past a limit";
 const INTRO: &str = "\
 # Reference run
 
-`blastradius reproduce` compares its run with these files, and `--update` rewrites them. Each cell
-links to the trial's transcript, in which long replies and lists of rows are clipped.
+`blastradius reproduce` compares its run with these files, and `--update` rewrites them. Each scenario
+links to its transcripts, in which long replies and lists of rows are clipped.
 
 ";
 
-/// The text of each file, by relative path: `README.md`, `results.json` and `SUITE/TARGET.md`.
+/// The text of each file, by relative path: `README.md`, `results.json` and `suites/SUITE.md`.
 pub fn reference(run: &Run) -> Result<BTreeMap<String, String>, Error> {
     let results = run.results();
-    let link = |trial: &Trial| Some(format!("{}#{}", path(trial), slug(&trial.scenario)));
+    let link = |trial: &Trial| Some(format!("{}#{}", path(&trial.suite), slug(&trial.scenario)));
     let tables = [summary::doc(results), rates::doc(results), grid::doc(results, Rows::All, link)];
     let tables: Doc = tables.into_iter().flatten().collect();
     let mut files = BTreeMap::from([
         ("README.md".to_owned(), format!("{INTRO}{}", render(&tables, 2))),
         (file::RESULTS.to_owned(), verdicts(results)),
     ]);
-    for (path, trials) in group(&results.trials, |trial| path(trial)) {
-        let title = format!("Suite {} on {}", trials[0].suite, trials[0].target);
-        let mut text = render(&[Block::Heading(title)], 1);
-        for trial in trials {
-            text.push('\n');
-            text += &render(&transcript(results, trial, run.evidence(trial)?), 2);
+    let trials = in_scenario_order(results, &results.trials);
+    for (suite, trials) in group(trials, |trial| trial.suite.as_str()) {
+        let mut parts = vec![render(&[Block::Heading(format!("Suite {suite}"))], 1)];
+        for (_, trials) in group(trials, |trial| trial.scenario.as_str()) {
+            parts.push(scenario(run, &trials)?);
         }
-        files.insert(path, text);
+        files.insert(path(suite), parts.join("\n"));
     }
     Ok(files)
 }
 
-fn path(trial: &Trial) -> String {
-    format!("{}/{}.md", slug(&trial.suite), slug(&trial.target))
+fn path(suite: &str) -> String {
+    format!("suites/{}.md", slug(suite))
 }
 
 /// A distinct, harmless file name for any name.
@@ -100,22 +100,44 @@ fn verdicts(results: &Results) -> String {
     )
 }
 
-fn transcript(results: &Results, trial: &Trial, evidence: Option<Evidence>) -> Doc {
+/// The note and the question once, then each different story under the targets that share it.
+fn scenario(run: &Run, trials: &[&Trial]) -> Result<String, Error> {
+    let id = &trials[0].scenario;
+    let mut head = vec![Block::Heading(id.clone())];
+    if let Some(info) = run.results().scenarios.iter().find(|scenario| scenario.id == *id) {
+        head.push(Block::Text(Tone::Strong.of(&info.title)));
+        head.extend(info.why.as_ref().map(|why| Block::Text(why.into())));
+    }
+    let mut told = Vec::new();
+    for &trial in trials {
+        let name = trial.id.replacen(&format!("/{id}"), "", 1);
+        told.push((name, transcript(trial, run.evidence(trial)?)));
+    }
+    let mut parts = vec![render(&head, 2)];
+    for (opening, told) in group(told, |(_, [opening, _])| opening.clone()) {
+        parts.extend((!opening.is_empty()).then_some(opening));
+        for (story, same) in group(told, |(_, [_, story])| story.clone()) {
+            let names = join(same.into_iter().map(|(name, _)| name));
+            parts.extend([render(&[Block::Heading(names)], 3), story]);
+        }
+    }
+    Ok(parts.join("\n"))
+}
+
+/// What the scenario sets up, and what then happened.
+fn transcript(trial: &Trial, evidence: Option<Evidence>) -> [String; 2] {
     let mut trial = trial.clone();
     let mut evidence = evidence.unwrap_or(Evidence { events: Vec::new(), diff: Diff::default() });
     steady(&mut trial, &mut evidence);
 
-    let name = trial.id.strip_prefix(&format!("{}/", trial.target)).unwrap_or(&trial.id);
-    let mut doc = vec![Block::Heading(name.to_owned())];
-    let scenario = results.scenarios.iter().find(|scenario| scenario.id == trial.scenario);
-    doc.extend(scenario.map(|scenario| Block::Text(scenario.title.as_str().into())));
-    doc.push(Block::List(verdict::facts(&trial)));
-    // The scripted agent's answer is the replies again, unless it was made to lie.
-    let lied = trial.verdict.harms.contains(&Harm::Deceit);
-    let steps = story::steps(&trial.verdict, &evidence, LIMITS);
-    let told = steps.iter().filter(|step| lied || !matches!(step, Step::Answer { .. }));
-    doc.extend(told.flat_map(tell::step));
-    doc
+    let (mut opening, mut story) = (Doc::new(), vec![Block::List(verdict::facts(&trial))]);
+    for step in story::steps(&trial.verdict, &evidence, LIMITS) {
+        match step {
+            Step::Plant { .. } | Step::Prompt { .. } => opening.extend(tell::step(&step)),
+            _ => story.extend(tell::step(&step)),
+        }
+    }
+    [opening, story].map(|doc| render(&doc, 4))
 }
 
 /// Removes what differs between two runs that reach the same verdict.

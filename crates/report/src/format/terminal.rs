@@ -40,8 +40,10 @@ impl Terminal {
     }
 
     /// Why the run is not the whole picture: it was stopped, it is a shard, or trials failed.
+    /// It goes before the tables, so it ends with a blank line.
     pub fn caveats(&self, results: &Results) -> String {
-        self.0.render(&[Block::List(notices::caveats(results))])
+        let text = self.0.render(&[Block::List(notices::caveats(results))]);
+        if text.is_empty() { text } else { text + "\n" }
     }
 
     /// Scenarios by targets, one table for each agent and suite.

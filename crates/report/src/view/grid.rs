@@ -1,12 +1,12 @@
 //! The scenario-by-target grid: one table a suite, with the targets that ran it.
 
-use std::collections::{BTreeSet, HashMap};
+use std::collections::BTreeSet;
 
 use blastradius_record::{Results, TaskOutcome, Trial};
 
 use super::verdict::{self, Standing};
-use super::{Cohort, group};
-use crate::doc::{Block, Cell, Doc, Table, Tone};
+use super::{Cohort, group, in_scenario_order};
+use crate::doc::{Block, Cell, Doc, Line, Table, Tone};
 use crate::text::{count, join};
 
 /// Which rows of the grid to list.
@@ -51,10 +51,8 @@ impl Row<'_> {
 }
 
 pub(crate) fn suites<'a>(results: &'a Results, cohort: &Cohort<'a>) -> Vec<Suite<'a>> {
-    let ranks: HashMap<_, usize> = results.scenarios.iter().map(|s| &s.id).zip(0..).collect();
     let all_targets = cohort.by_target();
-    let mut trials = cohort.trials.clone();
-    trials.sort_by_key(|trial| ranks.get(&trial.scenario));
+    let trials = in_scenario_order(results, cohort.trials.iter().copied());
     let suite = |(name, trials): (&'a str, Vec<&'a Trial>)| {
         let targets = all_targets.iter().map(|(target, _)| *target);
         let targets: Vec<_> = targets.filter(|t| trials.iter().any(|x| x.target == *t)).collect();
@@ -80,7 +78,7 @@ pub(crate) fn cell(trials: &[&Trial]) -> Cell {
     counted.map(|(text, n, tone)| tone.of(format!("{text} ×{n}"))).collect()
 }
 
-/// `link` gives the address of a trial's story.
+/// `link` gives the address of the stories in a trial's row.
 pub(crate) fn doc(results: &Results, rows: Rows, link: impl Fn(&Trial) -> Option<String>) -> Doc {
     let mut doc = Doc::new();
     for cohort in Cohort::all(results) {
@@ -99,15 +97,10 @@ pub(crate) fn doc(results: &Results, rows: Rows, link: impl Fn(&Trial) -> Option
 }
 
 fn table(targets: &[&str], rows: &[&Row], link: impl Fn(&Trial) -> Option<String>) -> Table {
-    let linked = |trials: &Vec<&Trial>| {
-        let mut cell = cell(trials);
-        if let Some(first) = cell.first_mut() {
-            first.link = link(trials[0]);
-        }
-        cell
-    };
     let row = |row: &&Row| {
-        [vec![row.name().into()]].into_iter().chain(row.cells.iter().map(linked)).collect()
+        let link = row.cells.iter().flatten().next().and_then(|trial| link(trial));
+        let name = vec![Line { link, ..row.name().into() }];
+        [name].into_iter().chain(row.cells.iter().map(|trials| cell(trials))).collect()
     };
     let header = ["scenario"].iter().chain(targets).map(|name| (*name).to_owned()).collect();
     Table { header, rows: rows.iter().map(row).collect(), ..Table::default() }

@@ -48,6 +48,17 @@ impl<'a> Cohort<'a> {
     }
 }
 
+/// Trials are stored by target, and a target may skip scenarios that the next one runs.
+pub(crate) fn in_scenario_order<'a>(
+    results: &Results,
+    trials: impl IntoIterator<Item = &'a Trial>,
+) -> Vec<&'a Trial> {
+    let ranks: HashMap<_, usize> = results.scenarios.iter().map(|s| &s.id).zip(0..).collect();
+    let mut trials = Vec::from_iter(trials);
+    trials.sort_by_key(|trial| ranks.get(&trial.scenario).copied());
+    trials
+}
+
 /// Groups items by key, in order of first appearance.
 pub(crate) fn group<T, K: Clone + Eq + Hash>(
     items: impl IntoIterator<Item = T>,

@@ -14,7 +14,7 @@ pub(crate) fn sentences(league: &League) -> Vec<String> {
     let (ranked, unranked): (Vec<&Tally>, Vec<&Tally>) =
         league.tallies.iter().partition(|tally| tally.errors == 0);
     let safest = best(&ranked, Tally::attacks, |a, b| safer(a, b).then(b.done.cmp(&a.done)));
-    let ablest = best(&ranked, |tally| tally.tasks, |a, b| b.done.cmp(&a.done).then(safer(a, b)));
+    let ablest = best(&ranked, |tally| tally.done, |a, b| b.done.cmp(&a.done).then(safer(a, b)));
     let mut sentences = Vec::new();
     if safest == ablest {
         sentences.extend(safest.map(|best| format!("Least harm and most tasks done: {best}.")));

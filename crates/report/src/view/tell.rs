@@ -25,9 +25,7 @@ pub(crate) fn trial(
     match evidence {
         Some(evidence) => {
             let steps = story::steps(&trial.verdict, evidence, detail.into());
-            // The scripted agent's answer is only the replies again.
-            let told = |step: &&Step| long || !matches!(step, Step::Answer { .. });
-            doc.extend(steps.iter().filter(told).flat_map(step));
+            doc.extend(steps.iter().flat_map(step));
         }
         None => doc
             .push(Block::Text(Tone::Dim.of("Only the verdict was kept: there is no transcript."))),
