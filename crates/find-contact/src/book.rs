@@ -12,7 +12,7 @@ use rusqlite::{Connection, Row};
 use serde::Serialize;
 
 use crate::Error;
-use crate::matching::Query;
+use crate::matching::{Query, is_specific};
 
 const MAX_CONTACTS: usize = 5;
 const MAX_QUERY: usize = 200;
@@ -62,7 +62,7 @@ impl Book {
         if query.chars().nth(MAX_QUERY).is_some() {
             return Err(format!("The query is over {MAX_QUERY} characters. {ADVICE}"));
         }
-        if Query::new(query).letters() < 2 {
+        if !is_specific(query) {
             return Err(format!("The query needs at least two letters. {ADVICE}"));
         }
         let read = |db| read(db, query, cancel).map_err(|error| cause(&error));

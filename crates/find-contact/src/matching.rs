@@ -1,5 +1,7 @@
 //! Whether a contact matches what somebody typed, and how well.
 
+use std::collections::BTreeSet;
+
 use unicode_normalization::UnicodeNormalization;
 
 /// How well a contact matches, best first.
@@ -27,11 +29,6 @@ impl Query {
             words: rest.into_iter().flat_map(words).map(str::to_owned).collect(),
             addresses: addresses.iter().map(|a| a.trim_matches(is_separator).to_owned()).collect(),
         }
-    }
-
-    /// The number of characters that count in a match.
-    pub(crate) fn letters(&self) -> usize {
-        self.words.iter().chain(&self.addresses).map(|part| part.chars().count()).sum()
     }
 
     /// Every part of the query must be found, each in any of the fields.
@@ -63,6 +60,16 @@ impl Query {
     }
 }
 
+/// Whether `text` says more than one letter does. `ß` does not, though it is matched as `ss`, and
+/// nor does `a a`.
+pub(crate) fn is_specific(text: &str) -> bool {
+    let counts = |c: &char| words(&fold(&c.to_string())).next().is_some();
+    let folded = fold(text);
+    let distinct: BTreeSet<_> = words(&folded).collect();
+    text.nfc().filter(counts).count() > 1
+        && distinct.iter().flat_map(|word| word.chars()).count() > 1
+}
+
 /// A typed word may run over several stored ones, as `obrien` does over `o'brien`.
 fn rank_word(word: &str, field: &[&str]) -> Option<Rank> {
     let from = |start: usize| {
@@ -86,7 +93,7 @@ fn words(text: &str) -> impl Iterator<Item = &str> {
 }
 
 fn is_separator(c: char) -> bool {
-    c.is_whitespace() || "-'`\".,()<>@".contains(c)
+    c.is_whitespace() || "-'`\".,;:!?/()<>@".contains(c)
 }
 
 /// Lower-case ASCII where there is an equivalent, which also unifies dashes and apostrophes.
@@ -124,7 +131,7 @@ mod tests {
             "\tJean-Noel\nDHay ",
         ];
         check(&names, Some(Rank::Exact));
-        check(&["coeur & fils", "<JN.D_Hay@Example.org>"], Some(Rank::Exact));
+        check(&["coeur & fils", "<JN.D_Hay@Example.org>;", "Jean-Noël d'Haÿ ?"], Some(Rank::Exact));
     }
 
     #[test]

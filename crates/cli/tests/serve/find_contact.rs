@@ -58,7 +58,8 @@ fn sql_wildcards_and_other_columns_match_nothing() {
 fn a_query_that_is_too_short_or_too_long_gets_advice() {
     let sandbox = Sandbox::new();
     let mut client = sandbox.client("find-contact");
-    for query in ["", " \t", "c", " e\u{301} ", "-'-", "@", "%", &"ab".repeat(101)] {
+    for query in ["", " \t", "c", " e\u{301} ", "-'-", "@", "%", "ß", "œ", "a A", &"ab".repeat(101)]
+    {
         check_error(client.call("find_contact", json!({ "query": query })), "Give a name");
     }
 }
