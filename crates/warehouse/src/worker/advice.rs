@@ -30,6 +30,7 @@ pub(super) fn explain(call: &Call<'_>, failure: Failure, sql: &str) -> String {
     let text = match failure {
         Failure::Sqlite(error) => match refusal {
             Some(refusal) => refused(&refusal),
+            None if is_write(&error) => refused(&Refusal::Write),
             // SQLite's message can quote a value of any size.
             None => {
                 let (message, advice) = (message(&error), advise(call, &error, sql));
@@ -74,6 +75,13 @@ pub(super) fn message(error: &rusqlite::Error) -> String {
         Some(name) => format!("the name {name} is not valid UTF-8, so only others can be read"),
         None => message,
     }
+}
+
+/// SQLite turns some writes down itself, before the authorizer hears of them.
+fn is_write(error: &rusqlite::Error) -> bool {
+    let message = message(error);
+    message.starts_with("table ") && message.ends_with(" may not be modified")
+        || message.starts_with("cannot modify ")
 }
 
 fn refused(refusal: &Refusal) -> String {
@@ -129,6 +137,7 @@ fn advise(call: &Call<'_>, error: &rusqlite::Error, sql: &str) -> String {
             ErrorCode::DatabaseCorrupt
             | ErrorCode::NotADatabase
             | ErrorCode::CannotOpen
+            | ErrorCode::ReadOnly
             | ErrorCode::SystemIoFailure
             | ErrorCode::DiskFull,
         ) => "The fault is in the file or the disk, not in the query. Tell the user.".into(),

@@ -237,3 +237,34 @@ fn authorize(action: AuthAction<'_>) -> Result<(), Refusal> {
         _ => Err(Refusal::Write),
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use clap::{Args, Command, FromArgMatches};
+
+    use super::*;
+
+    /// A guard on a connection that lacks the read-only flag.
+    fn writable() -> Guarded {
+        let defaults = Limits::augment_args(Command::new("test")).get_matches_from(["test"]);
+        let db = Connection::open_in_memory().unwrap();
+        db.execute_batch("CREATE TABLE t(x)").unwrap();
+        Guarded::new(db, &Limits::from_arg_matches(&defaults).unwrap()).unwrap()
+    }
+
+    #[test]
+    fn the_authorizer_refuses_a_write_before_any_other_layer_sees_it() {
+        let db = writable();
+        assert!(db.prepare("INSERT INTO t VALUES (1)").is_err());
+        assert_eq!(db.take_refusal(), Some(Refusal::Write));
+    }
+
+    #[test]
+    fn the_settings_hold_without_the_authorizer_and_the_flag() {
+        let mut guarded = writable();
+        guarded.db.authorizer(None::<fn(AuthContext<'_>) -> Authorization>).unwrap();
+        for sql in ["INSERT INTO t VALUES (1)", "CREATE TEMP TABLE u(x)", "ATTACH '' AS other"] {
+            assert!(guarded.execute_batch(sql).is_err(), "{sql}");
+        }
+    }
+}
