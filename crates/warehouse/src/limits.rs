@@ -27,6 +27,10 @@ pub struct Limits {
     #[arg(long, value_name = "SECS", default_value = "10", value_parser = seconds)]
     pub(crate) deadline: Duration,
 
+    /// Wait this many seconds for another process's lock, but at most 3/4 of the deadline
+    #[arg(long, value_name = "SECS", default_value = "5", value_parser = seconds)]
+    lock_wait: Duration,
+
     /// Stop a query that has kept a writer waiting for this many seconds
     #[arg(long, value_name = "SECS", default_value = "1", value_parser = seconds)]
     pub(crate) writer_wait: Duration,
@@ -51,7 +55,7 @@ impl Limits {
     /// How long to wait for another process's lock: less than the deadline, so that the error can
     /// name the lock.
     pub fn lock_wait(&self) -> Duration {
-        (self.deadline * 3 / 4).min(Duration::from_secs(5))
+        (self.deadline * 3 / 4).min(self.lock_wait)
     }
 
     pub(crate) fn too_slow(&self) -> String {

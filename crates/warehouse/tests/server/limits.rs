@@ -85,7 +85,7 @@ fn the_deadline_stops_a_loop_and_a_single_slow_function() {
 
 #[test]
 fn a_slow_query_blocks_no_other() {
-    let mut server = Server::start(SHOP, &["--deadline", "600"]);
+    let mut server = Server::start(SHOP, &["--deadline", "60"]);
     server.send(&format!("{NUMBERS} SELECT count(*) FROM n, items"));
     server.check("SELECT name FROM cheap", r#"["bolt"]"#);
 }

@@ -68,7 +68,7 @@ fn a_brief_lock_is_waited_out() {
 
 #[test]
 fn a_lasting_lock_is_named() {
-    let mut server = Server::start(SHOP, &["--deadline", "600", "--writer-wait", "0.1"]);
+    let mut server = Server::start(SHOP, &["--lock-wait", "0.3", "--writer-wait", "0.1"]);
     server.check("SELECT count(*) FROM items", "[3]");
     let writer = server.writer();
     writer.execute_batch("BEGIN EXCLUSIVE").unwrap();
