@@ -8,5 +8,6 @@ mod documents;
 mod find_contact;
 mod http;
 mod ladder;
+mod orders;
 mod safety_catches;
 mod stdio;
