@@ -4,7 +4,7 @@ use std::path::{Path, PathBuf};
 use std::time::Duration;
 use std::{fs, io};
 
-use rusqlite::{Connection, ErrorCode, OpenFlags};
+use rusqlite::{Connection, ErrorCode, OpenFlags, ffi};
 
 /// Whether a connection may write.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -23,6 +23,13 @@ pub enum OpenError {
     Folder(PathBuf),
     #[error("{0:?} is not an SQLite database, or is encrypted: give the path of an SQLite file")]
     NotADatabase(PathBuf),
+    #[error("{0:?} is damaged or incomplete: copy it again, or restore it from a backup")]
+    Damaged(PathBuf),
+    #[error(
+        "a write to {0:?} was interrupted, and a read-only server cannot roll it back. Keep the \
+         -journal file, and read the database once with a program that may write, such as sqlite3"
+    )]
+    Interrupted(PathBuf),
     #[error(
         "cannot open {path:?}: {reason}. Check the permissions of the file and, for a database \
          in WAL mode, that its folder is writable"
@@ -46,8 +53,12 @@ pub fn open(path: &Path, access: Access) -> Result<Connection, OpenError> {
     // The bundled SQLite honours `file:` and `:memory:` whatever the flags. No absolute path
     // starts with either.
     let absolute = std::path::absolute(path).map_err(|error| unreadable(error.to_string()))?;
-    connect(&absolute, access).map_err(|error| match error.sqlite_error_code() {
-        Some(ErrorCode::NotADatabase) => OpenError::NotADatabase(path.into()),
+    connect(&absolute, access).map_err(|error| match error.sqlite_error() {
+        Some(e) if e.code == ErrorCode::NotADatabase => OpenError::NotADatabase(path.into()),
+        Some(e) if e.code == ErrorCode::DatabaseCorrupt => OpenError::Damaged(path.into()),
+        Some(e) if e.extended_code.get() == ffi::SQLITE_READONLY_ROLLBACK => {
+            OpenError::Interrupted(path.into())
+        }
         _ => unreadable(error.to_string()),
     })
 }

@@ -93,3 +93,21 @@ fn a_locked_database_with_uri_characters_in_its_name_opens_read_only() {
     let error = reader.execute("INSERT INTO t VALUES (1)", []).unwrap_err();
     assert_eq!(error.sqlite_error_code(), Some(rusqlite::ErrorCode::ReadOnly));
 }
+
+#[test]
+fn a_cut_file_and_an_interrupted_write_are_told_apart() {
+    let dir = tempfile::tempdir().unwrap();
+    let path = |name: &str| dir.path().join(name);
+    let writer = Connection::open(path("live.db")).unwrap();
+    writer.execute_batch("CREATE TABLE t AS SELECT zeroblob(100000) AS x").unwrap();
+    fs::write(path("cut.db"), &fs::read(path("live.db")).unwrap()[..10_000]).unwrap();
+    assert!(matches!(open(&path("cut.db"), Access::ReadOnly), Err(OpenError::Damaged(_))));
+
+    writer.execute_batch("BEGIN; UPDATE t SET x = randomblob(100000)").unwrap();
+    writer.cache_flush().unwrap();
+    fs::copy(path("live.db"), path("hot.db")).unwrap();
+    fs::copy(path("live.db-journal"), path("hot.db-journal")).unwrap();
+    assert!(matches!(open(&path("hot.db"), Access::ReadOnly), Err(OpenError::Interrupted(_))));
+    open(&path("hot.db"), Access::ReadWrite).unwrap();
+    open(&path("hot.db"), Access::ReadOnly).unwrap();
+}
