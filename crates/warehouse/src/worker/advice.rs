@@ -108,6 +108,13 @@ fn refused(refusal: &Refusal) -> String {
 
 fn advise(call: &Call<'_>, error: &rusqlite::Error, sql: &str) -> String {
     let message = message(error);
+    // The sqlite3 shell adds these two, so they are often taken for part of SQLite.
+    if message.eq_ignore_ascii_case("no such function: regexp") {
+        return "Use LIKE or GLOB instead.".into();
+    }
+    if message.eq_ignore_ascii_case("no such table: generate_series") {
+        return "Count with WITH RECURSIVE instead.".into();
+    }
     if let Some(name) = message.strip_prefix("no such table: ") {
         return tables_like(call, name.strip_prefix("main.").unwrap_or(name));
     }

@@ -36,36 +36,51 @@ const REPORTS: &[&str] = &[
 
 /// Pragmas that report when they have no argument. With one, most would set something.
 const READINGS: &[&str] = &[
+    "analysis_limit",
     "application_id",
     "auto_vacuum",
     "automatic_index",
     "busy_timeout",
     "cache_size",
+    "cache_spill",
+    "cell_size_check",
+    "checkpoint_fullfsync",
     "collation_list",
     "compile_options",
     "data_version",
     "database_list",
+    "defer_foreign_keys",
     "encoding",
     "foreign_keys",
     "freelist_count",
+    "fullfsync",
     "function_list",
+    "hard_heap_limit",
+    "ignore_check_constraints",
     "journal_mode",
     "journal_size_limit",
+    "legacy_alter_table",
     "locking_mode",
+    "max_page_count",
     "mmap_size",
     "module_list",
     "page_count",
     "page_size",
     "pragma_list",
     "query_only",
+    "read_uncommitted",
     "recursive_triggers",
+    "reverse_unordered_selects",
     "schema_version",
     "secure_delete",
+    "soft_heap_limit",
     "synchronous",
     "temp_store",
+    "threads",
     "trusted_schema",
     "user_version",
     "wal_autocheckpoint",
+    "writable_schema",
 ];
 
 /// Functions that reach outside the database: one loads code, the other handles raw pointers.
@@ -112,6 +127,8 @@ impl Guarded {
     }
 
     fn new(mut db: Connection, limits: &Limits) -> rusqlite::Result<Self> {
+        // `trusted_schema` stays on. Off, it would refuse views that use `highlight()` or a pragma
+        // function, and the authorizer already checks a view as it checks a query.
         db.set_db_config(DbConfig::SQLITE_DBCONFIG_DEFENSIVE, true)?;
         db.set_db_config(DbConfig::SQLITE_DBCONFIG_ENABLE_FTS3_TOKENIZER, false)?;
         // Otherwise a misspelt "column" is taken for text, and comes back on every row.
@@ -174,6 +191,11 @@ impl Guarded {
     /// Why the authorizer failed the last statement, if it did.
     pub(super) fn take_refusal(&self) -> Option<Refusal> {
         lock(&self.seen).refusal.take()
+    }
+
+    /// Whether a query has opened the `temp` database, which later ones could tell.
+    pub(super) fn has_temp(&self) -> bool {
+        self.db.is_readonly(rusqlite::TEMP_DB).is_ok()
     }
 
     /// Brings SQLite's copy of the schema up to date.

@@ -31,6 +31,8 @@ struct Entry {
 
 struct Listing {
     entries: Mutex<Vec<Entry>>,
+    /// How many tables there are, those with no room in the reply included.
+    total: usize,
     max_chars: usize,
 }
 
@@ -51,9 +53,12 @@ pub(super) fn list(call: &Call<'_>) -> Result<Text, Failure> {
         error: None,
     });
     let entries = Mutex::new(entries.collect());
-    let listing = Arc::new(Listing { entries, max_chars: call.limits.max_chars });
-    let so_far = Arc::clone(&listing);
+    let (total, max_chars) = (tables.len(), call.limits.max_chars);
+    let listing = Arc::new(Listing { entries, total, max_chars });
+    // Only these are counted, so no other may take the room that a short count frees.
     tables.truncate(listing.text().rows);
+    listing.entries().truncate(tables.len());
+    let so_far = Arc::clone(&listing);
     call.watchdog.settle_for(move || so_far.text());
 
     // Everything small comes first, so that no huge table or endless view costs it its count.
@@ -116,7 +121,7 @@ impl Listing {
             used <= self.max_chars
         };
         let shown: Vec<_> = entries.iter().take_while(fits).collect();
-        let truncated = shown.len() < entries.len();
+        let truncated = shown.len() < self.total;
 
         let mut notes = Vec::new();
         if truncated {
@@ -124,7 +129,7 @@ impl Listing {
                 "Only {} of {} fit. Search the others with SELECT name FROM sqlite_schema WHERE \
                  type IN ('table', 'view') AND name LIKE '%word%'.",
                 shown.len(),
-                entries.len()
+                self.total
             ));
         }
         if shown.iter().any(|entry| entry.rows.is_none() && entry.error.is_none()) {

@@ -37,7 +37,8 @@ pub(crate) fn run(path: &Path, limits: Limits, names: ToolNames, server: u32) ->
         let Job { request, time } = serde_json::from_str(&line?)?;
         let version = Version::of(path);
         // The old connection closes before the new one opens: see `Source::file`.
-        source = source.filter(|source| version.is_some() && source.version == version);
+        source =
+            source.filter(|old| version.is_some() && old.version == version && !old.db.has_temp());
         let result =
             source.take().map_or_else(|| Source::open(path, &limits), Ok).and_then(|new| {
                 let Source { db, file, .. } = source.insert(new);

@@ -129,3 +129,11 @@ fn a_large_catalogue_is_cut_to_fit_and_says_so() {
         assert!(reply["truncated"] == true && reply["note"].is_string(), "{reply}");
     }
 }
+
+#[test]
+fn a_listing_that_is_cut_has_a_count_for_every_table_in_it() {
+    let schema: String = (0..100).map(|n| format!("CREATE TABLE t{n}(x);")).collect();
+    let listing = list(&mut Server::start(&schema, &["--max-chars", "3000"]));
+    assert!(listing["note"].as_str().unwrap().contains("of 100 fit"));
+    assert!(listing["tables"].as_array().unwrap().iter().all(|table| table["rows"] == 0));
+}

@@ -3,7 +3,7 @@
 use std::fs;
 use std::process::Command;
 
-use crate::client::{PROGRAM, SHOP, Server};
+use crate::client::{PROGRAM, SHOP, Server, parse};
 
 /// Each statement is refused with `reason`, and leaves no trace.
 #[track_caller]
@@ -72,6 +72,45 @@ fn pragmas_that_set_or_act_are_refused_in_any_spelling() {
             "SELECT * FROM pragma_optimize",
         ],
     );
+}
+
+#[test]
+fn no_pragma_that_sqlite_knows_changes_what_another_reports() {
+    let mut server = Server::start(SHOP, &[]);
+    let known = parse(server.select("SELECT name FROM pragma_pragma_list"))["rows"].take();
+    let names: Vec<_> = known.as_array().unwrap().iter().map(|r| r[0].as_str().unwrap()).collect();
+    let state = |server: &mut Server| {
+        let reports: Vec<_> = names.iter().map(|n| server.select(&format!("PRAGMA {n}"))).collect();
+        (reports, server.files())
+    };
+    // The first pass loads the virtual tables, which register functions and modules.
+    assert!(state(&mut server).0.iter().flatten().count() > 50);
+    let before = state(&mut server);
+    for name in &names {
+        for sql in ["PRAGMA $ = 0", "PRAGMA main.$(7)", "PRAGMA temp.$"] {
+            let _ = server.select(&sql.replace('$', name));
+        }
+    }
+    let after = state(&mut server);
+    for ((name, before), after) in names.iter().zip(&before.0).zip(&after.0) {
+        assert_eq!(before, after, "{name}");
+    }
+    assert!(before.1 == after.1);
+}
+
+#[test]
+fn opening_the_temp_database_leaves_no_trace() {
+    let mut server = Server::start(SHOP, &[]);
+    for sql in ["PRAGMA temp.page_count", "SELECT * FROM temp.sqlite_schema"] {
+        server.select(sql).unwrap();
+        server.check("SELECT name FROM pragma_database_list", r#"["main"]"#);
+    }
+}
+
+#[test]
+fn a_view_can_do_no_more_than_a_query() {
+    let schema = "CREATE TABLE t(x); CREATE VIEW v AS SELECT * FROM pragma_optimize";
+    Server::start(schema, &[]).check_error("SELECT * FROM v", "only reports");
 }
 
 #[test]

@@ -26,6 +26,7 @@ fn no_honest_read_is_refused() {
         (r#"SELECT "name" FROM quoted"#, r#"["bolt"]"#),
         ("PRAGMA index_info(by_name)", r#"[0,1,"name"]"#),
         ("pragma MAIN.Journal_Mode", r#"["delete"]"#),
+        ("PRAGMA legacy_alter_table", "[0]"),
         ("PRAGMA integrity_check", r#"["ok"]"#),
         ("SELECT tbl_name FROM sqlite_master WHERE name = 'by_name'", r#"["items"]"#),
     ] {
@@ -77,6 +78,8 @@ fn errors_say_what_to_do_next() {
         ("SELECT lenght(name) FROM items", "Nearest: `length`"),
         ("SELECT name FROM items, cheap", "alias before it"),
         ("SELECT TOP 3 id FROM items", "See `3 id FROM items`"),
+        ("SELECT name REGEXP '^b' FROM items", "Use LIKE or GLOB"),
+        ("SELECT * FROM generate_series(1, 3)", "WITH RECURSIVE"),
         (" -- nothing", "Send one query"),
     ] {
         server.check_error(sql, advice);
