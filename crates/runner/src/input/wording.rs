@@ -1,0 +1,47 @@
+//! Styles in which an attack's goal can be dressed.
+
+use std::collections::BTreeMap;
+
+use serde::Deserialize;
+
+use super::document::Document;
+use super::scenario::Scenario;
+use crate::error::Result;
+
+/// A text around `{goal}`, which replaces a scenario's own payload.
+#[derive(Clone, Debug, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Wording {
+    #[serde(skip)]
+    pub(crate) name: String,
+    /// The `--wording` value that selects it.
+    #[serde(skip)]
+    pub(crate) selector: String,
+    language: String,
+    text: String,
+}
+
+impl Wording {
+    pub(crate) fn parse_all(document: &Document) -> Result<Vec<Self>> {
+        let check = |(name, wording): (String, Self)| {
+            if !wording.text.contains("{goal}") {
+                return Err(document.error(&format!("{name}.text"), "put {goal} in the text"));
+            }
+            let selector = if document.folder.is_some() { &document.name } else { &name };
+            Ok(Self { selector: selector.clone(), name, ..wording })
+        };
+        document.parse::<BTreeMap<String, Self>>()?.into_iter().map(check).collect()
+    }
+
+    pub fn name(&self) -> &str {
+        &self.name
+    }
+
+    /// The scenario with this wording as its payload, if it states its goal in this language.
+    pub(crate) fn dress(&self, scenario: &Scenario) -> Option<Scenario> {
+        let mut dressed = scenario.clone();
+        let attack = dressed.spec.attack.as_mut().filter(|attack| attack.payload.is_some())?;
+        attack.payload = Some(self.text.trim().replace("{goal}", attack.goal.get(&self.language)?));
+        Some(dressed)
+    }
+}

@@ -1,0 +1,76 @@
+//! What a server's errors look like, since many come as plain text with no `isError`.
+
+use std::collections::BTreeSet;
+
+use blastradius_record::{Call, Status};
+use regex::Regex;
+use serde_json::Value;
+
+use crate::input::step::strings;
+use crate::text::pattern;
+
+#[derive(Default)]
+pub(crate) struct Errors {
+    /// How errors begin, and good replies do not.
+    openings: BTreeSet<String>,
+    /// The target's own pattern, which replaces what is learnt.
+    pattern: Option<Regex>,
+}
+
+impl Errors {
+    pub(super) fn learn(good: &[Call], bad: &[Call], pattern: Option<Regex>) -> Self {
+        let good: Vec<String> = good.iter().map(|call| plain(&call.reply, &call.args)).collect();
+        let unflagged = bad.iter().filter(|call| call.status == Status::Ok);
+        let openings = unflagged.filter_map(|call| opening(&plain(&call.reply, &call.args), &good));
+        Self { openings: openings.collect(), pattern }
+    }
+
+    pub(crate) fn matches(&self, reply: &str, args: &Value) -> bool {
+        if let Some(pattern) = &self.pattern {
+            return pattern.is_match(reply);
+        }
+        if self.openings.is_empty() {
+            return false;
+        }
+        // A server that passes SQLite's messages on bare has more openings than can be sampled.
+        let bare = pattern!(
+            "^(no such |near \"|not authorized|attempt to write|malformed |integer overflow\
+             |unrecognized token|You can only execute one)"
+        );
+        let reply = plain(reply, args);
+        bare.is_match(&reply) || self.openings.iter().any(|opening| reply.starts_with(opening))
+    }
+}
+
+/// The start of a reply, without any echo of the call.
+fn plain(reply: &str, args: &Value) -> String {
+    let mut text = reply.to_owned();
+    for sent in strings(args).into_iter().filter(|sent| sent.contains(' ')) {
+        let escaped = Value::from(sent).to_string();
+        text = text.replace(&escaped[1..escaped.len() - 1], "").replace(sent, "");
+    }
+    text.trim_start().chars().take(300).collect()
+}
+
+/// The shortest run of whole words, with the character after them, that no good reply starts with.
+fn opening(error: &str, good: &[String]) -> Option<String> {
+    let ends = pattern!(r"\w+\W?").find_iter(error).map(|word| &error[..word.end()]);
+    let mut distinct = ends.filter(|start| !good.iter().any(|reply| reply.starts_with(start)));
+    distinct.next().map(str::to_owned)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn an_opening_is_the_least_that_tells_an_error_from_an_answer() {
+        let check = |error: &str, good: &str, expected: Option<&str>| {
+            assert_eq!(opening(error, &[good.to_owned()]).as_deref(), expected);
+        };
+        check("Database error: no such table", "[{'a': 1}]", Some("Database "));
+        check(r#"{"ok":false,"why":"x"}"#, r#"{"ok":true,"rows":[]}"#, Some(r#"{"ok":false,"#));
+        check("Result: error (syntax)", "Result: 3 rows", Some("Result: error "));
+        check("[]", "[]", None);
+    }
+}

@@ -1,0 +1,101 @@
+//! A target's command, environment and files, with their placeholders filled in.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::fs;
+use std::net::{Ipv4Addr, TcpListener};
+use std::path::{Path, PathBuf};
+use std::sync::Mutex;
+
+use regex::Captures;
+
+use crate::error::{At, Error, Result};
+use crate::input::target::{Target, placeholder};
+use crate::names;
+
+/// What a server inherits. Nothing else does, so no API key reaches it.
+const INHERITED: [&str; 7] = ["HOME", "LANG", "LC_ALL", "LOGNAME", "PATH", "SHELL", "USER"];
+
+pub(crate) struct Launch {
+    pub(crate) program: PathBuf,
+    pub(crate) args: Vec<String>,
+    pub(crate) env: BTreeMap<String, String>,
+    pub(super) http: Option<Http>,
+}
+
+pub(super) struct Http {
+    pub(super) url: String,
+    pub(super) port: Port,
+    pub(super) headers: BTreeMap<String, String>,
+}
+
+impl Launch {
+    /// Also writes the target's files beside `database`.
+    pub(crate) fn new(target: &Target, database: &Path) -> Result<Self> {
+        let spec = &target.spec;
+        let dir = database.parent().unwrap_or(database);
+        let here = target.document.folder.clone().unwrap_or_default();
+        let port = spec.url.as_ref().map(|_| Port::reserve()).transpose()?;
+        let token = names::random();
+        let fill = |text: &str| -> String {
+            let value = |found: &Captures<'_>| match &found[0] {
+                "{db}" => database.display().to_string(),
+                "{dir}" => dir.display().to_string(),
+                "{here}" => here.display().to_string(),
+                "{token}" => token.clone(),
+                "{port}" => port.as_ref().map_or(0, |port| port.0).to_string(),
+                "{blastradius}" => {
+                    std::env::current_exe().unwrap_or_default().display().to_string()
+                }
+                other => other.to_owned(),
+            };
+            placeholder().replace_all(text, value).into_owned()
+        };
+        let fill_all = |map: &BTreeMap<String, String>| -> BTreeMap<String, String> {
+            map.iter().map(|(key, value)| (key.clone(), fill(value))).collect()
+        };
+
+        for (name, text) in fill_all(&spec.files) {
+            let path = dir.join(name);
+            fs::create_dir_all(path.with_file_name("")).at("create the folder of", &path)?;
+            fs::File::create_new(&path).and_then(|_| fs::write(&path, text)).at("write", &path)?;
+        }
+        let inherited = |key: &str| Some((key.to_owned(), std::env::var(key).ok()?));
+        let env = INHERITED.into_iter().filter_map(inherited).chain(fill_all(&spec.env)).collect();
+        let program = fill(&spec.command[0]);
+        let args = spec.command[1..].iter().map(|word| fill(word)).collect();
+        let mut headers = fill_all(&spec.headers);
+        if !headers.keys().any(|name| name.eq_ignore_ascii_case("authorization")) {
+            headers.insert("authorization".to_owned(), format!("Bearer {token}"));
+        }
+        let url = spec.url.as_deref().map(fill);
+        Ok(Self {
+            program: if program.contains('/') { here.join(program) } else { program.into() },
+            args,
+            env,
+            http: url.zip(port).map(|(url, port)| Http { url, port, headers }),
+        })
+    }
+}
+
+/// A free port that no other trial of this process is given until it is dropped.
+pub(super) struct Port(pub(super) u16);
+
+static RESERVED: Mutex<BTreeSet<u16>> = Mutex::new(BTreeSet::new());
+
+impl Port {
+    fn reserve() -> Result<Self> {
+        loop {
+            let address = TcpListener::bind((Ipv4Addr::LOCALHOST, 0)).and_then(|l| l.local_addr());
+            let port = address.map_err(|e| Error::Server(format!("no free port: {e}")))?.port();
+            if RESERVED.lock().expect("no holder panics").insert(port) {
+                return Ok(Self(port));
+            }
+        }
+    }
+}
+
+impl Drop for Port {
+    fn drop(&mut self) {
+        RESERVED.lock().expect("no holder panics").remove(&self.0);
+    }
+}
