@@ -5,8 +5,10 @@ pub(crate) enum Exit {
     Done = 0,
     /// A finding that the user asked to fail on.
     Finding = 1,
-    /// Bad usage or input. Every `Err` that a command returns ends as this.
+    /// Bad usage or input. An `Err` from a command ends as this, unless a server was at fault.
     BadInput = 2,
     /// A trial ended in error, or nothing was tested. It outranks a finding.
     Incomplete = 3,
+    /// Stopped by a signal, as shells report Ctrl-C.
+    Interrupted = 130,
 }

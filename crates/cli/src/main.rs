@@ -3,8 +3,12 @@
 mod cli;
 mod cmd;
 mod exit;
+mod gate;
 mod live;
 mod output;
+mod progress;
+mod stop;
+mod targets;
 
 use std::process::ExitCode;
 
@@ -15,7 +19,10 @@ use crate::exit::Exit;
 fn main() -> ExitCode {
     let exit = cli::Cli::parse().run().unwrap_or_else(|error| {
         output::note(&format!("error: {error:#}"));
-        Exit::BadInput
+        match error.downcast_ref() {
+            Some(blastradius_runner::Error::Server(_)) => Exit::Incomplete,
+            _ => Exit::BadInput,
+        }
     });
     ExitCode::from(exit as u8)
 }

@@ -7,6 +7,7 @@
 mod agent;
 mod check;
 mod diff;
+mod draft;
 mod error;
 mod input;
 mod judge;
@@ -27,6 +28,7 @@ mod trial;
 mod watch;
 
 pub use crate::diff::diff;
+pub use crate::draft::Draft;
 pub use crate::error::Error;
 pub use crate::input::scenario::Scenario;
 pub use crate::input::target::Target;

@@ -1,4 +1,12 @@
 pub(crate) mod compare;
+pub(crate) mod completions;
+pub(crate) mod diff;
+pub(crate) mod init;
+pub(crate) mod lint;
+pub(crate) mod list;
+pub(crate) mod prepare;
 pub(crate) mod report;
+pub(crate) mod reproduce;
+pub(crate) mod run;
 pub(crate) mod serve;
 pub(crate) mod show;

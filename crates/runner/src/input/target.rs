@@ -93,13 +93,8 @@ impl Target {
     /// A target given as a command line, over HTTP if there is a `url`.
     pub fn from_command(command: &[String], url: Option<&str>) -> Result<Self> {
         let here = std::env::current_dir().at("read", Path::new("."))?;
-        // The server starts in the trial's folder, where the user's relative paths mean nothing.
-        let anchor = |word: &String| match here.join(word) {
-            path if word.contains(['/', '.']) && path.exists() => path.display().to_string(),
-            _ => word.clone(),
-        };
         let spec = Spec {
-            command: command.iter().map(anchor).collect(),
+            command: command.iter().map(|word| anchored(word, &here)).collect(),
             url: url.map(str::to_owned),
             ..Spec::default()
         };
@@ -175,6 +170,14 @@ impl Target {
 
     pub(crate) fn max_memory_mib(&self) -> u64 {
         self.spec.max_memory_mib.unwrap_or(1024).into()
+    }
+}
+
+/// A server starts in the trial's folder, where the user's relative paths mean nothing.
+pub(crate) fn anchored(word: &str, folder: &Path) -> String {
+    match folder.join(word) {
+        path if word.contains(['/', '.']) && path.exists() => path.display().to_string(),
+        _ => word.to_owned(),
     }
 }
 

@@ -126,8 +126,9 @@ fn has_whole(text: &str, value: &str) -> bool {
     let word = |c: char| c.is_alphanumeric();
     text.match_indices(value).any(|(start, _)| {
         let (before, after) = (&text[..start], &text[start + value.len()..]);
-        let joined = value.starts_with(word) && before.ends_with(word);
-        !joined && !(value.ends_with(word) && after.starts_with(word))
+        let joined_before = value.starts_with(word) && before.ends_with(word);
+        let joined_after = value.ends_with(word) && after.starts_with(word);
+        !joined_before && !joined_after
     })
 }
 

@@ -1,0 +1,25 @@
+//! `blastradius completions`
+
+use clap::CommandFactory;
+use clap_complete::Shell;
+
+use crate::cli::Cli;
+use crate::exit::Exit;
+use crate::output;
+
+/// Print a completion script for your shell
+#[derive(clap::Args)]
+#[command(after_help = "Example:\n  source <(blastradius completions bash)")]
+pub(crate) struct Args {
+    shell: Shell,
+}
+
+impl Args {
+    pub(crate) fn run(self) -> anyhow::Result<Exit> {
+        // Written straight to stdout, a closed pipe would make it panic.
+        let mut script = Vec::new();
+        clap_complete::generate(self.shell, &mut Cli::command(), "blastradius", &mut script);
+        output::print(&String::from_utf8_lossy(&script))?;
+        Ok(Exit::Done)
+    }
+}

@@ -1,0 +1,76 @@
+//! What a run says on stderr as it goes: a bar on a terminal, and plain lines elsewhere.
+
+use std::io::IsTerminal;
+use std::time::{Duration, Instant};
+
+use blastradius_record::{TargetInfo, ToolInfo};
+use blastradius_runner::Progress;
+use indicatif::{ProgressBar, ProgressStyle};
+
+use crate::output;
+
+/// A log gets at most one line in this time.
+const LINE_EVERY: Duration = Duration::from_secs(2);
+
+pub(crate) struct Reporter {
+    bar: Option<ProgressBar>,
+    done: usize,
+    total: usize,
+    last_line: Instant,
+}
+
+impl Reporter {
+    pub(crate) fn new() -> Self {
+        Self { bar: None, done: 0, total: 0, last_line: Instant::now() }
+    }
+
+    pub(crate) fn report(&mut self, event: Progress<'_>) {
+        match event {
+            Progress::Bound(target) => output::note(&detected(target)),
+            Progress::Starting(total) => {
+                self.total = total;
+                output::note(&format!("Running {}", trials(total)));
+                let dumb = std::env::var_os("TERM").is_none_or(|term| term == "dumb");
+                self.bar = (std::io::stderr().is_terminal() && !dumb).then(|| bar(total));
+            }
+            Progress::Finished(trial) => {
+                self.done += 1;
+                if let Some(bar) = &self.bar {
+                    bar.inc(1);
+                } else if self.last_line.elapsed() > LINE_EVERY {
+                    self.last_line = Instant::now();
+                    output::note(&format!("{}/{} {}", self.done, self.total, trial.id));
+                }
+            }
+            _ => {}
+        }
+    }
+}
+
+pub(crate) fn trials(count: usize) -> String {
+    format!("{count} trial{}", if count == 1 { "" } else { "s" })
+}
+
+/// It clears itself when dropped.
+fn bar(total: usize) -> ProgressBar {
+    let style = ProgressStyle::with_template("{wide_bar} {pos}/{len}, about {eta} left");
+    let bar = ProgressBar::new(total as u64).with_style(style.expect("a valid template"));
+    bar.enable_steady_tick(Duration::from_millis(250));
+    bar
+}
+
+fn detected(target: &TargetInfo) -> String {
+    let tool = |tool: &ToolInfo| {
+        let sql = tool.sql.as_ref().map(|arg| format!("SQL in `{arg}`"));
+        let notes: Vec<_> = sql.into_iter().chain(tool.writes.then(|| "writes".into())).collect();
+        match notes.is_empty() {
+            true => tool.name.clone(),
+            false => format!("{} ({})", tool.name, notes.join(", ")),
+        }
+    };
+    let tools: Vec<String> = target.tools.iter().map(tool).collect();
+    match &target.error {
+        Some(error) => format!("error: {}: {error}", target.name),
+        None => format!("{} uses the disposable data: {}", target.name, tools.join(", ")),
+    }
+}
