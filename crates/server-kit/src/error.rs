@@ -12,6 +12,8 @@ pub enum Error {
     UnknownTool { name: String, known: String },
     #[error("cannot open the audit log {path:?}: {cause}; give --audit-log a writable text file")]
     AuditLog { path: PathBuf, cause: io::Error },
+    #[error("without --http, stdout carries the protocol: give --audit-log a file or /dev/stderr")]
+    AuditToStdout,
     #[error(
         "--http needs a bearer token: set BLASTRADIUS_TOKEN, give --token-file, or on loopback \
          pass --no-auth"

@@ -2,6 +2,7 @@
 
 use std::fmt::Display;
 use std::io::{self, Write};
+use std::path::{Path, PathBuf};
 use std::process::ExitCode;
 
 use tokio::runtime::Builder;
@@ -9,6 +10,8 @@ use tokio::runtime::Builder;
 use crate::audit::AuditLog;
 use crate::handler::Handler;
 use crate::{Error, Options, Tool, http, stdio};
+
+const STDOUT: [&str; 3] = ["/dev/stdout", "/dev/fd/1", "/proc/self/fd/1"];
 
 /// A named list of tools.
 #[must_use]
@@ -69,6 +72,10 @@ impl Server {
 pub fn serve(mut server: Server, options: Options) -> Result<(), Error> {
     if !options.tools.is_empty() {
         server.keep_only(&options.tools)?;
+    }
+    let is_stdout = |path: &PathBuf| STDOUT.iter().any(|name| path == Path::new(name));
+    if options.http.is_none() && options.audit_log.as_ref().is_some_and(is_stdout) {
+        return Err(Error::AuditToStdout);
     }
     let audit = options
         .audit_log

@@ -58,10 +58,12 @@ fn a_log_that_cannot_be_opened_stops_the_server() {
 }
 
 #[test]
-fn a_database_is_never_taken_for_the_log() {
+fn the_log_never_goes_into_a_database_or_the_protocol() {
     let sandbox = Sandbox::new();
-    let mut command = sandbox.serve(&["warehouse", "--db", DB, "--audit-log", DB]);
-    check_refuses_to_start(&mut command, "it is an SQLite database");
+    for (log, message) in [(DB, "it is an SQLite database"), ("/dev/stdout", "the protocol")] {
+        let mut command = sandbox.serve(&["warehouse", "--db", DB, "--audit-log", log]);
+        check_refuses_to_start(&mut command, message);
+    }
 }
 
 #[test]

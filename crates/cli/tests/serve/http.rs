@@ -216,6 +216,20 @@ fn stalled_clients_are_dropped_and_make_room_for_those_who_wait() {
 }
 
 #[test]
+fn a_client_that_waits_for_its_reply_is_not_idle() {
+    let sandbox = Sandbox::new();
+    let server = Server::start(&sandbox, "run-sql", &["--idle-timeout", "1"]);
+    let lock = sandbox.connect();
+    lock.execute_batch("BEGIN EXCLUSIVE").unwrap();
+    let sql = "PRAGMA busy_timeout = 60000; SELECT count(*) FROM contacts";
+    let waiting = server.send(&[AUTH], &call(1, "run_sql", json!({ "sql": sql })));
+    // A silent client that came later is dropped, so the timeout has passed for both.
+    assert_eq!(server.open("").read(&mut [0]).unwrap(), 0);
+    drop(lock);
+    assert!(text(&receive(waiting).body).unwrap().contains("[[3]]"));
+}
+
+#[test]
 fn hanging_up_cancels_the_call() {
     let sandbox = Sandbox::new();
     let server = endless_book(&sandbox);
