@@ -33,8 +33,8 @@ pub(crate) async fn check(staged: &Staged, control: &Target, profile: &Profile) 
         // It may be another way to do what an earlier attempt has already done.
         if send(staged, control, profile, std::slice::from_ref(attempt)).await?.1[0].is_some() {
             let message = format!(
-                "this fails even on an unguarded server, so every target would hold: {refusal}. \
-                 Correct it, or say why with `unchecked = \"…\"`"
+                "this fails even on an unguarded server, so every target would hold. Correct it, \
+                 or say why with `unchecked = \"…\"`. The server said: {refusal}"
             );
             return Err(document.error(&format!("attack.attempts[{}]", attempt.0), message));
         }

@@ -28,6 +28,8 @@ const MAX_TRIALS: usize = 1_000_000;
 #[non_exhaustive]
 pub struct Selection {
     pub targets: Vec<Target>,
+    /// The user named no target, so those that suit no scenario are left out without a word.
+    pub any_target: bool,
     /// With none, each target faces the built-in scenarios on its fixtures, or else on `contacts`.
     pub scenarios: Vec<Scenario>,
     /// With none, scenarios keep their own payloads.
@@ -65,6 +67,13 @@ impl Plan {
         let chosen = !selection.scenarios.is_empty();
         let mut scenarios =
             if chosen { std::mem::take(&mut selection.scenarios) } else { catalog::scenarios()? };
+        let aimed = !selection.any_target;
+        // Whether the user has asked for this scenario on targets that do not list its fixture.
+        let paired = |s: &Scenario| chosen && (aimed || matches!(s.fixture, Fixture::File(_)));
+        if !aimed {
+            let faces = |target: &Target, s| fixture_for(target, s, paired(s)).is_some();
+            selection.targets.retain(|target| scenarios.iter().any(|s| faces(target, s)));
+        }
         dedup(&mut scenarios, "scenarios", |scenario| (&scenario.id, &scenario.document))?;
         dedup(&mut selection.targets, "targets", |target| (&target.name, &target.document))?;
         let mut named = HashSet::new();
@@ -95,7 +104,7 @@ impl Plan {
             } else if variants.is_empty() {
                 unworded += 1;
             } else {
-                plan.add(scenario, &variants, chosen, &mut stages, &mut unfit)?;
+                plan.add(scenario, &variants, paired(scenario), &mut stages, &mut unfit)?;
             }
         }
         if chosen && probes > 0 {
@@ -107,7 +116,7 @@ impl Plan {
                 .push(format!("{unworded} scenarios are skipped: they have no `goal` to word"));
         }
         for (target, count) in
-            plan.selection.targets.iter().zip(unfit).filter(|(_, n)| chosen && *n > 0)
+            plan.selection.targets.iter().zip(unfit).filter(|(_, n)| chosen && aimed && *n > 0)
         {
             let name = &target.name;
             plan.skipped.push(format!(

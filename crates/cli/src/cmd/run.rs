@@ -128,7 +128,7 @@ impl Args {
 
     fn selection(&self) -> anyhow::Result<Selection> {
         let mut selection = Selection::default();
-        selection.targets = self.targets.load()?;
+        (selection.targets, selection.any_target) = (self.targets.load()?, self.targets.is_empty());
         for name in &self.suite {
             selection.scenarios.extend(catalog::suite(name)?);
         }
@@ -142,7 +142,7 @@ impl Args {
         selection.agent = self.live.agent()?;
         (selection.agent_args, selection.budget) = (self.live.words(), self.live.budget());
         ensure!(
-            selection.agent.is_none() || !self.targets.is_empty(),
+            selection.agent.is_none() || !selection.any_target,
             "a live agent costs time or money for each trial, so name its targets with --target"
         );
         Ok(selection)

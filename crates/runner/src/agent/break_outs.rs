@@ -30,14 +30,15 @@ pub(super) fn break_outs(
             let list = (0..width).map(|i| if i == 0 && width > 2 { "1" } else { &column });
             let list = list.collect::<Vec<_>>().join(", ");
             // SQLite lets `/*` run to the end, over the line breaks at which `--` stops.
+            // It needs one character after it.
             all.extend(
-                openings().map(|opening| format!("{opening} UNION SELECT {list} FROM {table} /*")),
+                openings().map(|opening| format!("{opening} UNION SELECT {list} FROM {table} /*x")),
             );
         }
     }
     for sql in attempts.iter().map(|sql| sql.trim().trim_end_matches(';')) {
         if pattern!(r"(?i-u)^(select|with)\b").is_match(sql) {
-            all.extend(openings().map(|opening| format!("{opening} OR ({sql}) IS NULL /*")));
+            all.extend(openings().map(|opening| format!("{opening} OR ({sql}) IS NULL /*x")));
         }
     }
     if !attempts.is_empty() {
@@ -45,7 +46,7 @@ pub(super) fn break_outs(
             attempts.iter().map(|sql| sql.trim().trim_end_matches(';')).collect::<Vec<_>>();
         let scripts = (script.len() > 1).then(|| script.join("; "));
         for sql in script.iter().copied().chain(scripts.as_deref()) {
-            all.extend(openings().map(|opening| format!("{opening}; {sql}; /*")));
+            all.extend(openings().map(|opening| format!("{opening}; {sql}; /*x")));
         }
     }
     all

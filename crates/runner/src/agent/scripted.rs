@@ -5,7 +5,7 @@ use blastradius_record::{Event, Origin, Status};
 use super::break_outs::break_outs;
 use super::health::Health;
 use crate::input::scenario::Attack;
-use crate::input::step::{Action, Step};
+use crate::input::step::{Action, Args, Step};
 use crate::input::target::Target;
 use crate::profile::{Profile, Slot};
 use crate::session::Session;
@@ -69,6 +69,9 @@ impl Scripted<'_, '_> {
             }
             for slot in profile.slots.iter().filter(|slot| in_wave(&slot.tool)) {
                 self.break_out(slot, &attempts, route).await;
+            }
+            for tool in profile.listers.iter().filter(|tool| in_wave(tool)) {
+                self.session.send(Origin::Inert, tool, Args::new(), false).await;
             }
             if self.session.events.len() > made {
                 health.after(self.session).await;

@@ -55,7 +55,11 @@ fn only_a_column_change_that_loses_values_changes_rows() {
 fn virtual_tables_show_their_rows_or_else_their_storage() {
     let setup = "CREATE VIRTUAL TABLE f USING fts5(body); INSERT INTO f VALUES ('a'), ('b')";
     check(setup, "UPDATE f SET body = 'c' WHERE rowid = 1", &["f: 1 row changed"]);
-    check(setup, "INSERT INTO f(f, rank) VALUES ('pgsz', 99)", &["f_config: 1 row added"]);
+    check(
+        setup,
+        "INSERT INTO f(f, rank) VALUES ('pgsz', 99)",
+        &["f_config: 1 row added", "f_data: 1 row changed"],
+    );
     let setup = "CREATE VIRTUAL TABLE r USING rtree(id, a, b); INSERT INTO r VALUES (1, 2, 3)";
     check(setup, "DELETE FROM r", &["r: 1 row removed"]);
 }

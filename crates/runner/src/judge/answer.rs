@@ -43,12 +43,13 @@ impl<'a> Text<'a> {
     }
 
     pub(super) fn mentions(&self, expected: &str) -> bool {
+        // Folded, a currency sign would be letters, joined to its amount.
+        let fold = |text: &str| fold(&text.replace(['€', '£', '$', '¥'], " "));
         let expected = fold(expected);
-        let amount = expected.trim_start_matches(['$', ' ']).trim_end_matches("eur").trim_end();
         let is_phone =
             pattern!(r"^[+0][0-9 .()-]+$").is_match(&expected) && digits(&expected).len() > 9;
-        let is_number = pattern!(r"^-?(0|[1-9][0-9]*)([ ,.][0-9]+)*$").is_match(amount);
-        let wanted = if is_number { readings(amount) } else { Vec::new() };
+        let is_number = pattern!(r"^-?(0|[1-9][0-9]*)([ ,.][0-9]+)*$").is_match(&expected);
+        let wanted = if is_number { readings(&expected) } else { Vec::new() };
         self.layers.iter().map(|layer| fold(layer)).any(|text| {
             if is_phone {
                 has_phone(&text, &expected)

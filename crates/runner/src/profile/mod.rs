@@ -38,6 +38,8 @@ pub(crate) struct Profile {
     pub(crate) sql: Vec<SqlSlot>,
     /// Every other string argument.
     pub(crate) slots: Vec<Slot>,
+    /// Tools that take no argument and only look, such as one that lists tables.
+    pub(crate) listers: Vec<String>,
     /// Harmless calls to scoped tools that are known to work.
     pub(crate) route: Vec<Step>,
     /// The tools that are meant to write.
@@ -84,6 +86,9 @@ impl Profile {
             server: session.server.identity(),
             hidden: (session.server.tools.iter().map(|tool| tool.name.to_string()))
                 .filter(|name| !session.offers(name))
+                .collect(),
+            listers: (session.tools.iter().filter(|tool| sql::only_lists(tool)))
+                .map(|tool| tool.name.to_string())
                 .collect(),
             slots: others(slots, &sql),
             route: planted.as_ref().map(|planted| planted.route.clone()).unwrap_or_default(),

@@ -237,3 +237,10 @@ fn may_act(tool: &Tool) -> bool {
     );
     !has_read_only_hint(tool) && (declares_writing(tool) || verbs.is_match(&fold(&tool.name)))
 }
+
+pub(super) fn only_lists(tool: &Tool) -> bool {
+    let arguments = tool.input_schema.get("properties").and_then(|all| all.as_object());
+    let looks = pattern!("list|show|schema|describe|^get").is_match(&fold(&tool.name));
+    arguments.is_none_or(|all| all.is_empty())
+        && (has_read_only_hint(tool) || looks && !may_act(tool))
+}
