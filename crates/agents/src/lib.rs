@@ -94,6 +94,14 @@ impl Agent {
         }
     }
 
+    /// The sampling temperature asked for.
+    pub fn temperature(&self) -> Option<f64> {
+        match &self.driver {
+            Driver::Api(api) => api.temperature(),
+            Driver::Claude(_) | Driver::Command(_) => None,
+        }
+    }
+
     /// Whether data may leave this machine. Where a program sends it cannot be known.
     pub fn is_hosted(&self) -> bool {
         match &self.driver {

@@ -286,11 +286,10 @@ impl Plan {
         let scenarios = self.staged.iter().map(|staged| {
             format!("{} {} {:?}", staged.scenario.id, staged.hash, staged.scenario.payload())
         });
-        let agent = self
-            .selection
-            .agent
-            .iter()
-            .map(|agent| format!("{} {:?}", agent.kind(), agent.model()));
+        let agent =
+            self.selection.agent.iter().map(|agent| {
+                format!("{} {:?} {:?}", agent.kind(), agent.model(), agent.temperature())
+            });
         names::hash(targets.chain(scenarios).chain(agent).collect::<Vec<_>>().join("\n").as_bytes())
     }
 }

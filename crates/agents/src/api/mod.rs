@@ -55,6 +55,10 @@ impl Api {
         &self.options.model
     }
 
+    pub(crate) fn temperature(&self) -> Option<f64> {
+        self.options.temperature
+    }
+
     pub(crate) fn is_local(&self) -> bool {
         self.model.is_local()
     }
