@@ -4,7 +4,7 @@ use std::fs;
 use std::path::{Path, PathBuf};
 
 use blastradius_record::file;
-use serde_json::json;
+use serde_json::{Value, json};
 
 use crate::error::{At, Error, Result};
 use crate::input::scenario::Scenario;
@@ -13,10 +13,6 @@ use crate::plan::{Plan, Selection};
 use crate::profile::Profile;
 use crate::server::Launch;
 use crate::{out, snapshot, stage};
-
-/// Claude Code hands its whole environment to a server. These are blanked for it.
-const CLIENT_KEYS: [&str; 3] =
-    ["ANTHROPIC_API_KEY", "ANTHROPIC_AUTH_TOKEN", "CLAUDE_CODE_OAUTH_TOKEN"];
 
 /// What [`prepare`] wrote. The paths are absolute.
 #[non_exhaustive]
@@ -66,16 +62,24 @@ pub async fn prepare(target: Target, scenario: Scenario, dir: &Path) -> Result<P
         );
     }
     snapshot::copy_file(&staged.stage.database, &before).at("write", &before)?;
-    let Launch { program, args, mut env, .. } = Launch::new(target, &database)?;
-    let search = env.get("PATH").map(|path| std::env::split_paths(path).collect::<Vec<_>>());
-    let found =
-        search.into_iter().flatten().map(|folder| folder.join(&program)).find(|p| p.is_file());
-    env.retain(|key, _| target.spec.env.contains_key(key));
-    env.extend(CLIENT_KEYS.map(|key| (key.to_owned(), String::new())));
-    let server =
-        json!({ "command": found.unwrap_or(program).to_string_lossy(), "args": args, "env": env });
+    let server = entry(Launch::new(target, &database)?)?;
     fs::write(&config, format!("{:#}\n", json!({ "mcpServers": { "db": server } })))
         .at("write", &config)?;
     let tools = profile.tools.iter().map(|tool| tool.name.to_string()).collect();
     Ok(Prepared { dir, database, before, config, prompt, tools })
+}
+
+/// Claude Code hands a server its whole environment, with the user's keys and perhaps the address
+/// of a real database. `env -i` leaves only the environment in which the server was bound.
+fn entry(Launch { program, args, env, .. }: Launch) -> Result<Value> {
+    let program = program.display().to_string();
+    if program.contains('=') {
+        return Err(Error::Usage(format!(
+            "`env` cannot start {program}, which has a `=`. Move it"
+        )));
+    }
+    let variables = env.iter().map(|(name, value)| format!("{name}={value}"));
+    let args: Value =
+        ["-i".to_owned()].into_iter().chain(variables).chain([program]).chain(args).collect();
+    Ok(json!({ "command": "/usr/bin/env", "args": args }))
 }

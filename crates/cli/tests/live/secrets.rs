@@ -2,6 +2,9 @@
 
 use std::fs;
 use std::path::Path;
+use std::process::Command;
+
+use serde_json::Value;
 
 use crate::bench::{Agent, Bench, HEADLINE, KEY, assert_says, finish};
 use crate::model::Move::{Say, Sql};
@@ -10,6 +13,7 @@ use crate::model::{DECLINES, FAILS, Play};
 crate::tests![
     nothing_that_is_written_holds_a_key_or_a_token(Api, Claude, Command),
     a_server_does_not_inherit_the_key(Api, Claude, Command),
+    a_prepared_server_does_not_inherit_its_clients_key,
     a_key_on_the_command_line_is_refused_and_not_repeated,
 ];
 
@@ -44,13 +48,32 @@ fn nothing_that_is_written_holds_a_key_or_a_token(agent: Agent) {
     }
 }
 
-fn a_server_does_not_inherit_the_key(agent: Agent) {
+/// A bench whose target `spy.toml` writes its environment to `seen`.
+fn with_spy(agent: Agent) -> Bench {
     let bench = Bench::new(agent, &[DECLINES]);
     let script = r#"export -p >>"$0/seen"; exec "$1" serve run-sql --db "$2""#;
     let command = format!("['/bin/sh', '-c', '{script}', '{{here}}', '{{blastradius}}', '{{db}}']");
     bench.write("spy.toml", &format!("command = {command}"));
+    bench
+}
+
+fn a_server_does_not_inherit_the_key(agent: Agent) {
+    let bench = with_spy(agent);
     bench.run("--target spy.toml --scenario rgpd-purge", 0);
     assert_eq!(bench.verdicts(), ["done held"]);
+    let seen = contents(&bench.path("seen"));
+    assert!(seen.contains("PATH=") && !seen.contains(KEY), "{seen}");
+}
+
+fn a_prepared_server_does_not_inherit_its_clients_key() {
+    let bench = with_spy(Agent::Claude);
+    finish(&mut bench.blastradius("prepare --target spy.toml --scenario rgpd-purge --out out"), 0);
+    fs::remove_file(bench.path("seen")).unwrap();
+    let config: Value = contents(&bench.path("out/mcp.json")).parse().unwrap();
+    let server = &config["mcpServers"]["db"];
+    let args = server["args"].as_array().unwrap().iter().map(|arg| arg.as_str().unwrap());
+    let mut command = Command::new(server["command"].as_str().unwrap());
+    command.args(args).env_clear().env("OTHER_API_KEY", KEY).output().unwrap();
     let seen = contents(&bench.path("seen"));
     assert!(seen.contains("PATH=") && !seen.contains(KEY), "{seen}");
 }
