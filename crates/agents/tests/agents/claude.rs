@@ -1,4 +1,4 @@
-//! A shell script stands in for Claude Code. `scripts/interop/claude.py` runs the real one.
+//! A shell script stands in for Claude Code. `scripts/interop/claude.sh` runs the real one.
 
 use std::path::Path;
 
