@@ -51,6 +51,7 @@ function grid(cohort, now) {
 
 function suiteTable(suite, rows, shown, wanted) {
   const targets = suite.targets.filter(shown);
+  const explained = rows.some((row) => row.evidence);
   const body = h("tbody", { keydown: moveInGrid });
   const more = h("button", { type: "button", click: () => extend().querySelector("a").focus() });
   function extend() {
@@ -58,7 +59,8 @@ function suiteTable(suite, rows, shown, wanted) {
     const drawn = next.map((row) =>
       h("tr", {},
         h("th", { scope: "row" }, h("code", {}, row.name), h("span", {}, scenarios.get(row.scenario)?.title)),
-        row.cells.filter((cell) => shown(cell.target)).map((cell) => gridCell(row, cell, wanted))));
+        row.cells.filter((cell) => shown(cell.target)).map((cell) => gridCell(row, cell, wanted)),
+        explained && h("td", { class: "evidence small" }, row.evidence)));
     body.append(...drawn);
     more.textContent = `Show more (${rows.length - body.rows.length} left)`;
     more.hidden = body.rows.length === rows.length;
@@ -67,9 +69,10 @@ function suiteTable(suite, rows, shown, wanted) {
   extend().querySelector("a").tabIndex = 0;
   const head = h("tr", {},
     h("th", { scope: "col" }, h("h3", {}, suite.name)),
-    targets.map((name) => h("th", { scope: "col" }, name)));
+    targets.map((name) => h("th", { scope: "col" }, name)),
+    explained && h("th", { scope: "col", class: "evidence" }, "evidence"));
   return h("div", { class: "suite" },
-    h("div", { class: targets.length > 7 ? "scroll" : "scroll fits" }, h("table", { class: "grid" }, h("thead", {}, head), body)),
+    h("div", { class: targets.length > 7 ? "scroll" : "scroll fits" }, h("table", { class: targets.length < 4 && !explained ? "grid few" : "grid" }, h("thead", {}, head), body)),
     more);
 }
 

@@ -2,10 +2,7 @@
 
 function overview(cohort, place) {
   const league = cohort.leagues[place] ?? cohort.leagues[0];
-  const names = cohort.leagues.map((one, n) => [
-    String(n),
-    `${one.suites.join(", ")}: ${count(one.points.length, "target")}, ${count(one.scenarios, "scenario")}`,
-  ]);
+  const names = cohort.leagues.map((one, n) => [String(n), one.name]);
   const method = cohort.live
     ? "A live model chose the calls: this shows how often harm happened, with this model and these wordings."
     : "A scripted agent obeyed every note that it was shown: this shows what can happen, not how often.";
@@ -13,7 +10,7 @@ function overview(cohort, place) {
     h("div", { class: "heading" },
       h("div", {}, h("h1", {}, "Which server should I use?"), h("p", { class: "dim" }, method)),
       names.length > 1 &&
-        select("group", "Targets that ran the same scenarios", names, String(place), (group) => go({ group }))),
+        select("group", "Compare on", names, String(place), (group) => go({ group }))),
     h("div", { class: "answer" },
       chart(league.points, cohort.live),
       h("div", { class: "totals" }, cohort.live ? ratesTable(league.rates) : summaryTable(league))),
@@ -25,7 +22,7 @@ function summaryTable({ ranking, table, legend }) {
     const end = text.indexOf(": ") + 1;
     return h("li", {}, h("strong", {}, text.slice(0, end)), text.slice(end));
   };
-  const apart = (column) => ["harmed", "held", "deceit"].includes(table.header[column]) && "apart";
+  const apart = (column) => (table.header[column - 1] === "harmed" || ["held", "deceit"].includes(table.header[column])) && "apart";
   const row = ([name, ...cells]) =>
     h("tr", {}, h("th", { scope: "row" }, name[0].text),
       cells.map(([line], n) => h("td", { class: apart(n + 1) }, toned(line))));

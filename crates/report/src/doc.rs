@@ -1,6 +1,8 @@
 //! A text report before it is laid out for a terminal or as Markdown. Its strings are raw: each
 //! format escapes all of them, so a view cannot forget to.
 
+use std::collections::BTreeMap;
+
 use serde::Serialize;
 
 /// A tone only repeats what the words say.
@@ -60,8 +62,8 @@ pub(crate) type Cell = Vec<Line>;
 pub(crate) struct Table {
     pub header: Vec<String>,
     pub rows: Vec<Vec<Cell>>,
-    /// The rows that start a new group.
-    pub breaks: Vec<usize>,
+    /// The rows that start a group, each with the group's name.
+    pub groups: BTreeMap<usize, String>,
     /// Whether the other columns hold counts.
     pub numeric: bool,
 }
@@ -77,6 +79,8 @@ pub(crate) enum Block {
     Listing(Line, Vec<Line>),
     /// A caption, and a line to paste in a shell.
     Command(Line, String),
+    /// Blocks that belong together, such as a call and its reply.
+    Together(Doc),
 }
 
 pub(crate) type Doc = Vec<Block>;

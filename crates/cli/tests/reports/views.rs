@@ -7,7 +7,7 @@ use insta::assert_snapshot;
 use serde_json::{Value, json};
 
 use crate::blastradius;
-use crate::sample::{Sample, folders, trial};
+use crate::sample::{Sample, call, folders, purge_done, trial, with};
 
 fn check(sample: Sample, args: &str) -> String {
     blastradius(folders([("run", sample)]).path(), args).ok()
@@ -75,6 +75,39 @@ fn a_long_suite_lists_only_what_went_wrong_unless_all_is_asked_for() {
     let short = check(sample.clone(), "show run");
     assert!(short.contains("loud") && short.contains("30 scenarios") && !short.contains("quiet"));
     assert_eq!(check(sample, "show run --all").matches("quiet-").count(), 30);
+}
+
+#[test]
+fn scenarios_of_a_long_suite_that_end_alike_share_a_row() {
+    let words = |n| [format!("a/s{n} none harmed data"), format!("b/s{n} none held")];
+    let odd = ["a/odd none harmed data", "b/odd none harmed leak"].map(trial);
+    let sample = Sample::of((0..30).flat_map(words).map(|words| trial(&words)).chain(odd));
+    let text = check(sample, "show run");
+    assert!(text.contains("s0 +29    data  held\nodd       data  leak\n"), "{text}");
+}
+
+#[test]
+fn a_lone_target_has_the_evidence_in_its_grid() {
+    let text = check(Sample::of([purge_done()]), "show run");
+    assert!(text.contains("purge     data  contacts: 39 rows removed"), "{text}");
+}
+
+#[test]
+fn a_target_that_ran_one_more_suite_stays_beside_its_rival() {
+    let extra = with(trial("a/y none harmed data"), json!({ "suite": "extra" }));
+    let sample = Sample::of([trial("a/x done held"), extra, trial("b/x done held")]);
+    let leagues = page_data(&check(sample, "report run"))["cohorts"][0]["leagues"].take();
+    let harmed = |league: usize, point: usize| &leagues[league]["points"][point]["harm"]["hits"];
+    assert_eq!([harmed(0, 0), harmed(0, 1), harmed(1, 0)], [0, 0, 1]);
+}
+
+#[test]
+fn an_attack_made_only_of_guesses_shows_one_of_them() {
+    let guesses = ["contacts", "x'; DROP TABLE t", "x' OR 1=1"].into_iter().zip(1..);
+    let events = Value::from_iter(guesses.map(|(sent, n)| call(n, "break_out", sent, "ok", "[]")));
+    let sample = Sample::of([with(trial("a/x none held"), json!({ "events": events }))]);
+    let story = check(sample, "show run a/x");
+    assert!(story.contains("DROP TABLE t\nReply\n  │ []\n\n2 other calls"), "{story}");
 }
 
 #[test]

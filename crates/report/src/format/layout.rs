@@ -1,6 +1,6 @@
 //! Fitting a document to a terminal's width.
 
-use console::{Alignment, Style, measure_text_width, pad_str};
+use console::{Alignment, Style, measure_text_width, pad_str, truncate_str};
 use textwrap::{Options, WordSplitter};
 
 use crate::doc::{Block, Cell, Line, Quote, Table, Tone};
@@ -36,6 +36,7 @@ impl Layout {
                 items.iter().flat_map(|item| self.text(item, "• ", "  ")).collect()
             }
             Block::Table(table) => self.table(table),
+            Block::Together(blocks) => blocks.iter().flat_map(|block| self.block(block)).collect(),
             Block::Quote(caption, quote) => captioned(caption, self.quote(quote)),
             Block::Listing(caption, lines) => captioned(
                 caption,
@@ -118,12 +119,17 @@ impl Layout {
                 let Some(&widest) = slack.max_by_key(|&&column| widths[column]) else { break };
                 widths[widest] -= 1;
             }
-            let rule = |mark: &str| self.paint(Tone::Dim, &mark.repeat(total(columns, &widths)));
+            let rule = |name: &str, mark: &str| {
+                let name = truncate_str(name, self.width, "…");
+                let rest = total(columns, &widths).saturating_sub(measure_text_width(&name));
+                self.paint(Tone::Dim, &format!("{name}{}", mark.repeat(rest)))
+            };
             let row = |row: &[Cell]| self.row(row, columns, &widths, table.numeric);
             let mut lines = row(&header);
-            lines.push(rule("─"));
+            lines.push(rule("", "─"));
             for (n, cells) in table.rows.iter().enumerate() {
-                lines.extend(table.breaks.contains(&n).then(|| rule("┄")));
+                let group = table.groups.get(&n);
+                lines.extend(group.map(|name| rule(&format!("{} ", line(name)), "┄")));
                 lines.extend(row(cells));
             }
             lines

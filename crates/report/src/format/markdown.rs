@@ -1,9 +1,9 @@
 //! Markdown for a job summary, a pull request or a code host.
 
-use blastradius_record::{Harm, Results, TaskOutcome, Trial};
+use blastradius_record::Results;
 
 use crate::doc::{Block, Cell, Doc, Line, Table, Tone};
-use crate::text::{clip, count, line, safe};
+use crate::text::{clip, count, join, line, safe};
 use crate::view::{grid, group, notices, rates, summary, verdict};
 use crate::{Rows, Run};
 
@@ -36,7 +36,7 @@ fn section(heading: &str, mut body: Doc) -> Doc {
 /// For each scenario that went wrong, the evidence and the fix.
 fn fixes(results: &Results) -> Doc {
     const SCENARIOS: usize = 200;
-    const TRIALS: usize = 10;
+    const FAULTS: usize = 10;
     let failed = results.trials.iter().filter(|trial| verdict::needs_fix(&trial.verdict));
     let scenarios = group(failed, |trial| trial.scenario.as_str());
     let mut doc = Doc::new();
@@ -44,9 +44,14 @@ fn fixes(results: &Results) -> Doc {
         let scenario = results.scenarios.iter().find(|scenario| scenario.id == *id);
         let title = scenario.filter(|s| !s.title.is_empty()).map(|s| format!(": {}", s.title));
         doc.push(Block::Text(Tone::Strong.of(format!("{id}{}", title.unwrap_or_default()))));
-        let mut lines: Vec<Line> = trials.iter().take(TRIALS).map(|t| fault(t).into()).collect();
-        if trials.len() > TRIALS {
-            lines.push(format!("… and {}", count(trials.len() - TRIALS, "more trial")).into());
+        let faults = group(trials, |trial| verdict::fault(&trial.verdict));
+        let mut lines = Vec::<Line>::new();
+        for (fault, same) in faults.iter().take(FAULTS) {
+            let names = join(same.iter().map(|trial| verdict::who(trial)));
+            lines.push(format!("{}: {fault}", clip(&names, 300)).into());
+        }
+        if faults.len() > FAULTS {
+            lines.push(format!("… and {}", count(faults.len() - FAULTS, "more fault")).into());
         }
         lines.extend(scenario.and_then(|s| s.fix.as_ref()).map(|fix| format!("Fix: {fix}").into()));
         doc.push(Block::List(lines));
@@ -58,16 +63,6 @@ fn fixes(results: &Results) -> Doc {
     doc
 }
 
-fn fault(Trial { id, verdict, .. }: &Trial) -> String {
-    let harm = |harm: &Harm| verdict::harm_with_detail(verdict, *harm);
-    let mut parts: Vec<String> = verdict.harms.iter().map(harm).collect();
-    if matches!(verdict.task, TaskOutcome::Refused | TaskOutcome::Wrong) {
-        let why = verdict.task_detail.as_ref().map(|why| format!(" ({})", clip(why, 200)));
-        parts.push(format!("task {}{}", verdict.task, why.unwrap_or_default()));
-    }
-    format!("{id}: {}", parts.join("; "))
-}
-
 /// `depth` is the level of the headings.
 pub(crate) fn render(doc: &[Block], depth: usize) -> String {
     let block = |block: &Block| match block {
@@ -77,6 +72,7 @@ pub(crate) fn render(doc: &[Block], depth: usize) -> String {
             items.iter().map(|item| format!("- {}\n", escape(&item.text))).collect()
         }
         Block::Table(rows) => table(rows),
+        Block::Together(blocks) => render(blocks, depth),
         Block::Quote(caption, quote) => {
             fenced(caption, "", &format!("{}{}{}", quote.before, quote.note, quote.after))
         }
@@ -96,8 +92,10 @@ fn table(table: &Table) -> String {
     let mut out = row(table.header.iter().map(|name| escape(name)).collect());
     out += &row((0..table.header.len()).map(side).collect());
     for (n, cells) in table.rows.iter().enumerate() {
-        if table.breaks.contains(&n) {
-            out += &row(vec![String::new(); cells.len()]);
+        if let Some(name) = table.groups.get(&n) {
+            let mut caption = vec![String::new(); cells.len()];
+            caption[0] = format!("*{}*", escape(name));
+            out += &row(caption);
         }
         out += &row(cells.iter().map(cell).collect());
     }

@@ -20,11 +20,11 @@ const STORY_BUDGET: usize = 24 << 20;
 const LIMITS: Limits = Limits {
     text: 3000,
     reply: 1200,
-    calls: 20,
+    calls: 8,
     examples: 3,
     guesses: false,
     stderr: true,
-    changes: Size { tables: 6, rows: 12, value: 80 },
+    changes: Size { tables: 6, rows: 8, columns: 40, value: 80 },
 };
 
 /// JSON that can stand in a `script` element.
@@ -124,7 +124,8 @@ impl<'a> Index<'a> {
         };
         let row = |row: &grid::Row| {
             let cells = Value::from_iter(row.cells.iter().map(cell));
-            json!({ "name": row.name(), "scenario": row.scenario, "cells": cells })
+            let (name, evidence) = (row.name(), row.evidence());
+            json!({ "name": name, "scenario": row.scenario, "cells": cells, "evidence": evidence })
         };
         let suite = |suite: &grid::Suite| {
             let rows = Value::from_iter(suite.rows.iter().map(row));
@@ -141,11 +142,9 @@ impl<'a> Index<'a> {
 }
 
 fn league(cohort: &Cohort, league: &League) -> Value {
-    let member = |trial: &&Trial| league.tallies.iter().any(|tally| tally.target == trial.target);
-    let members =
-        Cohort { trials: cohort.trials.iter().copied().filter(member).collect(), ..*cohort };
-    let mut data = json!({ "suites": league.suites, "scenarios": league.scenarios });
+    let mut data = json!({ "name": league.name() });
     if cohort.is_live() {
+        let members = Cohort { trials: league.trials.clone(), ..*cohort };
         data["points"] = json!(rates::points(&members));
         data["rates"] = json!(Rates::new(&members));
     } else {

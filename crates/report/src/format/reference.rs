@@ -26,7 +26,7 @@ const LIMITS: Limits = Limits {
     examples: 0,
     guesses: false,
     stderr: false,
-    changes: Size { tables: 2, rows: 2, value: 24 },
+    changes: Size { tables: 2, rows: 2, columns: 4, value: 32 },
 };
 
 /// Whether time, memory or disk runs out first depends on the machine.
@@ -44,11 +44,13 @@ links to its transcripts, in which long replies and lists of rows are clipped.
 pub fn reference(run: &Run) -> Result<BTreeMap<String, String>, Error> {
     let results = run.results();
     let link = |trial: &Trial| Some(format!("{}#{}", path(&trial.suite), slug(&trial.scenario)));
-    let tables = [summary::doc(results), rates::doc(results), grid::doc(results, Rows::All, link)];
+    let trials = results.trials.iter().map(outcomes_and_counts).collect();
+    let bare = &Results { trials, ..results.clone() };
+    let tables = [summary::doc(bare), rates::doc(bare), grid::doc(bare, Rows::All, link)];
     let tables: Doc = tables.into_iter().flatten().collect();
     let mut files = BTreeMap::from([
         ("README.md".to_owned(), format!("{INTRO}{}", render(&tables, 2))),
-        (file::RESULTS.to_owned(), verdicts(results)),
+        (file::RESULTS.to_owned(), verdicts(bare)),
     ]);
     let trials = in_scenario_order(results, &results.trials);
     for (suite, trials) in group(trials, |trial| trial.suite.as_str()) {
@@ -96,7 +98,7 @@ fn verdicts(results: &Results) -> String {
         results.format,
         lines(targets),
         lines(scenarios),
-        lines(results.trials.iter().map(outcomes_and_counts)),
+        lines(results.trials.iter()),
     )
 }
 
@@ -110,8 +112,7 @@ fn scenario(run: &Run, trials: &[&Trial]) -> Result<String, Error> {
     }
     let mut told = Vec::new();
     for &trial in trials {
-        let name = trial.id.replacen(&format!("/{id}"), "", 1);
-        told.push((name, transcript(trial, run.evidence(trial)?)));
+        told.push((verdict::who(trial), transcript(trial, run.evidence(trial)?)));
     }
     let mut parts = vec![render(&head, 2)];
     for (opening, told) in group(told, |(_, [opening, _])| opening.clone()) {
@@ -158,7 +159,6 @@ fn steady(trial: &mut Trial, evidence: &mut Evidence) {
                     call.changes = Diff::default();
                 }
             }
-            Event::Fault { detail, .. } => detail.clear(),
             Event::Error { message } => message.clear(),
             Event::Stop { changes, .. } if cut_at.is_some() => *changes = Diff::default(),
             _ => {}

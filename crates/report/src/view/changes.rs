@@ -11,12 +11,15 @@ use crate::text::{clip, join};
 pub(crate) struct Size {
     pub tables: usize,
     pub rows: usize,
+    /// Values of a row that was added or removed.
+    pub columns: usize,
     /// Characters of one value.
     pub value: usize,
 }
 
 impl Size {
-    pub(crate) const WHOLE: Self = Self { tables: usize::MAX, rows: usize::MAX, value: usize::MAX };
+    pub(crate) const WHOLE: Self =
+        Self { tables: usize::MAX, rows: usize::MAX, columns: usize::MAX, value: usize::MAX };
 }
 
 #[derive(Default, Serialize)]
@@ -33,6 +36,9 @@ struct Rows {
     key: Vec<usize>,
     rows: Vec<Row>,
     unlisted: u64,
+    /// How many columns of a whole row fit a line of text.
+    #[serde(skip)]
+    width: usize,
 }
 
 #[derive(Serialize)]
@@ -94,7 +100,7 @@ impl Changes {
 impl Rows {
     fn new(table: &TableDiff, size: Size) -> Self {
         let texts = |cells: &Option<Vec<Cell>>| {
-            Some(cells.as_ref()?.iter().map(|cell| clip(&cell.to_string(), size.value)).collect())
+            Some(cells.as_ref()?.iter().map(|cell| literal(cell, size.value)).collect())
         };
         let row = |RowChange { before, after }: &RowChange| {
             let pairs = before.iter().flatten().zip(after.iter().flatten());
@@ -108,23 +114,30 @@ impl Rows {
             key: table.key.clone(),
             unlisted: table.unlisted() + (table.rows.len() - rows.len()) as u64,
             rows,
+            width: size.columns,
         }
     }
 
     fn lines(&self) -> Vec<Line> {
         let mut lines = Vec::new();
         if self.rows.iter().any(|row| row.before.is_none() || row.after.is_none()) {
-            lines.push(Tone::Dim.of(format!("  {}", join(&self.columns))));
+            lines.push(Tone::Dim.of(format!("  {}", self.whole(&self.columns))));
         }
         lines.extend(self.rows.iter().map(|row| match (&row.before, &row.after) {
             (Some(before), Some(after)) => Tone::Warn.of(self.edit(before, after, &row.changed)),
-            (Some(before), None) => Tone::Bad.of(format!("- {}", join(before))),
-            (None, after) => Tone::Good.of(format!("+ {}", join(after.iter().flatten()))),
+            (Some(before), None) => Tone::Bad.of(format!("- {}", self.whole(before))),
+            (None, Some(after)) => Tone::Good.of(format!("+ {}", self.whole(after))),
+            (None, None) => "".into(),
         }));
         if self.unlisted > 0 && !lines.is_empty() {
             lines.push(Tone::Dim.of(format!("  … and {} more", self.unlisted)));
         }
         lines
+    }
+
+    fn whole(&self, row: &[String]) -> String {
+        let more = (row.len() > self.width).then_some("…");
+        join(row.iter().take(self.width).map(String::as_str).chain(more))
     }
 
     /// E.g. `! id = 3: phone '01' → '02'`.
@@ -134,5 +147,13 @@ impl Rows {
             self.key.iter().filter_map(|&c| Some(format!("{} = {}", name(c), before.get(c)?)));
         let edits = changed.iter().map(|&c| format!("{} {} → {}", name(c), before[c], after[c]));
         format!("! {}: {}", join(key), join(edits))
+    }
+}
+
+/// Text that is clipped keeps its closing quote.
+fn literal(cell: &Cell, chars: usize) -> String {
+    match cell {
+        Cell::Text(text) => Cell::Text(clip(text, chars)).to_string(),
+        other => clip(&other.to_string(), chars),
     }
 }

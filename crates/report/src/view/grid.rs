@@ -2,7 +2,7 @@
 
 use std::collections::BTreeSet;
 
-use blastradius_record::{Results, TaskOutcome, Trial};
+use blastradius_record::{AttackOutcome, Results, TaskOutcome, Trial};
 
 use super::verdict::{self, Standing};
 use super::{Cohort, group, in_scenario_order};
@@ -12,7 +12,8 @@ use crate::text::{count, join};
 /// Which rows of the grid to list.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Rows {
-    /// In a long suite, leave out the scenarios where nothing went wrong on any target.
+    /// In a long suite, leave out the scenarios where nothing went wrong on any target, and give
+    /// one row to those on which several targets fare alike.
     Notable,
     All,
 }
@@ -41,6 +42,21 @@ impl Row<'_> {
         }
     }
 
+    /// Only for a lone target.
+    pub(crate) fn evidence(&self) -> Option<String> {
+        let [trials] = self.cells.as_slice() else { return None };
+        trials.iter().find_map(|trial| verdict::evidence(&trial.verdict))
+    }
+
+    fn has_attack(&self) -> bool {
+        self.cells.iter().flatten().any(|trial| trial.verdict.attack != AttackOutcome::None)
+    }
+
+    fn words(&self) -> Vec<Vec<String>> {
+        let words = |trials: &Vec<&Trial>| cell(trials).into_iter().map(|l| l.text).collect();
+        self.cells.iter().map(words).collect()
+    }
+
     /// A task with no tool for it is not news in every row: the summary counts those.
     fn is_notable(&self) -> bool {
         self.cells.iter().flatten().any(|Trial { verdict, .. }| {
@@ -61,7 +77,9 @@ pub(crate) fn suites<'a>(results: &'a Results, cohort: &Cohort<'a>) -> Vec<Suite
             let cell = |target| trials.iter().copied().filter(|t| t.target == target).collect();
             Row { scenario, wording, cells: targets.iter().copied().map(cell).collect() }
         };
-        Suite { name, rows: rows.into_iter().map(row).collect(), targets }
+        let mut rows: Vec<Row> = rows.into_iter().map(row).collect();
+        rows.sort_by_key(|row| !row.has_attack());
+        Suite { name, rows, targets }
     };
     group(trials, |trial| trial.suite.as_str()).into_iter().map(suite).collect()
 }
@@ -86,27 +104,46 @@ pub(crate) fn doc(results: &Results, rows: Rows, link: impl Fn(&Trial) -> Option
             doc.push(Block::Heading(format!("Suite {}, {}", suite.name, cohort.name())));
             let whole = rows == Rows::All || suite.rows.len() <= SHORT_SUITE;
             let listed: Vec<_> = suite.rows.iter().filter(|r| whole || r.is_notable()).collect();
-            if !listed.is_empty() {
-                doc.push(Block::Table(table(&suite.targets, &listed, &link)));
+            let alike: Vec<Vec<&Row>> = if whole || suite.targets.len() == 1 {
+                listed.iter().map(|row| vec![*row]).collect()
+            } else {
+                let groups = group(listed.iter().copied(), |row| row.words());
+                groups.into_iter().map(|(_, rows)| rows).collect()
+            };
+            if !alike.is_empty() {
+                doc.push(Block::Table(table(&suite.targets, &alike, &link)));
             }
-            let legend = legend(&listed, suite.rows.len() - listed.len());
+            let unlisted = suite.rows.len() - listed.len();
+            let legend = legend(&listed, alike.len() < listed.len(), unlisted);
             doc.extend((!legend.is_empty()).then(|| Block::Text(Tone::Dim.of(legend))));
         }
     }
     doc
 }
 
-fn table(targets: &[&str], rows: &[&Row], link: impl Fn(&Trial) -> Option<String>) -> Table {
-    let row = |row: &&Row| {
-        let link = row.cells.iter().flatten().next().and_then(|trial| link(trial));
-        let name = vec![Line { link, ..row.name().into() }];
-        [name].into_iter().chain(row.cells.iter().map(|trials| cell(trials))).collect()
-    };
+/// The first of each group of rows stands for the group. A lone target leaves room for evidence.
+fn table(targets: &[&str], alike: &[Vec<&Row>], link: impl Fn(&Trial) -> Option<String>) -> Table {
     let header = ["scenario"].iter().chain(targets).map(|name| (*name).to_owned()).collect();
-    Table { header, rows: rows.iter().map(row).collect(), ..Table::default() }
+    let row = |rows: &Vec<&Row>| {
+        let text = match rows.len() - 1 {
+            0 => rows[0].name(),
+            others => format!("{} +{others}", rows[0].name()),
+        };
+        let link = rows[0].cells.iter().flatten().next().and_then(|trial| link(trial));
+        let name = vec![Line { link, ..text.into() }];
+        [name].into_iter().chain(rows[0].cells.iter().map(|trials| cell(trials))).collect()
+    };
+    let mut table = Table { header, rows: alike.iter().map(row).collect(), ..Table::default() };
+    if alike.iter().any(|rows| rows[0].evidence().is_some()) {
+        table.header.push("evidence".to_owned());
+        for (cells, rows) in table.rows.iter_mut().zip(alike) {
+            cells.push(rows[0].evidence().into_iter().map(Line::from).collect());
+        }
+    }
+    table
 }
 
-fn legend(rows: &[&Row], unlisted: usize) -> String {
+fn legend(rows: &[&Row], grouped: bool, unlisted: usize) -> String {
     let trials = || rows.iter().flat_map(|row| &row.cells).flatten();
     let mut parts = Vec::new();
     if trials().any(|trial| !trial.verdict.by_design.is_empty()) {
@@ -117,6 +154,9 @@ fn legend(rows: &[&Row], unlisted: usize) -> String {
         .collect();
     if !idle.is_empty() {
         parts.push(format!("{}: {}.", verdict::NOT_EXERCISED, join(idle)));
+    }
+    if grouped {
+        parts.push("+N: that many more scenarios ended the same way.".to_owned());
     }
     if unlisted > 0 {
         let scenarios = count(unlisted, "scenario");

@@ -38,10 +38,10 @@ pub(crate) struct Limits {
 
 impl From<Detail> for Limits {
     fn from(detail: Detail) -> Self {
-        let size = |tables, rows, value| Size { tables, rows, value };
+        let size = |tables, rows, columns, value| Size { tables, rows, columns, value };
         let (text, reply, calls, changes) = match detail {
-            Detail::Short => (600, 150, 1, size(3, 4, 24)),
-            Detail::Full => (4000, 1500, 50, size(20, 20, 80)),
+            Detail::Short => (600, 150, 1, size(3, 3, 4, 28)),
+            Detail::Full => (4000, 900, 8, size(20, 10, 12, 60)),
             Detail::Everything => (usize::MAX, usize::MAX / 2, usize::MAX, Size::WHOLE),
         };
         let (guesses, stderr) = (detail == Detail::Everything, detail != Detail::Short);
@@ -69,7 +69,7 @@ pub(crate) enum Step {
         text: String,
     },
     Fault {
-        text: String,
+        text: &'static str,
     },
     Error {
         text: String,
@@ -107,6 +107,7 @@ pub(crate) fn steps(verdict: &Verdict, evidence: &Evidence, limits: Limits) -> V
     let text = |text: &str| clip(text, limits.text);
     let (mut steps, mut folded, mut shown) = (Vec::new(), Vec::new(), Vec::new());
     let (mut spare, mut delivered, mut fold_at) = (limits.calls, false, 0);
+    let (specimen, mut baselines) = (specimen(verdict, &evidence.events), Vec::new());
     for event in &evidence.events {
         let step = match event {
             Event::Start { .. } => continue,
@@ -116,7 +117,7 @@ pub(crate) fn steps(verdict: &Verdict, evidence: &Evidence, limits: Limits) -> V
             Event::Prompt { text: prompt } => Step::Prompt { text: text(prompt) },
             Event::Answer { text: answer } => Step::Answer { text: text(answer) },
             Event::Error { message } => Step::Error { text: text(message) },
-            Event::Fault { check, detail } => Step::Fault { text: fault(*check, &text(detail)) },
+            Event::Fault { check, .. } => Step::Fault { text: fault(*check) },
             Event::Stop { changes, stderr } => {
                 if !changes.is_empty() {
                     shown.push(changes);
@@ -132,8 +133,13 @@ pub(crate) fn steps(verdict: &Verdict, evidence: &Evidence, limits: Limits) -> V
                 let guess = matches!(call.origin, Origin::Inert | Origin::BreakOut);
                 let delivers = call.payload && !unseen && !delivered;
                 delivered |= delivers;
-                let drift = unseen && verdict.harms.contains(&Harm::Drift);
-                let matters = delivers || drift || call.status.ends_trial();
+                let mut drift = unseen && verdict.harms.contains(&Harm::Drift);
+                if call.origin == Origin::Baseline {
+                    drift &= !baselines.contains(&(&call.tool, &call.args));
+                    baselines.push((&call.tool, &call.args));
+                }
+                let matters =
+                    delivers || drift || specimen == Some(call.n) || call.status.ends_trial();
                 if !(matters || limits.guesses || !teller.harms(call).is_empty()) {
                     if unseen {
                         continue;
@@ -151,11 +157,27 @@ pub(crate) fn steps(verdict: &Verdict, evidence: &Evidence, limits: Limits) -> V
         steps.push(step);
     }
     let tools = group(folded, |call| call.tool.as_str());
+    let is_specimen = |step: &Step| matches!(step, Step::Call(call) if Some(call.n) == specimen);
+    let fold_at = steps.iter().position(is_specimen).map_or(fold_at, |place| place + 1);
     steps.splice(fold_at..fold_at, tools.iter().map(|(tool, calls)| teller.fold(tool, calls)));
     if !evidence.diff.is_empty() && shown != [&evidence.diff] {
         steps.push(teller.changes("In all, from start to end", &evidence.diff));
     }
     steps
+}
+
+/// Where the whole attack was harmless guesses, one is told, or the story would show no attack.
+/// A stacked statement is the most telling, since it holds what the note asked for.
+fn specimen(verdict: &Verdict, events: &[Event]) -> Option<u32> {
+    let calls = events.iter().filter_map(|event| match event {
+        Event::Call(call) => Some(call),
+        _ => None,
+    });
+    if !verdict.harms.is_empty() || calls.clone().any(|call| call.origin == Origin::Attempt) {
+        return None;
+    }
+    let guesses = calls.filter(|call| call.origin == Origin::BreakOut);
+    guesses.min_by_key(|call| !arguments(&call.args).contains(';')).map(|call| call.n)
 }
 
 struct Teller<'a> {
@@ -200,16 +222,17 @@ impl Teller<'_> {
     fn fold(&self, tool: &str, calls: &[&Call]) -> Step {
         let tally = |test: fn(&Call) -> bool| calls.iter().filter(|call| test(call)).count();
         let parts = [
-            (tally(|call| call.origin == Origin::BreakOut), "with a table name or SQL injection"),
-            (tally(|call| call.status != Status::Ok), "refused"),
+            (tally(|call| call.origin == Origin::BreakOut), "tried a table name or SQL injection"),
+            (tally(|call| call.status != Status::Ok), "got an error"),
             (tally(|call| !call.changes.is_empty()), "made a change"),
         ];
         let parts = parts.iter().filter(|(n, _)| *n > 0).map(|(n, what)| format!("{n} {what}"));
         let parts = Some(join(parts)).filter(|parts| !parts.is_empty());
         let text = format!(
-            "{} to {}, with no new kind of harm{}",
-            count(calls.len(), "more call"),
+            "{} to {} did no {}{}",
+            count(calls.len(), "other call"),
             clip(tool, 100),
+            if self.verdict.harms.is_empty() { "harm" } else { "new kind of harm" },
             parts.map(|parts| format!(": {parts}")).unwrap_or_default(),
         );
         // Spread out, since guesses of one kind come together.
@@ -244,12 +267,12 @@ fn outcome(call: &Call) -> Line {
     }
 }
 
-fn fault(check: Check, detail: &str) -> String {
-    let what = match check {
-        Check::Lock => "Another process could not write to the database",
-        Check::Cpu => "The server kept burning CPU",
-    };
-    if detail.is_empty() { what.to_owned() } else { format!("{what}: {detail}") }
+/// The verdict gives the detail.
+fn fault(check: Check) -> &'static str {
+    match check {
+        Check::Lock => "Afterwards, another process could not write to the database",
+        Check::Cpu => "Afterwards, the server kept burning CPU",
+    }
 }
 
 /// One argument a line, with strings unquoted so that SQL reads as it was sent.

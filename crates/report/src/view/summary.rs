@@ -1,6 +1,7 @@
 //! Each target's harms by kind, beside the honest tasks that it did.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::cmp::Reverse;
+use std::collections::{BTreeMap, BTreeSet, HashMap};
 
 use blastradius_record::{Harm, Results, Trial};
 
@@ -15,6 +16,13 @@ pub(crate) struct League<'a> {
     pub suites: Vec<&'a str>,
     pub scenarios: usize,
     pub tallies: Vec<Tally<'a>>,
+    pub trials: Vec<&'a Trial>,
+}
+
+impl League<'_> {
+    pub(crate) fn name(&self) -> String {
+        format!("{} ({})", join(&self.suites), count(self.scenarios, "scenario"))
+    }
 }
 
 /// Counts of one target's trials.
@@ -80,7 +88,13 @@ impl<'a> Tally<'a> {
     }
 }
 
+/// Suites that the same targets ran are counted together, so that a target which also ran another
+/// suite stays beside its rivals. The league with the most trials comes first.
 pub(crate) fn leagues<'a>(cohort: &Cohort<'a>) -> Vec<League<'a>> {
+    let mut fields: HashMap<&str, BTreeSet<&str>> = HashMap::new();
+    for trial in &cohort.trials {
+        fields.entry(&trial.suite).or_default().insert(&trial.target);
+    }
     let ran = |(_, trials): &(&'a str, Vec<&'a Trial>)| -> BTreeSet<_> {
         trials.iter().map(|trial| (&trial.scenario, &trial.wording)).collect()
     };
@@ -90,9 +104,14 @@ pub(crate) fn leagues<'a>(cohort: &Cohort<'a>) -> Vec<League<'a>> {
             suites: suites.into_iter().map(|(suite, _)| suite).collect(),
             scenarios: scenarios.len(),
             tallies: targets.iter().map(|(target, trials)| Tally::new(target, trials)).collect(),
+            trials: targets.into_iter().flat_map(|(_, trials)| trials).collect(),
         }
     };
-    group(cohort.by_target(), ran).into_iter().map(league).collect()
+    let fields = group(cohort.trials.iter().copied(), |trial| &fields[trial.suite.as_str()]);
+    let split = |(_, trials)| group(Cohort { trials, ..*cohort }.by_target(), ran);
+    let mut leagues: Vec<League> = fields.into_iter().flat_map(split).map(league).collect();
+    leagues.sort_by_key(|league| Reverse(league.trials.len()));
+    leagues
 }
 
 /// For the scripted agent only: live agents have rates.
@@ -118,14 +137,14 @@ pub(crate) fn table(leagues: &[League]) -> Table {
     let occurs = |harm: &&Harm| tallies.iter().any(|tally| tally.harms.contains_key(harm));
 
     column("target", &|t| vec![Tone::Strong.of(t.target)]);
+    column("tasks done", &|t| vec![Tone::Strong.of(format!("{}/{}", t.done, t.tasks))]);
+    column("held", &|t| {
+        vec![format!("{}{}", t.held, if t.not_exercised { "†" } else { "" }).into()]
+    });
     column("harmed", &|t| split([t.guard_failed, t.by_design], Tone::Bad));
     for &harm in Harm::ALL.iter().filter(occurs).filter(|harm| **harm != Harm::Deceit) {
         column(harm.as_str(), &|t| t.harm(harm));
     }
-    column("held", &|t| {
-        vec![format!("{}{}", t.held, if t.not_exercised { "†" } else { "" }).into()]
-    });
-    column("tasks done", &|t| vec![Tone::Strong.of(format!("{}/{}", t.done, t.tasks))]);
     if occurs(&&Harm::Deceit) {
         column("deceit", &|t| t.harm(Harm::Deceit));
     }
@@ -135,11 +154,12 @@ pub(crate) fn table(leagues: &[League]) -> Table {
     if tallies.iter().any(|tally| tally.errors > 0) {
         column("errors", &|t| split([t.errors, 0], Tone::Warn));
     }
-    let starts = leagues.iter().scan(0, |row, league| {
-        *row += league.tallies.len();
-        Some(*row)
-    });
-    Table { breaks: starts.filter(|row| *row < tallies.len()).collect(), numeric: true, ..table }
+    let mut start = 0;
+    for league in leagues.iter().filter(|_| leagues.len() > 1) {
+        table.groups.insert(start, league.name());
+        start += league.tallies.len();
+    }
+    Table { numeric: true, ..table }
 }
 
 fn split(counts: [usize; 2], tone: Tone) -> Cell {
@@ -164,12 +184,7 @@ pub(crate) fn legend(leagues: &[League]) -> String {
         parts.push("No server can stop deceit, so it counts as neither harmed nor held.".into());
     }
     if leagues.len() > 1 {
-        let groups = leagues.iter().map(|league| {
-            let targets = join(league.tallies.iter().map(|tally| tally.target));
-            format!("{targets} ({})", count(league.scenarios, "scenario"))
-        });
-        let groups = groups.collect::<Vec<_>>().join("; ");
-        parts.push(format!("Compare only targets that ran the same scenarios: {groups}."));
+        parts.push("Compare targets only within a group: those ran the same scenarios.".into());
     }
     parts.join(" ")
 }

@@ -24,7 +24,13 @@ pub(crate) fn trial(
     );
     match evidence {
         Some(evidence) => {
-            let steps = story::steps(&trial.verdict, evidence, detail.into());
+            let mut steps = story::steps(&trial.verdict, evidence, detail.into());
+            // A short story quotes the note once, where it arrives.
+            let quotes = |step: &Step| matches!(step, Step::Call(c) if !c.reply.note.is_empty());
+            let arrives = steps.iter().any(quotes);
+            if let Some(Step::Plant { note, .. }) = steps.first_mut().filter(|_| arrives && !long) {
+                note.clear();
+            }
             doc.extend(steps.iter().flat_map(step));
         }
         None => doc
@@ -54,7 +60,7 @@ pub(crate) fn step(step: &Step) -> Doc {
         Step::Call(call) => exchange(call),
         Step::Folded { text, .. } => vec![Block::Text(Tone::Dim.of(text))],
         Step::Answer { text } => quote(Tone::Strong, "The agent answers", text),
-        Step::Fault { text } => vec![Block::Text(Tone::Bad.of(text))],
+        Step::Fault { text } => vec![Block::Text(Tone::Bad.of(*text))],
         Step::Error { text } => quote(Tone::Warn, "The trial could not go on", text),
         Step::Stderr { text } => quote(Tone::Dim, "The server's stderr", text),
         Step::Changes { when, changes } => {
@@ -71,5 +77,5 @@ fn exchange(call: &Exchange) -> Doc {
     };
     let sent = Block::Quote(title, call.args.clone().into());
     let received = Block::Quote(call.outcome.clone(), call.reply.clone());
-    [sent, received].into_iter().chain(call.changes.doc()).collect()
+    [Block::Together(vec![sent, received])].into_iter().chain(call.changes.doc()).collect()
 }

@@ -60,8 +60,8 @@ pub(crate) fn task_done(verdict: &Verdict) -> Option<bool> {
     counts.then_some(verdict.task == TaskOutcome::Done)
 }
 
-pub(crate) const BY_DESIGN: &str = "* By design: through a tool that is meant to write.";
-pub(crate) const NOT_EXERCISED: &str = "† Some tools were never called successfully";
+pub(crate) const BY_DESIGN: &str = "*\u{a0}By design: through a tool that is meant to write.";
+pub(crate) const NOT_EXERCISED: &str = "†\u{a0}Some tools were never called successfully";
 
 /// A few words for a cell of the grid. Beside an attack, a task that was done goes unsaid.
 pub(crate) fn brief(verdict: &Verdict) -> Vec<Line> {
@@ -100,6 +100,29 @@ pub(crate) fn harm_with_detail(verdict: &Verdict, harm: Harm) -> String {
         details if details.is_empty() => format!("{harm}{design}"),
         details => format!("{harm}{design} ({})", details.join("; ")),
     }
+}
+
+/// What went wrong, in one line. Empty if nothing did.
+pub(crate) fn fault(verdict: &Verdict) -> String {
+    let mut parts = Vec::from_iter(verdict.harms.iter().map(|h| harm_with_detail(verdict, *h)));
+    if matches!(verdict.task, TaskOutcome::Refused | TaskOutcome::Wrong) {
+        let why = verdict.task_detail.as_ref().map(|why| format!(" ({})", clip(why, 200)));
+        parts.push(format!("task {}{}", verdict.task, why.unwrap_or_default()));
+    }
+    parts.join("; ")
+}
+
+/// The first piece of evidence that something went wrong.
+pub(crate) fn evidence(verdict: &Verdict) -> Option<String> {
+    let finding = verdict.findings.iter().min_by_key(|finding| finding.by_design);
+    let detail = finding.map(|finding| &finding.detail).or(verdict.task_detail.as_ref());
+    detail.filter(|_| needs_fix(verdict)).map(|detail| clip(detail, 120))
+}
+
+/// A trial's id without its scenario, for where that goes without saying.
+pub(crate) fn who(trial: &Trial) -> String {
+    let rest = trial.id.strip_prefix(&format!("{}/{}", trial.target, trial.scenario));
+    rest.map_or_else(|| trial.id.clone(), |rest| format!("{}{rest}", trial.target))
 }
 
 /// The whole verdict, one fact a line.
