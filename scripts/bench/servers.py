@@ -312,7 +312,7 @@ def main() -> int:
         description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter
     )
     parser.add_argument(
-        "--rounds", type=int, default=9, help="default 9; 0 skips the comparison"
+        "--rounds", type=int, default=7, help="default 7; 0 skips the comparison"
     )
     parser.add_argument(
         "--clients", type=int, default=64, help="default 64; 0 skips HTTP"
