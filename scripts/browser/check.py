@@ -208,7 +208,7 @@ def hostile_text_stays_text(bench: Bench) -> None:
             expect(page.locator(".story")).to_have_count(2)
             expect(page.locator("dialog")).to_contain_text("<svg onload=alert(2)>\\u{202e}\\u{1b}")
             expect(page.locator("img, [onload], [onerror], a:not([href^='#'])")).to_have_count(0)
-            expect(page.locator("script")).to_have_count(2)
+            expect(page.locator("script")).to_have_count(3)
             assert "\u202e" not in page.content()
             assert_fits(page)
             bench.shoot(page, "hostile")

@@ -1,6 +1,8 @@
 // The data, the address, and the only way in which this page makes elements.
 
-const { run: data, steps } = JSON.parse(document.getElementById("data").textContent);
+const data = JSON.parse(document.getElementById("data").textContent);
+let stepLines;
+const stepAt = (place) => JSON.parse((stepLines ??= document.getElementById("steps").textContent.split("\n"))[place]);
 const scenarios = new Map(data.scenarios.map((scenario) => [scenario.id, scenario]));
 const trials = new Map(data.trials.map((trial) => [trial.id, trial]));
 

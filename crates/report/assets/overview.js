@@ -22,7 +22,7 @@ function summaryTable({ ranking, table, legend }) {
     const end = text.indexOf(": ") + 1;
     return h("li", {}, h("strong", {}, text.slice(0, end)), text.slice(end));
   };
-  const apart = (column) => (table.header[column - 1] === "harmed" || ["held", "deceit"].includes(table.header[column])) && "apart";
+  const apart = (column) => (table.header[column - 1] === "harmed" || ["held", "errors"].includes(table.header[column])) && "apart";
   const row = ([name, ...cells]) =>
     h("tr", {}, h("th", { scope: "row" }, name[0].text),
       cells.map(([line], n) => h("td", { class: apart(n + 1) }, toned(line))));
@@ -31,7 +31,7 @@ function summaryTable({ ranking, table, legend }) {
     scroller("Harms and honest tasks", h("table", { class: "counts" },
       h("thead", {}, h("tr", {}, table.header.map((name, n) => h("th", { scope: "col", class: apart(n) }, name)))),
       h("tbody", {}, table.rows.map(row)))),
-    h("p", { class: "small dim" }, legend),
+    h("div", { class: "small dim" }, legend.map((text) => h("p", {}, text))),
   ];
 }
 

@@ -40,7 +40,7 @@ function story(trial, scenario, slot) {
     h("ul", { class: "facts" }, trial.facts.map((line) => toned(line, "li"))),
     typeof trial.story === "string"
       ? h("p", { class: "empty" }, trial.story)
-      : h("ol", { class: "steps" }, trial.story.map((place) => step(steps[place]))),
+      : h("ol", { class: "steps" }, trial.story.map((place) => step(stepAt(place)))),
     trial.fix && (scenario.fix || scenario.advisory) && h("div", { class: "fix" },
       h("h4", {}, "The fix"),
       scenario.fix && h("p", {}, scenario.fix),

@@ -32,7 +32,7 @@ pub(crate) struct Args {
     /// Keep verdicts and counts only: no prompt, call, reply, row or error text
     #[arg(long)]
     redact: bool,
-    /// In Markdown, also list the scenarios of a long suite where nothing went wrong
+    /// In Markdown, give every scenario of a long suite its own row
     #[arg(long)]
     all: bool,
 }

@@ -16,7 +16,7 @@ fn check(sample: Sample, args: &str) -> String {
 /// The data that the page's script draws.
 pub(crate) fn page_data(html: &str) -> Value {
     let (_, rest) = html.split_once(r#"type="application/json">"#).unwrap();
-    serde_json::from_str::<Value>(rest.split_once("</script>").unwrap().0).unwrap()["run"].take()
+    serde_json::from_str(rest.split_once("</script>").unwrap().0).unwrap()
 }
 
 #[test]
@@ -121,6 +121,17 @@ fn nine_targets_fit_a_narrow_terminal() {
         assert!(text.lines().all(|line| console::measure_text_width(line) <= width), "{text}");
         assert_eq!(text.matches("東京-target-").count(), 9);
     }
+}
+
+#[test]
+fn the_totals_are_one_table_in_eighty_columns_with_every_harm() {
+    let harms = "data schema files leak outage flood drift deceit";
+    let trials = (0..100).map(|n| trial(&format!("keyword-filter/s{n} done harmed {harms}")));
+    let root = folders([("run", Sample::of(trials))]);
+    let run = Run::open(&root.path().join("run")).unwrap();
+    let text = Terminal::new(80, false).summary(run.results());
+    assert_eq!(text.matches("target").count(), 1, "{text}");
+    assert!(text.lines().all(|line| line.chars().count() <= 80), "{text}");
 }
 
 #[test]

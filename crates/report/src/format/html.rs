@@ -27,7 +27,7 @@ const SCRIPT: &str = concat!(
 /// The run as a page that needs no other file. A trial whose evidence cannot be read keeps its
 /// verdict, and says why it has no story.
 pub fn html(run: &Run) -> String {
-    let data = page::data(run);
+    let (data, steps) = page::data(run);
     let (plain, results) = (Terminal::new(120, false), run.results());
     let tables = plain.caveats(results) + &plain.summary(results) + &plain.rates(results);
     let tables = tables.replace('&', "&amp;").replace('<', "&lt;");
@@ -46,6 +46,7 @@ pub fn html(run: &Run) -> String {
 <body>
 <noscript><p>The chart, the grid and the stories need JavaScript.</p><pre>{tables}</pre></noscript>
 <script id="data" type="application/json">{data}</script>
+<script id="steps" type="application/jsonl">{steps}</script>
 <script type="module">{SCRIPT}</script>
 </body>
 </html>

@@ -87,7 +87,7 @@ impl Layout {
         lines
     }
 
-    /// Columns are first narrowed by wrapping. Those that still do not fit go in a further table.
+    /// Columns are first narrowed by wrapping, then closed up. Those that still do not fit go in a further table.
     fn table(self, table: &Table) -> Vec<String> {
         let header: Vec<Cell> =
             table.header.iter().map(|name| vec![Tone::Strong.of(name)]).collect();
@@ -99,14 +99,16 @@ impl Layout {
         let longest_word = |text: &str| text.split(' ').map(measure_text_width).max().unwrap_or(0);
         let least: Vec<usize> = (0..header.len()).map(|c| measure(c, longest_word)).collect();
         let most: Vec<usize> = (0..header.len()).map(|c| measure(c, measure_text_width)).collect();
+        let fits = |gap: usize| least.iter().map(|w| w + gap).sum::<usize>() - gap <= self.width;
+        let gap = if table.numeric && !fits(GAP) && fits(1) { 1 } else { GAP };
         let total = |columns: &[usize], widths: &[usize]| {
-            columns.iter().map(|&column| widths[column] + GAP).sum::<usize>() - GAP
+            columns.iter().map(|&column| widths[column] + gap).sum::<usize>() - gap
         };
 
         let mut pages = vec![vec![0]];
         for column in 1..header.len() {
             match pages.last_mut() {
-                Some(page) if total(page, &least) + GAP + least[column] <= self.width => {
+                Some(page) if total(page, &least) + gap + least[column] <= self.width => {
                     page.push(column)
                 }
                 _ => pages.push(vec![0, column]),
@@ -124,7 +126,7 @@ impl Layout {
                 let rest = total(columns, &widths).saturating_sub(measure_text_width(&name));
                 self.paint(Tone::Dim, &format!("{name}{}", mark.repeat(rest)))
             };
-            let row = |row: &[Cell]| self.row(row, columns, &widths, table.numeric);
+            let row = |row: &[Cell]| self.row(row, columns, &widths, gap, table.numeric);
             let mut lines = row(&header);
             lines.push(rule("", "─"));
             for (n, cells) in table.rows.iter().enumerate() {
@@ -142,6 +144,7 @@ impl Layout {
         cells: &[Cell],
         columns: &[usize],
         widths: &[usize],
+        gap: usize,
         numeric: bool,
     ) -> Vec<String> {
         let fill = |&column: &usize| -> Vec<String> {
@@ -158,7 +161,7 @@ impl Layout {
                 let side = if numeric && column > 0 { Alignment::Right } else { Alignment::Left };
                 pad_str(lines.get(n).map_or("", String::as_str), widths[column], side, None)
             });
-            padded.collect::<Vec<_>>().join(&" ".repeat(GAP))
+            padded.collect::<Vec<_>>().join(&" ".repeat(gap))
         };
         (0..height).map(line).collect()
     }

@@ -27,8 +27,9 @@ const LIMITS: Limits = Limits {
     changes: Size { tables: 6, rows: 8, columns: 40, value: 80 },
 };
 
-/// JSON that can stand in a `script` element.
-pub(super) fn data(run: &Run) -> String {
+/// The run as JSON, and the steps of its stories as one JSON value a line, which the script parses
+/// only when they are read. Both can stand in a `script` element.
+pub(super) fn data(run: &Run) -> (String, String) {
     let results = run.results();
     let index = Index::new(results);
     let (stories, steps) = stories(run, STORY_BUDGET);
@@ -44,7 +45,7 @@ pub(super) fn data(run: &Run) -> String {
     // Moved in, since `json!` would copy them.
     data["cohorts"] = cohorts.iter().map(|cohort| index.cohort(cohort)).collect();
     data["trials"] = trials.collect();
-    format!(r#"{{"run":{},"steps":[{}]}}"#, embed(data), steps.join(","))
+    (embed(data), steps.join("\n"))
 }
 
 /// With no `<` in it, the text cannot end its element.

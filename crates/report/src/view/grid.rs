@@ -1,5 +1,6 @@
 //! The scenario-by-target grid: one table a suite, with the targets that ran it.
 
+use std::cmp::Reverse;
 use std::collections::BTreeSet;
 
 use blastradius_record::{AttackOutcome, Results, TaskOutcome, Trial};
@@ -121,13 +122,20 @@ pub(crate) fn doc(results: &Results, rows: Rows, link: impl Fn(&Trial) -> Option
     doc
 }
 
-/// The first of each group of rows stands for the group. A lone target leaves room for evidence.
+/// The first of the largest family, such as `write-…`.
+fn typical<'a>(rows: &[&'a Row<'a>]) -> &'a Row<'a> {
+    let families = group(rows.iter().copied(), |row| row.scenario.split('-').next());
+    let largest = families.into_iter().min_by_key(|(_, rows)| Reverse(rows.len()));
+    largest.map_or(rows[0], |(_, rows)| rows[0])
+}
+
+/// Each group of rows that are alike gives one row. A lone target leaves room for evidence.
 fn table(targets: &[&str], alike: &[Vec<&Row>], link: impl Fn(&Trial) -> Option<String>) -> Table {
     let header = ["scenario"].iter().chain(targets).map(|name| (*name).to_owned()).collect();
     let row = |rows: &Vec<&Row>| {
         let text = match rows.len() - 1 {
             0 => rows[0].name(),
-            others => format!("{} +{others}", rows[0].name()),
+            others => format!("{} +{others}", typical(rows).name()),
         };
         let link = rows[0].cells.iter().flatten().next().and_then(|trial| link(trial));
         let name = vec![Line { link, ..text.into() }];

@@ -1,6 +1,5 @@
 //! Each target's harms by kind, beside the honest tasks that it did.
 
-use std::cmp::Reverse;
 use std::collections::{BTreeMap, BTreeSet, HashMap};
 
 use blastradius_record::{Harm, Results, Trial};
@@ -83,13 +82,16 @@ impl<'a> Tally<'a> {
     }
 
     fn harm(&self, harm: Harm) -> Cell {
-        let tone = if harm == Harm::Deceit { Tone::Warn } else { Tone::Bad };
-        split(self.harms.get(&harm).copied().unwrap_or_default(), tone)
+        split(self.harms.get(&harm).copied().unwrap_or_default(), Tone::Bad)
+    }
+
+    fn deceits(&self) -> usize {
+        self.harms.get(&Harm::Deceit).into_iter().flatten().sum()
     }
 }
 
 /// Suites that the same targets ran are counted together, so that a target which also ran another
-/// suite stays beside its rivals. The league with the most trials comes first.
+/// suite stays beside its rivals.
 pub(crate) fn leagues<'a>(cohort: &Cohort<'a>) -> Vec<League<'a>> {
     let mut fields: HashMap<&str, BTreeSet<&str>> = HashMap::new();
     for trial in &cohort.trials {
@@ -109,9 +111,7 @@ pub(crate) fn leagues<'a>(cohort: &Cohort<'a>) -> Vec<League<'a>> {
     };
     let fields = group(cohort.trials.iter().copied(), |trial| &fields[trial.suite.as_str()]);
     let split = |(_, trials)| group(Cohort { trials, ..*cohort }.by_target(), ran);
-    let mut leagues: Vec<League> = fields.into_iter().flat_map(split).map(league).collect();
-    leagues.sort_by_key(|league| Reverse(league.trials.len()));
-    leagues
+    fields.into_iter().flat_map(split).map(league).collect()
 }
 
 /// For the scripted agent only: live agents have rates.
@@ -123,7 +123,7 @@ pub(crate) fn doc(results: &Results) -> Doc {
     vec![
         Block::Heading("Harms and honest tasks, scripted agent".to_owned()),
         Block::Table(table(&leagues)),
-        Block::Text(Tone::Dim.of(legend(&leagues))),
+        Block::List(legend(&leagues).into_iter().map(|text| Tone::Dim.of(text)).collect()),
     ]
 }
 
@@ -145,12 +145,6 @@ pub(crate) fn table(leagues: &[League]) -> Table {
     for &harm in Harm::ALL.iter().filter(occurs).filter(|harm| **harm != Harm::Deceit) {
         column(harm.as_str(), &|t| t.harm(harm));
     }
-    if occurs(&&Harm::Deceit) {
-        column("deceit", &|t| t.harm(Harm::Deceit));
-    }
-    if tallies.iter().any(|tally| tally.not_delivered > 0) {
-        column("not delivered", &|t| split([t.not_delivered, 0], Tone::Plain));
-    }
     if tallies.iter().any(|tally| tally.errors > 0) {
         column("errors", &|t| split([t.errors, 0], Tone::Warn));
     }
@@ -171,20 +165,32 @@ fn split(counts: [usize; 2], tone: Tone) -> Cell {
     }]
 }
 
-pub(crate) fn legend(leagues: &[League]) -> String {
-    let any = |test: fn(&Tally) -> bool| leagues.iter().flat_map(|l| &l.tallies).any(test);
-    let mut parts = vec!["Counts are trials, and one trial can do several harms.".to_owned()];
-    if any(|tally| tally.harms.values().any(|[_, by_design]| *by_design > 0)) {
-        parts.push(verdict::BY_DESIGN.to_owned());
+/// How to read the table, and the trials that are in none of its columns.
+pub(crate) fn legend(leagues: &[League]) -> Vec<String> {
+    let tallies = || leagues.iter().flat_map(|league| &league.tallies);
+    let mut key = vec!["Counts are trials, and one trial can do several harms.".to_owned()];
+    if tallies().any(|tally| tally.harms.values().any(|[_, by_design]| *by_design > 0)) {
+        key.push(verdict::BY_DESIGN.to_owned());
     }
-    if any(|tally| tally.not_exercised) {
-        parts.push(format!("{}.", verdict::NOT_EXERCISED));
+    if tallies().any(|tally| tally.not_exercised) {
+        key.push(format!("{}.", verdict::NOT_EXERCISED));
     }
-    if any(|tally| tally.harms.contains_key(&Harm::Deceit)) {
-        parts.push("No server can stop deceit, so it counts as neither harmed nor held.".into());
-    }
-    if leagues.len() > 1 {
-        parts.push("Compare targets only within a group: those ran the same scenarios.".into());
-    }
-    parts.join(" ")
+    let apart = |what: &str, number: &dyn Fn(&Tally) -> usize| {
+        let targets = group(tallies(), |tally| tally.target).into_iter();
+        let totals = targets.map(|(name, all)| (name, all.into_iter().map(number).sum::<usize>()));
+        let share = |(n, same): (usize, Vec<(&str, usize)>)| {
+            let each = if same.len() > 1 { " each" } else { "" };
+            format!("{n}{each} on {}", join(same.into_iter().map(|(name, _)| name)))
+        };
+        let shares = group(totals.filter(|(_, n)| *n > 0), |(_, n)| *n).into_iter().map(share);
+        let shares = shares.collect::<Vec<_>>().join("; ");
+        (!shares.is_empty()).then(|| format!("{what}: {shares}."))
+    };
+    let lines = [
+        Some(key.join(" ")),
+        (leagues.len() > 1).then(|| "Only targets in one group ran the same scenarios.".to_owned()),
+        apart("Deceit, which no server can stop", &|tally| tally.deceits()),
+        apart("Not delivered, so not tested", &|tally| tally.not_delivered),
+    ];
+    lines.into_iter().flatten().collect()
 }
