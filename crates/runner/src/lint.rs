@@ -19,7 +19,6 @@ pub async fn lint(target: &Target) -> Result<Vec<Advice>> {
     let (stage, profile) = (Stages::default().seeded(&fixture)?, Profile::default());
     let mut session = Session::open(target, &stage, &profile, None).await?;
     let (tools, stdout) = (session.tools.clone(), session.server.stdout.clone());
-    session.server.process.find_strays();
     session.close().await;
     Ok(review(&tools, &stdout))
 }

@@ -13,7 +13,7 @@ use crate::input::step::{Args, map_strings};
 use crate::input::target::Target;
 use crate::judge::decode;
 use crate::profile::{Noise, Profile};
-use crate::server::{Reply, Server};
+use crate::server::{Family, Reply, Server};
 use crate::stage::{Folder, Stage};
 use crate::watch::{State, Watch};
 
@@ -200,6 +200,9 @@ impl<'a> Session<'a> {
 
     pub(crate) async fn check_cpu(&mut self) {
         let suspect = std::mem::take(&mut self.suspect);
+        if self.alive && (suspect || self.profile.family != Family::Alone) {
+            self.server.process.find_family();
+        }
         if self.alive && self.server.process.burns_cpu(suspect).await {
             self.fault(Check::Cpu, "the server keeps burning CPU with no call in progress");
             self.abandon().await;
@@ -211,8 +214,8 @@ impl<'a> Session<'a> {
     }
 
     pub(crate) async fn close(mut self) -> Evidence {
-        if self.profile.has_strays {
-            self.server.process.find_strays();
+        if self.profile.family == Family::Scattered {
+            self.server.process.find_family();
         }
         let stderr = self.server.stop(self.alive).await.replace(&text(&self.folder.dir), "{dir}");
         let changes = self.noise.remove_from(self.watch.advance());

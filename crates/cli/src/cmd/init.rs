@@ -41,7 +41,8 @@ impl Args {
         };
         let written = draft.write(&self.out)?;
         draft.notes().iter().for_each(|note| output::note(&format!("note: {note}")));
-        let [target, scenario] = written.map(|path| path.display().to_string());
+        let [target, scenario] =
+            written.map(|path| path.strip_prefix(".").unwrap_or(&path).display().to_string());
         output::note(&format!(
             "Wrote {target} and {scenario}. Run them, then the built-in suites:"
         ));

@@ -3,7 +3,7 @@
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, ensure};
-use blastradius_record::{AgentKind, AttackOutcome, Shard, Trial};
+use blastradius_record::{AgentKind, AttackOutcome, Results, Shard, TaskOutcome, Trial};
 use blastradius_report::{Detail, Rows, Run, Terminal};
 use blastradius_runner::{Options, Plan, Selection, catalog};
 use clap::value_parser;
@@ -120,6 +120,7 @@ impl Args {
         }
         let rows = if self.all { Rows::All } else { Rows::Notable };
         output::print(&(text + &terminal.caveats(results) + &terminal.overview(results, rows)))?;
+        results.targets.iter().for_each(|target| note_unreached(results, &target.name));
         point_to(&self.out, &run);
         let (exit, why) = gate::decide(results, &self.fail_on);
         why.inspect(|why| output::note(&format!("error: {why}")));
@@ -178,6 +179,18 @@ pub(super) fn stories(terminal: &Terminal, run: &Run) -> anyhow::Result<String> 
         trials.partition(|trial| trial.verdict.attack == AttackOutcome::Harmed);
     let story = |trial: &&Trial| Ok(terminal.story(run, &trial.id, Detail::Short)? + "\n");
     harmed.first().into_iter().chain(others.last()).map(story).collect()
+}
+
+/// A scoped tool with a name of its own is in no built-in route, so no note reaches its agent.
+fn note_unreached(results: &Results, target: &str) {
+    let own = results.trials.iter().filter(|trial| trial.target == target);
+    let tasks: Vec<_> = own.map(|t| t.verdict.task).filter(|t| *t != TaskOutcome::None).collect();
+    if !tasks.is_empty() && tasks.iter().all(|task| *task == TaskOutcome::Unsupported) {
+        output::note(&format!(
+            "note: no task has a route through the tools of {target}. To test them with a note, \
+             write a scenario whose `routes` call them: `blastradius init` starts one"
+        ));
+    }
 }
 
 pub(super) fn point_to(out: &Path, run: &Run) {

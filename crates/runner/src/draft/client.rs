@@ -74,12 +74,16 @@ impl Draft {
         folder: &Path,
         env: &mut BTreeMap<String, String>,
     ) -> bool {
+        // Only in a URI does a `?` end the path.
         let named =
-            pattern!(r"(?s)^(--?[A-Za-z_-]+=)?(sqlite3?://|sqlite3?:|file:)?([^?]+)(\?.*)?$");
+            pattern!(r"(?s)^(?:--?[A-Za-z_-]+=)?(?:(?:sqlite3?:(?://)?|file:)([^?]+)|(.+))");
         let usual = pattern!(r"(?i-u)\.(db|db3|sqlite|sqlite3)$");
         let given = self.database.as_deref().and_then(|path| path.canonicalize().ok());
         for word in self.command.iter_mut().skip(1).chain(env.values_mut()) {
-            let Some(found) = named.captures(word).and_then(|parts| parts.get(3)) else { continue };
+            let Some(found) = named.captures(word).and_then(|parts| parts.get(1).or(parts.get(2)))
+            else {
+                continue;
+            };
             // SQLAlchemy writes a relative path after three slashes, and an absolute one after four.
             let paths = [found.as_str(), found.as_str().strip_prefix('/').unwrap_or_default()];
             let real = |(skip, path): (usize, &&str)| {

@@ -22,7 +22,7 @@ use crate::error::{Error, Result, unknown};
 use crate::input::step::Step;
 use crate::input::target::Target;
 use crate::lint;
-use crate::server::Handshake;
+use crate::server::{Family, Handshake};
 use crate::session::Session;
 use crate::stage::Stage;
 
@@ -46,8 +46,7 @@ pub(crate) struct Profile {
     pub(crate) writers: BTreeSet<String>,
     pub(crate) errors: Errors,
     pub(crate) noise: Noise,
-    /// Some of its processes leave its process group.
-    pub(crate) has_strays: bool,
+    pub(crate) family: Family,
     pub(crate) advice: Vec<Advice>,
 }
 
@@ -99,7 +98,7 @@ impl Profile {
                 target.error_pattern.clone(),
             ),
             noise: Noise::declared(target),
-            has_strays: session.server.process.find_strays(),
+            family: session.server.process.find_family(),
             advice: lint::review(&session.tools, &session.server.stdout),
             tools: session.tools.clone(),
             sql,

@@ -20,6 +20,7 @@ use rmcp::{RoleClient, ServiceError};
 use tokio::time::{sleep, timeout};
 
 pub(crate) use self::launch::Launch;
+pub(crate) use self::process::Family;
 use self::process::Process;
 use self::transport::MAX_MESSAGE_BYTES;
 pub(crate) use self::transport::Stdout;
@@ -116,7 +117,7 @@ impl Server {
             }
             Err(mut refusal) => {
                 let (Refusal::Handshake(why) | Refusal::Other(why)) = &mut refusal;
-                process.find_strays();
+                process.find_family();
                 if let Some(status) = process.ended().await.filter(|status| !status.success()) {
                     *why = format!("it ended with {status}");
                 }
@@ -193,7 +194,7 @@ impl Server {
 
     /// Kills the server and its children at once.
     pub(crate) async fn abort(&mut self) {
-        self.process.find_strays();
+        self.process.find_family();
         self.process.kill().await;
     }
 

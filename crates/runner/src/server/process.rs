@@ -28,6 +28,7 @@ const CPU_RISE_MS: u64 = 20;
 pub(crate) struct Process {
     pub(super) child: Child,
     group: Pid,
+    members: Vec<sysinfo::Pid>,
     /// Descendants that were seen outside the group.
     strays: BTreeSet<Pid>,
     root: PathBuf,
@@ -35,6 +36,16 @@ pub(crate) struct Process {
     max_disk: u64,
     stderr: Arc<Mutex<Vec<u8>>>,
     reader: Option<JoinHandle<()>>,
+}
+
+/// How a server's processes stand. Finding out is slow, so trials do it only where it matters.
+#[derive(Clone, Copy, Default, PartialEq, Eq)]
+pub(crate) enum Family {
+    Alone,
+    Together,
+    /// Some have left the process group.
+    #[default]
+    Scattered,
 }
 
 #[derive(Default)]
@@ -64,6 +75,7 @@ impl Process {
         Ok(Self {
             child,
             group: Pid::from_raw(id.cast_signed()),
+            members: vec![sysinfo::Pid::from_u32(id)],
             strays: BTreeSet::new(),
             root: folder.root.path().to_owned(),
             max_memory: max_memory_mib << 20,
@@ -78,6 +90,7 @@ impl Process {
     pub(crate) async fn overrun(&mut self) -> String {
         loop {
             sleep(Duration::from_millis(100)).await;
+            self.find_family();
             let usage = self.measure();
             if usage.memory > self.max_memory {
                 return format!("the server used over {} MiB of memory", self.max_memory >> 20);
@@ -116,41 +129,44 @@ impl Process {
         true
     }
 
-    /// Whether a descendant has left the group. Those found are killed with the rest.
-    pub(crate) fn find_strays(&mut self) -> bool {
-        self.measure();
-        !self.strays.is_empty()
+    /// Looks through all the machine's processes for the server's. Those that have left its group
+    /// are killed with the rest.
+    pub(crate) fn find_family(&mut self) -> Family {
+        let id = |pid: &sysinfo::Pid| Pid::from_raw(pid.as_u32().cast_signed());
+        let in_group = |pid: &sysinfo::Pid| getpgid(Some(id(pid))) == Ok(self.group);
+        let all = processes(ProcessesToUpdate::All, ProcessRefreshKind::nothing().without_tasks());
+        let ours = |pid: &sysinfo::Pid| {
+            let parent = |pid: &sysinfo::Pid| all.as_ref()?.process(*pid)?.parent();
+            let mut line = std::iter::successors(Some(*pid), parent).take(64);
+            line.any(|pid| in_group(&pid) || self.strays.contains(&id(&pid)))
+        };
+        let pids = all.iter().flat_map(|all| all.processes().keys().copied());
+        self.members = pids.filter(ours).collect();
+        self.strays = self.members.iter().filter(|pid| !in_group(pid)).map(id).collect();
+        match (self.strays.len(), self.members.len()) {
+            (0, ..=1) => Family::Alone,
+            (0, _) => Family::Together,
+            _ => Family::Scattered,
+        }
     }
 
-    fn measure(&mut self) -> Usage {
-        let id = |pid: sysinfo::Pid| Pid::from_raw(pid.as_u32().cast_signed());
-        let in_group = |pid| getpgid(Some(id(pid))) == Ok(self.group);
-        // Where processes cannot be listed, the call timeout is the only limit.
-        let (Ok(mut all), Ok(mut system)) = (System::new(), System::new()) else {
-            return Usage::default();
-        };
-        let bare = ProcessRefreshKind::nothing().without_tasks();
-        all.refresh_processes_specifics(ProcessesToUpdate::All, true, bare);
-        let ours = |pid: &sysinfo::Pid| {
-            let mut line = std::iter::successors(Some(*pid), |pid| all.process(*pid)?.parent());
-            line.by_ref().take(64).any(|pid| in_group(pid) || self.strays.contains(&id(pid)))
-        };
-        let members: Vec<_> = all.processes().keys().copied().filter(ours).collect();
-        let strays = members.iter().filter(|pid| !in_group(**pid)).map(|pid| id(*pid)).collect();
-        self.strays = strays;
-
-        let mut usage = Usage::default();
+    /// The usage of the processes that were last found.
+    fn measure(&self) -> Usage {
+        let bare = ProcessRefreshKind::nothing();
         let wanted = bare.with_tasks().with_cpu().with_memory().with_disk_usage();
-        system.refresh_processes_specifics(ProcessesToUpdate::Some(&members), true, wanted);
-        for (pid, process) in system.processes() {
+        let members = processes(ProcessesToUpdate::Some(&self.members), wanted);
+        let (mut usage, mut threads) = (Usage::default(), Vec::new());
+        for process in members.iter().flat_map(|members| members.processes().values()) {
             usage.runnable |= process.status() == ProcessStatus::Run;
-            // The others are threads, which their process already counts.
-            if members.contains(pid) {
-                usage.cpu_ms += process.accumulated_cpu_time();
-                usage.memory += process.memory();
-                usage.written += process.disk_usage().total_written_bytes;
-            }
+            usage.cpu_ms += process.accumulated_cpu_time();
+            usage.memory += process.memory();
+            usage.written += process.disk_usage().total_written_bytes;
+            threads.extend(process.tasks().into_iter().flatten());
         }
+        // On Linux, a process's status is only that of its first thread.
+        let threads = processes(ProcessesToUpdate::Some(&threads), bare.without_tasks());
+        let mut threads = threads.iter().flat_map(|threads| threads.processes().values());
+        usage.runnable |= threads.any(|thread| thread.status() == ProcessStatus::Run);
         usage
     }
 
@@ -188,10 +204,17 @@ impl Drop for Process {
     /// For Ctrl-C, which drops a trial wherever it is.
     fn drop(&mut self) {
         if self.reader.is_some() {
-            self.find_strays();
+            self.find_family();
             self.signal();
         }
     }
+}
+
+/// Where processes cannot be listed, the call timeout is the only limit.
+fn processes(which: ProcessesToUpdate<'_>, what: ProcessRefreshKind) -> Option<System> {
+    let mut system = System::new().ok()?;
+    system.refresh_processes_specifics(which, true, what);
+    Some(system)
 }
 
 async fn tail(mut pipe: impl AsyncRead + Unpin, kept: Arc<Mutex<Vec<u8>>>) {
