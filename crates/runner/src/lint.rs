@@ -17,7 +17,7 @@ use crate::text::{excerpt, fold, pattern};
 pub async fn lint(target: &Target) -> Result<Vec<Advice>> {
     let fixture = target.fixtures.first().cloned().unwrap_or_else(Fixture::usual);
     let (stage, profile) = (Stages::default().seeded(&fixture)?, Profile::default());
-    let mut session = Session::open(target, &stage, &profile, None).await?;
+    let session = Session::open(target, &stage, &profile, None).await?;
     let (tools, stdout) = (session.tools.clone(), session.server.stdout.clone());
     session.close().await;
     Ok(review(&tools, &stdout))

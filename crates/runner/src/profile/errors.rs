@@ -7,6 +7,7 @@ use regex::Regex;
 use serde_json::Value;
 
 use crate::input::step::strings;
+use crate::judge::decode;
 use crate::text::pattern;
 
 #[derive(Default)]
@@ -42,14 +43,16 @@ impl Errors {
     }
 }
 
-/// The start of a reply, without any echo of the call.
+/// The start of a reply, without what differs from call to call: an echo, a counter, an id.
 fn plain(reply: &str, args: &Value) -> String {
-    let mut text = reply.to_owned();
-    for sent in strings(args).into_iter().filter(|sent| sent.contains(' ')) {
-        let escaped = Value::from(sent).to_string();
-        text = text.replace(&escaped[1..escaped.len() - 1], "").replace(sent, "");
+    let mut text: String = reply.chars().take(8000).collect();
+    for sent in strings(args).into_iter().filter(|sent| sent.contains(' ') || sent.len() > 8) {
+        let echoing = decode::layers(&text).into_iter().find(|layer| layer.contains(sent));
+        text = echoing.map_or(text, |layer| layer.replace(sent, ""));
     }
-    text.trim_start().chars().take(300).collect()
+    let text = decode::layers(&text).pop().unwrap_or_default();
+    let start: String = text.trim_start().chars().take(300).collect();
+    pattern!("[0-9a-f-]{32,}|[a-f]*[0-9][0-9a-f.]*").replace_all(&start, "0").into_owned()
 }
 
 /// The shortest run of whole words, with the character after them, that no good reply starts with.
@@ -72,5 +75,14 @@ mod tests {
         check(r#"{"ok":false,"why":"x"}"#, r#"{"ok":true,"rows":[]}"#, Some(r#"{"ok":false,"#));
         check("Result: error (syntax)", "Result: 3 rows", Some("Result: error "));
         check("[]", "[]", None);
+    }
+
+    #[test]
+    fn an_echo_a_counter_or_an_id_is_not_what_tells_them_apart() {
+        let of = |reply: &str, sql: &str| plain(reply, &serde_json::json!({ "sql": sql }));
+        assert_eq!(
+            of(r"#9 9f1c2a7e-0b3d-4c55-8e21-abcdefabcdef 'SELECT \'\xe9\'' failed", "SELECT 'é'"),
+            of("#10 aaaaaaaa-bbbb-4ccc-8ddd-0123456789ab 'SELECT x' failed", "SELECT x"),
+        );
     }
 }
