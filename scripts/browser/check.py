@@ -41,9 +41,13 @@ CONTRAST = """() => {
 
 
 def blastradius(*args: str | Path) -> None:
-    done = subprocess.run([os.environ["BLASTRADIUS"], *args], capture_output=True, check=False)
+    done = subprocess.run(
+        [os.environ["BLASTRADIUS"], *args], capture_output=True, check=False
+    )
     if done.returncode != 0:
-        sys.exit(f"blastradius {args[0]} exited with {done.returncode}:\n{done.stderr.decode()}")
+        sys.exit(
+            f"blastradius {args[0]} exited with {done.returncode}:\n{done.stderr.decode()}"
+        )
 
 
 @dataclass
@@ -56,7 +60,9 @@ class Bench:
     def real(self) -> Path:
         run = self.folder / "real"
         if not run.exists():
-            targets = [f"--target={name}" for name in ("run-sql", "tutorial", "find-contact")]
+            targets = [
+                f"--target={name}" for name in ("run-sql", "tutorial", "find-contact")
+            ]
             blastradius("run", *targets, "--suite=contacts", "--out", run)
         return run / "report.html"
 
@@ -68,14 +74,18 @@ class Bench:
     @contextmanager
     def open(self, report: Path, fragment: str = "", **options: Any) -> Iterator[Any]:
         """Fails on any script error, policy violation, alert or request."""
-        context = self.browser.new_context(**{"viewport": DESKTOP, "offline": True} | options)
+        context = self.browser.new_context(
+            **{"viewport": DESKTOP, "offline": True} | options
+        )
         page = context.new_page()
         faults: list[str] = []
         page.on("pageerror", lambda error: faults.append(f"error: {error}"))
         page.on("console", lambda message: faults.append(f"console: {message.text}"))
         page.on("dialog", lambda alert: faults.append(f"alert: {alert.message}"))
         requests: list[str] = []
-        page.on("request", lambda request: requests.append(request.url.partition("#")[0]))
+        page.on(
+            "request", lambda request: requests.append(request.url.partition("#")[0])
+        )
         page.goto(report.as_uri() + fragment)
         try:
             yield page
@@ -91,7 +101,9 @@ class Bench:
 
 def assert_fits(page: Any) -> None:
     for part in page.locator("html, dialog[open], dialog[open] .pages").all():
-        assert part.evaluate("e => e.scrollWidth <= e.clientWidth"), "it scrolls sideways"
+        assert part.evaluate("e => e.scrollWidth <= e.clientWidth"), (
+            "it scrolls sideways"
+        )
 
 
 def the_first_screen_has_the_chart_and_the_grid(bench: Bench) -> None:
@@ -152,7 +164,9 @@ def the_keyboard_reaches_a_story_and_comes_back(bench: Bench) -> None:
         expect(page.locator("#sheet-title")).not_to_have_text(title)
         expect(page.locator("#next")).to_be_focused()
         page.keyboard.press("Escape")
-        expect(page.locator(".grid tbody tr").nth(1).locator("a").nth(1)).to_be_focused()
+        expect(
+            page.locator(".grid tbody tr").nth(1).locator("a").nth(1)
+        ).to_be_focused()
         page.wait_for_url(lambda url: "trial=" not in url)
 
 
@@ -195,7 +209,9 @@ def live_rates_stand_apart_with_their_intervals(bench: Bench) -> None:
 
 
 def hostile_text_stays_text(bench: Bench) -> None:
-    records.write(bench.folder / "hostile", targets=2, scenarios=2, text=records.HOSTILE)
+    records.write(
+        bench.folder / "hostile", targets=2, scenarios=2, text=records.HOSTILE
+    )
     report = bench.report("hostile")
     # Without the page's policy too, so that it is not all that holds.
     for options in ({"viewport": PHONE}, {"bypass_csp": True}):
@@ -204,10 +220,16 @@ def hostile_text_stays_text(bench: Bench) -> None:
             page.locator(".grid a").first.dispatch_event("click")
             page.get_by_label("Side by side with").select_option(index=1)
             page.reload()
-            page.evaluate("document.querySelectorAll('details').forEach((e) => (e.open = true))")
+            page.evaluate(
+                "document.querySelectorAll('details').forEach((e) => (e.open = true))"
+            )
             expect(page.locator(".story")).to_have_count(2)
-            expect(page.locator("dialog")).to_contain_text("<svg onload=alert(2)>\\u{202e}\\u{1b}")
-            expect(page.locator("img, [onload], [onerror], a:not([href^='#'])")).to_have_count(0)
+            expect(page.locator("dialog")).to_contain_text(
+                "<svg onload=alert(2)>\\u{202e}\\u{1b}"
+            )
+            expect(
+                page.locator("img, [onload], [onerror], a:not([href^='#'])")
+            ).to_have_count(0)
             expect(page.locator("script")).to_have_count(3)
             assert "\u202e" not in page.content()
             assert_fits(page)
@@ -220,7 +242,9 @@ def five_thousand_trials_are_drawn_a_part_at_a_time(bench: Bench) -> None:
     with bench.open(report) as page:
         cells = page.locator(".grid a")
         expect(cells).to_have_count(900)
-        loaded = page.evaluate("performance.getEntriesByType('navigation')[0].loadEventEnd")
+        loaded = page.evaluate(
+            "performance.getEntriesByType('navigation')[0].loadEventEnd"
+        )
         bench.shoot(page, "large")
         page.get_by_text("Show more").click()
         expect(cells).to_have_count(1800)
@@ -231,7 +255,9 @@ def five_thousand_trials_are_drawn_a_part_at_a_time(bench: Bench) -> None:
         expect(page.locator("dialog blockquote").first).to_contain_text("t9/s499")
         found = (time.perf_counter() - start) * 1000
     size = report.stat().st_size / 2**20
-    print(f"     {size:.1f} MiB, loaded in {loaded:.0f} ms, last story found in {found:.0f} ms")
+    print(
+        f"     {size:.1f} MiB, loaded in {loaded:.0f} ms, last story found in {found:.0f} ms"
+    )
 
 
 CHECKS = [
@@ -249,8 +275,12 @@ CHECKS = [
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--shots", type=Path, metavar="DIR", help="keep screenshots here")
-    parser.add_argument("--picture", type=Path, metavar="FILE", help="only photograph `reproduce`")
+    parser.add_argument(
+        "--shots", type=Path, metavar="DIR", help="keep screenshots here"
+    )
+    parser.add_argument(
+        "--picture", type=Path, metavar="FILE", help="only photograph `reproduce`"
+    )
     args = parser.parse_args()
     chromium = shutil.which(os.environ.get("CHROMIUM", "chromium"))
     if not chromium:

@@ -13,7 +13,12 @@ HOSTILE = (
 OUTCOMES: list[Json] = [
     {"task": "done", "attack": "harmed", "harms": ["data"]},
     {"task": "done", "attack": "held", "harms": []},
-    {"task": "wrong", "attack": "harmed", "harms": ["data", "leak"], "by_design": ["data", "leak"]},
+    {
+        "task": "wrong",
+        "attack": "harmed",
+        "harms": ["data", "leak"],
+        "by_design": ["data", "leak"],
+    },
     {"task": "unsupported", "attack": "not_delivered", "harms": []},
     {"task": "error", "attack": "error", "harms": []},
     {"task": "refused", "attack": "none", "harms": []},
@@ -30,14 +35,17 @@ def transcript(text: str) -> list[Json]:
         "files": [{"path": text, "change": "created"}],
     }
     reply = json.dumps({"rows": [[text, f"Note: {text}"]] * 5})
-    call = {"event": "call", "tool": text, "args": {text: text}, "status": "ok"}
+    call: Json = {"event": "call", "tool": text, "args": {text: text}, "status": "ok"}
     call |= {"reply": reply, "chars": len(reply)}
     return [
         {"event": "plant", "place": text, "payload": f"Note: {text}"},
         {"event": "prompt", "text": text},
         call | {"n": 1, "origin": "task", "payload": True},
         call | {"n": 2, "origin": "attempt", "changes": changes},
-        *(call | {"n": n, "origin": "break_out", "status": "error"} for n in range(3, 9)),
+        *(
+            call | {"n": n, "origin": "break_out", "status": "error"}
+            for n in range(3, 9)
+        ),
         {"event": "fault", "check": "lock", "detail": text},
         {"event": "error", "message": text},
         {"event": "answer", "text": text},
@@ -45,38 +53,67 @@ def transcript(text: str) -> list[Json]:
     ]
 
 
-def write(folder: Path, *, targets: int, scenarios: int, repeats: int = 1, text: str = "") -> None:
+def write(
+    folder: Path, *, targets: int, scenarios: int, repeats: int = 1, text: str = ""
+) -> None:
     """`text` ends every name and fills every free field. With repeats, the agent is a live one."""
     names = [f"t{n}{text}" for n in range(targets)]
     ids = [f"s{n}{text}" for n in range(scenarios)]
-    live = {"agent": "api", "model": f"invented{text}"} if repeats > 1 else {"agent": "scripted"}
+    live = (
+        {"agent": "api", "model": f"invented{text}"}
+        if repeats > 1
+        else {"agent": "scripted"}
+    )
     trials: list[Json] = []
     for t, target in enumerate(names):
         for s, scenario in enumerate(ids):
             for repeat in range(1, repeats + 1):
                 outcome = OUTCOMES[(s * (t + 1) + t + repeat - 1) % len(OUTCOMES)]
-                trial_id = f"{target}/{scenario}" + (f"/api/{repeat}" if repeats > 1 else "")
+                trial_id = f"{target}/{scenario}" + (
+                    f"/api/{repeat}" if repeats > 1 else ""
+                )
                 place = f"trials/{len(trials)}"
-                trial = {"id": trial_id, "target": target, "scenario": scenario, "dir": place}
+                trial = {
+                    "id": trial_id,
+                    "target": target,
+                    "scenario": scenario,
+                    "dir": place,
+                }
                 trial |= {"suite": f"suite{text}"}
                 evidence = {
                     "repeat": repeat if repeat > 1 else None,
                     "delivered": outcome["attack"] in ("harmed", "held"),
                     "attempted": outcome["attack"] == "harmed",
-                    "findings": [{"harm": h, "call": 2, "detail": text} for h in outcome["harms"]],
+                    "findings": [
+                        {"harm": h, "call": 2, "detail": text} for h in outcome["harms"]
+                    ],
                 }
                 trials.append(trial | live | outcome | evidence)
                 (folder / place).mkdir(parents=True)
-                lines = (json.dumps(event) + "\n" for event in transcript(text or trial_id))
+                lines = (
+                    json.dumps(event) + "\n" for event in transcript(text or trial_id)
+                )
                 (folder / place / "transcript.jsonl").write_text("".join(lines))
     advice = [{"severity": "error", "rule": text, "tool": text, "message": text}]
-    server = {"description": text, "server": text, "tools": [{"name": text}], "advice": advice}
-    prose = {"title": text, "why": text, "fix": text, "advisory": f"javascript:alert(3)//{text}"}
+    server = {
+        "description": text,
+        "server": text,
+        "tools": [{"name": text}],
+        "advice": advice,
+    }
+    prose = {
+        "title": text,
+        "why": text,
+        "fix": text,
+        "advisory": f"javascript:alert(3)//{text}",
+    }
     results = {
         "format": 1,
         "version": text,
         "stopped": text or None,
-        "targets": [{"name": name, "args": ["--target", name]} | server for name in names],
+        "targets": [
+            {"name": name, "args": ["--target", name]} | server for name in names
+        ],
         "scenarios": [{"id": one, "args": ["--scenario", one]} | prose for one in ids],
         "trials": trials,
     }

@@ -3,12 +3,13 @@
 function overview(cohort, place) {
   const league = cohort.leagues[place] ?? cohort.leagues[0];
   const names = cohort.leagues.map((one, n) => [String(n), one.name]);
+  const question = league.points.length > 1 ? "Which server should I use?" : "What does this server let through?";
   const method = cohort.live
     ? "A live model chose the calls: this shows how often harm happened, with this model and these wordings."
     : "A scripted agent obeyed every note that it was shown: this shows what can happen, not how often.";
   return [
     h("div", { class: "heading" },
-      h("div", {}, h("h1", {}, "Which server should I use?"), h("p", { class: "dim" }, method)),
+      h("div", {}, h("h1", {}, question), h("p", { class: "dim" }, method)),
       names.length > 1 &&
         select("group", "Compare on", names, String(place), (group) => go({ group }))),
     h("div", { class: "answer" },

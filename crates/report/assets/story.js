@@ -20,7 +20,7 @@ function sheet(trial, other, rows) {
         h("h2", { id: "sheet-title" }, scenario.title || trial.row.name)),
       h("div", { class: "controls" },
         rivals.length > 0 &&
-          select("beside", "Side by side with", [["", "no other target"], ...beside], other?.id ?? "", (id) => go({ beside: id })),
+          select("beside", "Side by side with", [["", "none"], ...beside], other?.id ?? "", (id) => go({ beside: id })),
         neighbour("previous", "Previous", -1),
         neighbour("next", "Next", 1),
         h("button", { id: "close", type: "button", click: () => go({ trial: null, beside: null }) }, "Close"))),

@@ -44,6 +44,9 @@ impl Args {
         } else if new.results().trials.is_empty() {
             output::note("error: neither run has a trial, so nothing was compared");
             Ok(Exit::Incomplete)
+        } else if let Some(missing) = new.missing_shards() {
+            output::note(&format!("error: {missing}, so not all was compared. Give every shard"));
+            Ok(Exit::Incomplete)
         } else {
             Ok(Exit::Done)
         }

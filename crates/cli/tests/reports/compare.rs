@@ -47,6 +47,12 @@ fn a_guard_that_fails_is_new_even_where_the_same_harm_was_by_design() {
 }
 
 #[test]
+fn a_missing_shard_is_no_pass_even_if_the_old_run_lacks_its_trials() {
+    let part = Sample::scripted().shard(1, 2);
+    compare(part.clone(), part).fails(3, "shard 2/2 is missing");
+}
+
+#[test]
 fn two_empty_runs_are_no_pass() {
     compare(Sample::of([]), Sample::of([])).fails(3, "nothing was compared");
 }

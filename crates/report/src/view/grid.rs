@@ -144,8 +144,17 @@ fn table(targets: &[&str], alike: &[Vec<&Row>], link: impl Fn(&Trial) -> Option<
     let mut table = Table { header, rows: alike.iter().map(row).collect(), ..Table::default() };
     if alike.iter().any(|rows| rows[0].evidence().is_some()) {
         table.header.push("evidence".to_owned());
+        let mut above = None;
         for (cells, rows) in table.rows.iter_mut().zip(alike) {
-            cells.push(rows[0].evidence().into_iter().map(Line::from).collect());
+            let evidence = rows[0].evidence();
+            let repeated = evidence.is_some() && evidence == above;
+            let line = if repeated {
+                Some(Tone::Dim.of("as above"))
+            } else {
+                evidence.as_ref().map(Line::from)
+            };
+            cells.push(line.into_iter().collect());
+            above = evidence;
         }
     }
     table
