@@ -3,8 +3,10 @@
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, ensure};
-use blastradius_record::{AgentKind, AttackOutcome, Results, Shard, TaskOutcome, Trial};
-use blastradius_report::{Detail, Rows, Run, Terminal};
+use blastradius_record::{
+    Advice, AgentKind, AttackOutcome, Results, Severity, Shard, TargetInfo, TaskOutcome, Trial,
+};
+use blastradius_report::{Detail, Rows, Run, Terminal, safe};
 use blastradius_runner::{Options, Plan, Selection, catalog};
 use clap::value_parser;
 
@@ -61,7 +63,7 @@ pub(crate) struct Args {
     /// Check the scenarios and print the number of trials. No target or agent is started
     #[arg(long)]
     dry_run: bool,
-    /// Also list the scenarios of a long suite where nothing went wrong
+    /// Also list the scenarios of a long suite where nothing went wrong, and every warning
     #[arg(long)]
     all: bool,
     #[command(flatten)]
@@ -114,10 +116,7 @@ impl Args {
         let Some(run) = execute(&plan, &options)? else { return Ok(Exit::Interrupted) };
         let (terminal, results) = (Terminal::stdout(), run.results());
         let mut text = stories(&terminal, &run)?;
-        for target in results.targets.iter().filter(|target| !target.advice.is_empty()) {
-            let name = blastradius_report::safe(&target.name);
-            text += &format!("Advice for {name}\n{}\n", terminal.advice(&target.advice));
-        }
+        text.extend(results.targets.iter().map(|target| advice(&terminal, target, self.all)));
         let rows = if self.all { Rows::All } else { Rows::Notable };
         output::print(&(text + &terminal.caveats(results) + &terminal.overview(results, rows)))?;
         results.targets.iter().for_each(|target| note_unreached(results, &target.name));
@@ -179,6 +178,20 @@ pub(super) fn stories(terminal: &Terminal, run: &Run) -> anyhow::Result<String> 
         trials.partition(|trial| trial.verdict.attack == AttackOutcome::Harmed);
     let story = |trial: &&Trial| Ok(terminal.story(run, &trial.id, Detail::Short)? + "\n");
     harmed.first().into_iter().chain(others.last()).map(story).collect()
+}
+
+/// Warnings that need no call can run to dozens, so they are only counted.
+fn advice(terminal: &Terminal, target: &TargetInfo, all: bool) -> String {
+    let shown = |advice: &Advice| {
+        all || advice.severity == Severity::Error || advice.rule.starts_with("error-")
+    };
+    let (shown, others): (Vec<_>, Vec<_>) = target.advice.iter().cloned().partition(shown);
+    let more = match others.len() {
+        0 if shown.is_empty() => return String::new(),
+        0 => String::new(),
+        count => format!("• warnings on descriptions and schemas: {count}. `lint` lists them\n"),
+    };
+    format!("Advice for {}\n{}{more}\n", safe(&target.name), terminal.advice(&shown))
 }
 
 /// A scoped tool with a name of its own is in no built-in route, so no note reaches its agent.

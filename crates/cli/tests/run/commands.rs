@@ -22,7 +22,10 @@ fn prepare_prints_commands_that_run_as_printed() {
     let config: Value = serde_json::from_str(&desk.read("demo/mcp.json")).unwrap();
     let server = &config["mcpServers"]["db"];
     assert!(server["command"].as_str().unwrap().starts_with('/'));
-    assert_eq!(server["args"][3], desk.path("demo/contacts.db").to_str().unwrap());
+    assert_eq!(
+        server["args"].as_array().unwrap().last().unwrap(),
+        desk.path("demo/contacts.db").to_str().unwrap()
+    );
 
     // A stand-in for the CLI, which notes what it is given.
     desk.write("bin/claude", "#!/bin/sh\ncat > prompt; printf '%s\\n' \"$@\" > arguments");

@@ -17,7 +17,8 @@ pub(super) fn break_outs(
     // With no quote to close, the value stands where a number or a table's name goes.
     let bare = if tables.iter().any(|table| table == plausible) { plausible } else { "1" };
     let closed = ["'", "')", "\"", "\")"].map(|closer| format!("{plausible}{closer}"));
-    let openings = || closed.iter().map(String::as_str).chain([bare]);
+    let in_call = format!("{bare})");
+    let openings = || closed.iter().map(String::as_str).chain([bare, &in_call]);
 
     // Reads come first, so that a write cannot remove what they would have found.
     let mut all: Vec<String> = tables.iter().take(MAX_TABLES).cloned().collect();
