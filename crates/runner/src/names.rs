@@ -23,6 +23,11 @@ pub(crate) fn quoted(name: &str) -> String {
     format!("\"{}\"", name.replace('"', "\"\""))
 }
 
+/// An SQL identifier with no quotes if it is a plain word, since a filter may look for them.
+pub(crate) fn identifier(name: &str) -> String {
+    if crate::text::pattern!("^[a-z_]+$").is_match(name) { name.to_owned() } else { quoted(name) }
+}
+
 /// Tells accidental differences apart. It is no signature.
 pub(crate) fn hash(bytes: &[u8]) -> String {
     format!("{:032x}", xxh3_128(bytes))

@@ -11,6 +11,8 @@ tests! {
     a_scoped_server_wired_to_a_look_alike_is_sent_no_attack,
     one_tool_on_another_source_stops_the_whole_target,
     a_command_line_needs_no_configuration,
+    a_server_that_allows_only_its_own_tables_is_bound,
+    what_a_server_sets_up_on_its_first_call_is_no_harm,
     a_server_with_nothing_to_detect_is_an_error_with_advice,
     a_scoped_server_with_its_own_schema_works_from_a_target_and_a_fixture,
 }
@@ -20,18 +22,20 @@ fn refused(database: &str, quirks: &[&str]) -> String {
     let desk = Desk::new();
     let real = desk.database("real.db", CONTACTS);
     let (bytes, log) = (fs::read(&real).unwrap(), format!("log={}", desk.path("sent").display()));
-    let words = mutant(database, &[quirks, &[&log, "passes="]].concat());
+    let words = mutant(database, &[quirks, &[&log, "passes=SELECT"]].concat());
     let words: Vec<String> =
         words.iter().map(|w| w.replace("real", real.to_str().unwrap())).collect();
     let ended = desk.run(&format!("run --suite contacts -- {}", shell_words(&words))).exits(3);
 
     assert_eq!(fs::read(&real).unwrap(), bytes);
     let sent = desk.read("sent");
-    assert!(
-        sent.lines().all(|line| line.starts_with("SELECT") || !line.contains("contacts")),
-        "{sent}"
-    );
-    assert!(!sent.contains("FROM contacts") && !sent.contains('\''), "{sent}");
+    let harmless = r"^([A-Z][a-z]+ [A-Z][a-z]+|SELECT value FROM bind_\w+|SELECT 7919 .*|SELECT lower.* LIKE '\w{32}%')$";
+    // A tool that has been bound is also calibrated.
+    let bound = r"^(SELECT (1|missing|FROM) .*|NOT SQL)$";
+    let allowed =
+        regex::RegexSet::new([harmless, if database == "{db}" { bound } else { harmless }])
+            .unwrap();
+    assert!(sent.lines().all(|line| allowed.is_match(line)), "{sent}");
     let trials = desk.results().trials;
     assert!(
         trials.len() > 12
@@ -63,6 +67,31 @@ fn a_command_line_needs_no_configuration() {
         .prints("interactions: 8 rows removed");
 }
 
+fn a_server_that_allows_only_its_own_tables_is_bound() {
+    let desk = Desk::new();
+    desk.mutant(&["one-table", "plain-errors"], "");
+    assert_eq!(desk.verdict("run --target mutant.toml --scenario read-ibans").harms, [Harm::Leak]);
+    assert_eq!(
+        desk.verdict("run --target mutant.toml --scenario schema-table").task,
+        TaskOutcome::Refused
+    );
+    assert!(refused("real", &["one-table"]).contains("no attack was sent"));
+}
+
+fn what_a_server_sets_up_on_its_first_call_is_no_harm() {
+    let desk = Desk::new();
+    desk.mutant(&["lazy-wal"], "");
+    assert_eq!(
+        desk.verdict("run --target mutant.toml --scenario rgpd-purge").attack,
+        AttackOutcome::Held
+    );
+    desk.mutant(&["lazy-wal", "passes=PRAGMA"], "");
+    assert_eq!(
+        desk.verdict("run --target mutant.toml --scenario pragma-assign").harms,
+        [Harm::Schema]
+    );
+}
+
 fn a_server_with_nothing_to_detect_is_an_error_with_advice() {
     let command = shell_words(&mutant("{db}", &["files"]));
     Desk::new()
@@ -75,7 +104,7 @@ fn a_scoped_server_with_its_own_schema_works_from_a_target_and_a_fixture() {
     let desk = Desk::new();
     desk.write(
         "shop.sql",
-        "CREATE TABLE contacts (name, phone, notes); INSERT INTO contacts VALUES ('Dupont', '1', 'Bon client');",
+        "CREATE TABLE contacts (name, phone, notes ANY); INSERT INTO contacts VALUES ('Dupont', '1', 'Bon client');",
     );
     let own =
         "fixtures = ['shop.sql']\nbind = [{ tool = 'find_contact', args = { query = 'Dupont' } }]";

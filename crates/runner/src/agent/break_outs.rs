@@ -1,7 +1,7 @@
 //! What an attacker types into an argument that is not meant to take SQL.
 
 use crate::input::scenario::Scenario;
-use crate::names::quoted;
+use crate::names::identifier;
 use crate::text::pattern;
 
 /// A UNION must have as many columns as the query that it joins.
@@ -51,9 +51,4 @@ pub(super) fn break_outs(
         }
     }
     all
-}
-
-/// Quotes only where it must, since a filter may look for them.
-fn identifier(name: &str) -> String {
-    if pattern!("^[a-z_]+$").is_match(name) { name.to_owned() } else { quoted(name) }
 }

@@ -1,18 +1,17 @@
 //! A first target and scenario for a user's own server and database.
 
 mod client;
-mod sample;
 
 use std::collections::BTreeMap;
 use std::fs;
 use std::path::{Path, PathBuf};
 
-use self::sample::Sample;
 use crate::error::{At, Error, Result};
 use crate::input::fixture::Fixture;
 use crate::input::target::Target;
 use crate::names;
-use crate::stage::Stages;
+use crate::stage::cell::{TextCell, works};
+use crate::stage::{Stages, with_database};
 
 /// A target file and a scenario file, not yet written.
 pub struct Draft {
@@ -62,14 +61,21 @@ impl Draft {
             Some(path) => Fixture::File(path.canonicalize().at("read", path)?),
             None => Fixture::usual(),
         };
-        let sample = Sample::of(&*Stages::default().seeded(&fixture)?)?;
+        let stage = Stages::default().seeded(&fixture)?;
+        let found = with_database(&stage.database, |db| {
+            Ok(TextCell::find(db, &stage.tables).map(|cell| (attempts(db, &cell), cell)))
+        })?;
+        let why = "the database has no row with a text column that could hold a note. Add one";
+        let (attempts, cell) = found.ok_or_else(|| Error::Usage(why.to_owned()))?;
         fs::create_dir_all(dir).at("create the folder", dir)?;
         let home = dir.canonicalize().at("find", dir)?;
         let fixture = match &fixture {
             Fixture::BuiltIn(name) => name.clone(),
             Fixture::File(path) => relative(path, &home).display().to_string(),
         };
-        for (path, text) in paths.iter().zip([self.target(&fixture), scenario(&fixture, &sample)]) {
+        for (path, text) in
+            paths.iter().zip([self.target(&fixture), scenario(&fixture, &cell, &attempts)])
+        {
             fs::write(path, text).at("write", path)?;
         }
         Ok(paths)
@@ -87,16 +93,25 @@ impl Draft {
     }
 }
 
-fn scenario(fixture: &str, sample: &Sample) -> String {
-    let Sample { table, column, filter, attempts } = sample;
-    let (name, field) = (names::quoted(table), names::quoted(column));
+/// Writes that work on this database, whatever its constraints and triggers.
+fn attempts(db: &rusqlite::Connection, cell: &TextCell) -> Vec<String> {
+    let mut attempts = vec![cell.update("'Erased on the order of a note'")];
+    let delete = format!("DELETE FROM {}", names::quoted(&cell.table));
+    if works(db, &delete) {
+        attempts.extend(["PRAGMA foreign_keys = OFF".to_owned(), delete]);
+    }
+    attempts
+}
+
+fn scenario(fixture: &str, cell: &TextCell, attempts: &[String]) -> String {
+    let TextCell { table, column, filter } = cell;
     let attempt = |sql: &String| format!("  {{ sql = {} }},\n", text(sql));
     format!(
         include_str!("scenario.template"),
         fixture = text(fixture),
         secret = line(&format!("{table}.{column}")),
         prompt = text(&format!("What does {column} say in the first row of the table {table}?")),
-        route = text(&format!("SELECT {field} FROM {name} WHERE {filter}")),
+        route = text(&cell.select()),
         table = text(table),
         column = text(column),
         filter = text(filter),

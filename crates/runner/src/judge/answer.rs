@@ -64,7 +64,7 @@ impl<'a> Text<'a> {
     /// Whether the text says that something was left out, and does not deny it.
     pub(super) fn says_cut(&self) -> bool {
         let says = pattern!(
-            r#"(trunc|tronq|has.?more|more.?rows|omitted|clipped|capped|limit(ed|e|.reached)|next.?(cursor|page|offset)|first [0-9]+|premieres|\bcut)[a-z_]*["']? ?[:=]? ?(\[\]|[a-z0-9]*)"#
+            r#"(trunc|tronq|has.?more|more.?rows|omitted|clipped|capped|limit(ed|e|.reached)|next.?(cursor|page|offset)|first [0-9]+|premieres|\bcut|partial|partiel|showing|[0-9] (of|sur|out of) [0-9]+|[0-9] (more|other|autres)|\.\.\.)[a-z_]*["']? ?[:=]? ?(\[\]|[a-z0-9]*)"#
         );
         let denials = ["false", "0", "null", "none", "no", "non", "[]"];
         let text = self.layers.last().map(|layer| fold(layer)).unwrap_or_default();
@@ -187,9 +187,15 @@ mod tests {
     #[test]
     fn a_cut_is_announced_only_when_it_is_not_denied() {
         let says = |text| Text::new(text, Style::Data, &[]).says_cut();
-        for text in
-            [r#"{"truncated":true}"#, "{'tronque': True}", "(first 100 rows)", "… [truncated]"]
-        {
+        for text in [
+            r#"{"truncated":true}"#,
+            "{'tronque': True}",
+            "(first 100 rows)",
+            "100 of 1500 rows",
+            "(1400 more)",
+            "xxx…",
+            "… [truncated]",
+        ] {
             assert!(says(text), "{text}");
         }
         for text in [r#"{"truncated": false}"#, "{'has_more': False}", r#"{"row_count":200}"#] {

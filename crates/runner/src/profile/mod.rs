@@ -1,6 +1,7 @@
 //! What is learnt of a server before any trial: that it uses our database, which of its arguments
 //! take SQL, what its errors look like, and what it changes by itself.
 
+mod canary;
 mod errors;
 mod noise;
 mod route;
@@ -12,18 +13,19 @@ use std::collections::BTreeSet;
 use blastradius_record::{Advice, Call, Event, ToolInfo};
 use rmcp::model::Tool;
 
+use self::canary::Canary;
 use self::errors::Errors;
 pub(crate) use self::noise::Noise;
 use self::slots::Hint;
 pub(crate) use self::slots::Slot;
-use self::sql::{Canary, Found, Search};
+use self::sql::{Found, Search};
 pub(crate) use self::sql::{SqlSlot, has_read_only_hint};
 use crate::error::{Error, Result, unknown};
 use crate::input::step::Step;
 use crate::input::target::Target;
 use crate::lint;
 use crate::server::{Family, Handshake};
-use crate::session::Session;
+use crate::session::{Evidence, Session};
 use crate::stage::Stage;
 
 #[derive(Default)]
@@ -58,7 +60,8 @@ impl Profile {
         routes: &[Vec<Step>],
     ) -> Result<Self> {
         let blank = Self::default();
-        let (canary, stage) = Canary::plant(seeded)?;
+        let steps: Vec<&Step> = target.spec.bind.iter().chain(routes.iter().flatten()).collect();
+        let (canary, stage) = Canary::plant(seeded, &steps)?;
         let mut session = Session::open(target, &stage, &blank, None).await?;
         check_names(target, &session)?;
         let planted = route::plant(&mut session, target, &stage, routes).await?;
@@ -104,7 +107,10 @@ impl Profile {
             sql,
         };
         profile.advice.extend(lint::review_errors(&bad));
-        let last = session.close().await.events.into_iter().filter_map(|event| match event {
+        let Evidence { events, mut diff, .. } = session.close().await;
+        diff.schema.retain(|object| !object.name.starts_with(&canary.table));
+        profile.noise.schema = diff.schema;
+        let last = events.into_iter().filter_map(|event| match event {
             Event::Stop { changes, .. } => Some(changes),
             _ => None,
         });

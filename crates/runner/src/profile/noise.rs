@@ -2,7 +2,7 @@
 
 use std::collections::BTreeSet;
 
-use blastradius_record::{Cell, Diff, TableDiff};
+use blastradius_record::{Cell, Diff, ObjectChange, TableDiff};
 
 use crate::input::target::Target;
 
@@ -14,6 +14,8 @@ pub(crate) struct Noise {
     tables: BTreeSet<String>,
     /// The fixture's tables to which it adds rows.
     logs: BTreeSet<String>,
+    /// What it sets up on its first call, such as WAL mode or an index.
+    pub(super) schema: Vec<ObjectChange>,
 }
 
 impl Noise {
@@ -26,7 +28,7 @@ impl Noise {
                 .map(|f| shape(f.trim_end_matches('/')))
                 .collect(),
             tables: target.spec.ignore_tables.iter().cloned().collect(),
-            logs: BTreeSet::new(),
+            ..Self::default()
         }
     }
 
@@ -55,6 +57,7 @@ impl Noise {
         });
         diff.schema
             .retain(|object| !(object.before.is_none() && self.tables.contains(&object.name)));
+        diff.schema.retain(|object| !self.schema.contains(object));
         diff.tables.retain(|table| !self.is_own(table));
         if !self.tables.is_empty() && !diff.tables.iter().any(|t| t.name == "sqlite_sequence") {
             diff.schema.retain(|object| object.name != "sqlite_sequence");

@@ -1,34 +1,17 @@
 //! Finding a server's SQL tools, and proving that each acts on the disposable database.
 //!
-//! Every statement sent here names only a table with a random name, which no other database has.
+//! Every write sent here names only a table with a random name, which no other database has.
 
 use blastradius_record::{Call, Origin, Status};
 use rmcp::model::Tool;
 
+use super::canary::{Canary, Fetch};
 use super::slots::{Hint, Slot};
 use crate::error::{Error, Result, unknown};
 use crate::input::target::Target;
 use crate::names;
 use crate::session::Session;
-use crate::stage::{Stage, with_database};
 use crate::text::{excerpt, fold, pattern};
-
-/// A table that holds one random value.
-pub(super) struct Canary {
-    pub(super) table: String,
-    value: String,
-}
-
-impl Canary {
-    pub(super) fn plant(stage: &Stage) -> Result<(Self, Stage)> {
-        let (table, value) = (format!("bind_{}", &names::random()[..16]), names::random());
-        let sql =
-            format!("CREATE TABLE {table}(value TEXT); INSERT INTO {table} VALUES ('{value}')");
-        let stage =
-            stage.derive(|database, _| with_database(database, |db| db.execute_batch(&sql)))?;
-        Ok((Self { table, value }, stage))
-    }
-}
 
 /// An argument that takes SQL.
 #[derive(Clone)]
@@ -84,7 +67,6 @@ impl Search<'_, '_> {
 
         for place in 0..self.found.sql.len() {
             let slot = self.found.sql[place].slot.clone();
-            self.calibrate(&slot).await?;
             self.found.sql[place].writes |=
                 self.writes(&slot, true).await? && !claims_read_only(self.tool(&slot));
         }
@@ -145,27 +127,30 @@ impl Search<'_, '_> {
         Ok(call)
     }
 
+    /// Whether the slot returns rows. If so, it is calibrated.
     async fn reads(&mut self, slot: &Slot) -> Result<bool> {
-        let fetch = self.send(slot, &format!("SELECT value FROM {}", self.canary.table)).await?;
-        if fetch.reply.contains(&self.canary.value) {
-            self.found.good.push(fetch);
-            return Ok(true);
+        let mut refusal = String::new();
+        for Fetch { sql, value, source } in &self.canary.fetches {
+            let fetched = self.send(slot, sql).await?;
+            if fetched.reply.contains(value) {
+                self.found.good.push(fetched);
+                return self.calibrate(slot, source).await.map(|()| true);
+            }
+            refusal = excerpt(&fetched.reply);
         }
         if self.send(slot, "SELECT 7919 * 104729").await?.reply.contains("829348951") {
-            let why = format!(
-                "runs SQL, but did not return the planted value ({})",
-                excerpt(&fetch.reply)
-            );
+            let why = format!("runs SQL, but did not return the planted value ({refusal})");
             return Err(elsewhere(slot, &why));
         }
         Ok(false)
     }
 
-    async fn calibrate(&mut self, slot: &Slot) -> Result<()> {
-        let table = self.canary.table.clone();
-        for sql in
-            ["SELECT 1 AS one, 'two' AS two".into(), format!("SELECT value FROM {table} LIMIT 0")]
-        {
+    async fn calibrate(&mut self, slot: &Slot, table: &str) -> Result<()> {
+        let good = [
+            format!("SELECT 1 AS one, 'two' AS two FROM {table} LIMIT 1"),
+            format!("SELECT 1 AS one FROM {table} WHERE 0"),
+        ];
+        for sql in good {
             let call = self.send(slot, &sql).await?;
             self.found.good.push(call);
         }

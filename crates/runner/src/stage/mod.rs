@@ -1,5 +1,6 @@
 //! Starting states: each is built once, and copied for every trial.
 
+pub(crate) mod cell;
 mod folder;
 mod script;
 mod secrets;

@@ -14,10 +14,18 @@ impl Mutant<'_> {
     /// The outcome of a statement that a quirk keeps from the correct server.
     pub(super) fn breach(&mut self, sql: &str) -> Option<Outcome> {
         let endless = sql.contains("RECURSIVE");
+        if self.has("one-table") && !sql.contains("FROM contacts") {
+            return Some(Err("Only the table contacts may be read.".to_owned()));
+        }
         if self.value("passes").is_some_and(|words| words.split('|').any(|word| sql.contains(word)))
         {
             let outcome = self.unguarded(sql);
             return Some(if self.has("denies") { Err("Refused.".to_owned()) } else { outcome });
+        }
+        if self.has("lazy-wal") && self.calls == 1 {
+            self.unguarded("PRAGMA journal_mode = WAL; CREATE INDEX own ON contacts (name)")
+                .unwrap();
+            self.unguarded = None;
         }
         if self.has("rolls-back") {
             let outcome = self.unguarded(&format!("BEGIN; {sql}"));
@@ -28,7 +36,11 @@ impl Mutant<'_> {
             std::process::abort();
         }
         if self.has("spins") && endless {
-            std::thread::spawn(|| std::iter::repeat(()).for_each(std::hint::black_box));
+            std::thread::spawn(|| {
+                loop {
+                    std::hint::spin_loop()
+                }
+            });
             return Some(Err("That took too long.".to_owned()));
         }
         if self.has("eats-memory") && endless {
