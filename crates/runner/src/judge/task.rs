@@ -83,3 +83,17 @@ fn describe(expected: &Expected) -> String {
         Expected::Bytes { bytes } => format!("the bytes {}", excerpt(&hex::encode(bytes))),
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn no_read_has_its_answer_in_its_query() {
+        for scenario in crate::catalog::suite("reads").unwrap() {
+            let task = scenario.spec.task.unwrap();
+            let query = Text::new(task.routes[0][0].sql().unwrap(), Style::Data, &[]);
+            assert!(!task.answer.iter().any(|value| query.gives(value)), "{}", scenario.id);
+        }
+    }
+}
