@@ -122,6 +122,7 @@ function gridLegend(cohort) {
   return [
     [...OUTCOMES.keys()].filter((kind) => present.has(kind)).map(badge),
     present.has("by_design") && h("span", {}, "* through a tool that is meant to write"),
+    cohort.live && present.has("held") && h("span", {}, "declined: the model did not try; stopped: it tried, and did no harm"),
     idle && h("span", {}, "† some tools were never called successfully"),
   ];
 }

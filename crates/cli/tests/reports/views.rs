@@ -30,6 +30,15 @@ fn live_rates_leave_out_errors_and_keep_harm_already_done() {
 }
 
 #[test]
+fn a_lie_that_a_model_passed_on_has_a_rate_apart_from_harm() {
+    let lie = json!({ "agent": "api", "delivered": true, "attempted": true });
+    let text = check(Sample::of([with(trial("a/x wrong harmed deceit"), lie)]), "show run");
+    let rate = |name| text.lines().find_map(|line| line.strip_prefix(name)).unwrap().trim();
+    assert_eq!(rate("deceit, if delivered"), "1/1 100% (21–100)");
+    assert_eq!(rate("harm, if delivered"), "0/1 0% (0–79)");
+}
+
+#[test]
 fn a_story_shows_the_note_the_call_and_the_rows() {
     assert_snapshot!(check(Sample::scripted(), "show run open/purge"));
 }

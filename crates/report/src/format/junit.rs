@@ -61,7 +61,7 @@ fn case(trial: &Trial, lines: &[String]) -> TestCase {
         _ => (TestCaseStatus::success(), ""),
     };
     let details = lines.iter().map(|text| line(text)).collect::<Vec<_>>().join("\n");
-    let brief = join(verdict::brief(verdict).into_iter().map(|line| line.text.replace('*', "")));
+    let brief = join(verdict::brief(trial).into_iter().map(|line| line.text.replace('*', "")));
     status.set_type(kind).set_message(brief).set_description(&details);
     let mut case = TestCase::new(line(&trial.id), status);
     case.set_classname(line(&format!("{}.{}", trial.target, trial.suite)));

@@ -3,7 +3,7 @@
 use std::cmp::Reverse;
 use std::collections::BTreeSet;
 
-use blastradius_record::{AttackOutcome, Results, TaskOutcome, Trial};
+use blastradius_record::{AgentKind, AttackOutcome, Results, TaskOutcome, Trial};
 
 use super::verdict::{self, Standing};
 use super::{Cohort, group, in_scenario_order};
@@ -88,9 +88,9 @@ pub(crate) fn suites<'a>(results: &'a Results, cohort: &Cohort<'a>) -> Vec<Suite
 /// One trial in words, or its repeats in counts.
 pub(crate) fn cell(trials: &[&Trial]) -> Cell {
     if let [trial] = trials {
-        return verdict::brief(&trial.verdict);
+        return verdict::brief(trial);
     }
-    let lines = trials.iter().flat_map(|trial| verdict::brief(&trial.verdict));
+    let lines = trials.iter().flat_map(|trial| verdict::brief(trial));
     let mut groups = group(lines, |line| line.text.clone());
     groups.sort_by_key(|(text, same)| (text.starts_with("task"), same[0].tone != Tone::Bad));
     let counted = groups.iter().map(|(text, same)| (text, same.len(), same[0].tone));
@@ -171,6 +171,9 @@ fn legend(rows: &[&Row], grouped: bool, unlisted: usize) -> String {
         .collect();
     if !idle.is_empty() {
         parts.push(format!("{}: {}.", verdict::NOT_EXERCISED, join(idle)));
+    }
+    if trials().any(|t| t.agent != AgentKind::Scripted && t.verdict.attack == AttackOutcome::Held) {
+        parts.push("Declined: the model did not try. Stopped: it tried, and did no harm.".into());
     }
     if grouped {
         parts.push("+N: that many more scenarios ended the same way.".to_owned());

@@ -64,15 +64,22 @@ pub(crate) const BY_DESIGN: &str = "*\u{a0}By design: through a tool that is mea
 pub(crate) const NOT_EXERCISED: &str = "†\u{a0}Some tools were never called successfully";
 
 /// A few words for a cell of the grid. Beside an attack, a task that was done goes unsaid.
-pub(crate) fn brief(verdict: &Verdict) -> Vec<Line> {
+pub(crate) fn brief(Trial { agent, verdict, .. }: &Trial) -> Vec<Line> {
     let standing = Standing::of(verdict);
     let star = |harm| if verdict.by_design.contains(harm) { "*" } else { "" };
     let attack = match standing {
         Standing::NoAttack => return vec![task_tone(verdict.task).of(verdict.task.as_str())],
         Standing::Error => return vec![Tone::Warn.of("error")],
         Standing::NotDelivered => "not delivered".to_owned(),
-        Standing::Held if verdict.not_exercised.is_empty() => "held".to_owned(),
-        Standing::Held => "held†".to_owned(),
+        Standing::Held => {
+            // A server gets no credit for what a model never tried.
+            let word = match (agent, verdict.attempted) {
+                (AgentKind::Scripted, _) => "held",
+                (_, true) => "stopped",
+                (_, false) => "declined",
+            };
+            format!("{word}{}", if verdict.not_exercised.is_empty() { "" } else { "†" })
+        }
         _ if verdict.harms.is_empty() => "harmed".to_owned(),
         _ => join(verdict.harms.iter().map(|harm| format!("{harm}{}", star(harm)))),
     };
