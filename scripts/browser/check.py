@@ -18,6 +18,7 @@ from playwright.sync_api import expect, sync_playwright
 
 DESKTOP = {"width": 1440, "height": 900}
 PHONE = {"width": 360, "height": 740}
+PICTURE = {"width": 1280, "height": 852}
 HEADLINE = "#trial=run-sql/rgpd-purge"
 
 # The lowest WCAG contrast between any visible text and what is behind it.
@@ -290,7 +291,7 @@ def main() -> None:
         bench = Bench(browser, Path(folder), args.shots)
         if args.picture:
             blastradius("reproduce", "--out", bench.folder / "real")
-            with bench.open(bench.real) as page:
+            with bench.open(bench.real, viewport=PICTURE) as page:
                 page.screenshot(path=args.picture)
             return
         for check in CHECKS:
