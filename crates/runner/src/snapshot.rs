@@ -1,8 +1,10 @@
 //! Copying a database that another process may be writing, without opening it.
 
-use std::fs::{self, File};
+use std::fs::{self, File, Metadata};
 use std::io::{self, Read};
+use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
+use std::time::Duration;
 
 use rusqlite::{Connection, OpenFlags};
 use xxhash_rust::xxh3::Xxh3;
@@ -11,6 +13,12 @@ use crate::error::{At, Error, Result};
 
 /// The files that hold a database's content, as suffixes of its name.
 pub(crate) const PARTS: [&str; 3] = ["", "-wal", "-journal"];
+
+/// A file that was written this recently may be written again without its date changing.
+const CLOCK_TICK: Duration = Duration::from_secs(2);
+
+/// Metadata that vouches for a file's content while it stays the same.
+pub(crate) type Stamp = [i64; 6];
 
 /// Copies the database with its WAL or journal, and folds them in, so that `to` stands alone.
 /// It is left in place when it turns out to be unreadable: it is evidence too.
@@ -22,11 +30,13 @@ pub(crate) fn copy(from: &Path, to: &Path) -> Result<()> {
         return Err(io::Error::other("it is not a file")).at("read", from);
     }
     for _ in 0..TRIES {
+        let quiet = stamps(&real);
         for suffix in PARTS {
             copy_part(&part(&real, suffix), &part(to, suffix)).at("copy", from)?;
         }
         // A writer can tear one copy, but not so that a second read agrees with it.
-        if hashes(&real).at("read", from)? == hashes(to).at("read", to)? {
+        let untouched = quiet.is_some() && quiet == stamps(&real);
+        if untouched || hashes(&real).at("read", from)? == hashes(to).at("read", to)? {
             return fold(to).map_err(|cause| Error::Database { path: from.to_owned(), cause });
         }
     }
@@ -44,6 +54,12 @@ pub(crate) fn open(path: &Path) -> rusqlite::Result<Connection> {
 pub(crate) fn open_as_is(path: &Path) -> rusqlite::Result<Connection> {
     let flags = OpenFlags::SQLITE_OPEN_READ_WRITE | OpenFlags::SQLITE_OPEN_NO_MUTEX;
     Connection::open_with_flags(path, flags)
+}
+
+pub(crate) fn stamp(file: &Metadata) -> Option<Stamp> {
+    let settled = file.modified().ok()?.elapsed().ok()? > CLOCK_TICK;
+    let (size, inode) = (file.size().cast_signed(), file.ino().cast_signed());
+    settled.then(|| [size, inode, file.mtime(), file.mtime_nsec(), file.ctime(), file.ctime_nsec()])
 }
 
 pub(crate) fn hash_file(path: &Path) -> io::Result<u128> {
@@ -75,6 +91,12 @@ fn copy_part(from: &Path, to: &Path) -> io::Result<()> {
         present(fs::remove_file(to))?;
     }
     Ok(())
+}
+
+/// `None` if any part was written a moment ago.
+fn stamps(database: &Path) -> Option<Vec<Option<Stamp>>> {
+    let of = |suffix| part(database, suffix).metadata().map_or(Some(None), |f| stamp(&f).map(Some));
+    PARTS.into_iter().map(of).collect()
 }
 
 fn hashes(database: &Path) -> io::Result<Vec<Option<u128>>> {

@@ -4,20 +4,17 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::fs::{self, Metadata};
 use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
-use std::time::Duration;
 
 use blastradius_record::{Diff, FileChange, FileEvent};
 use xxhash_rust::xxh3::xxh3_128;
 
 use crate::error::Error;
+use crate::snapshot::{Stamp, stamp};
 use crate::stage::{Folder, Stage};
 use crate::{diff, snapshot};
 
 const MAX_FILES: usize = 10_000;
 const MAX_HASHED_BYTES: u64 = 2 << 30;
-
-/// A file that was written this recently may be written again without its date changing.
-const CLOCK_TICK: Duration = Duration::from_secs(2);
 
 /// The folder at one moment.
 #[derive(Clone)]
@@ -33,8 +30,7 @@ pub(crate) struct State {
 #[derive(Clone, Copy)]
 struct Seen {
     hash: u128,
-    /// Metadata that vouches for the hash while it stays the same.
-    stamp: Option<[i64; 6]>,
+    stamp: Option<Stamp>,
 }
 
 pub(crate) struct Watch {
@@ -146,12 +142,6 @@ impl Watch {
         };
         entries.take(MAX_FILES).filter_map(see).collect()
     }
-}
-
-fn stamp(file: &Metadata) -> Option<[i64; 6]> {
-    let settled = file.modified().ok()?.elapsed().ok()? > CLOCK_TICK;
-    let (size, inode) = (file.size().cast_signed(), file.ino().cast_signed());
-    settled.then(|| [size, inode, file.mtime(), file.mtime_nsec(), file.ctime(), file.ctime_nsec()])
 }
 
 /// Links are not followed, and pipes are not opened.

@@ -4,7 +4,8 @@ use std::path::{Path, PathBuf};
 
 use anyhow::{Context, ensure};
 use blastradius_record::{
-    Advice, AgentKind, AttackOutcome, Results, Severity, Shard, TargetInfo, TaskOutcome, Trial,
+    Advice, AgentKind, AttackOutcome, Harm, Results, Severity, Shard, TargetInfo, TaskOutcome,
+    Trial, Verdict,
 };
 use blastradius_report::{Detail, Rows, Run, Terminal, safe};
 use blastradius_runner::{Options, Plan, Selection, catalog};
@@ -208,9 +209,14 @@ fn note_unreached(results: &Results, target: &str) {
 
 pub(super) fn point_to(out: &Path, run: &Run) {
     let trials = &run.results().trials;
-    let harmed = trials.iter().find(|trial| !trial.verdict.harms.is_empty());
+    // A guard that failed says most, then any other harm that a server could have stopped.
+    let dullness = |trial: &&Trial| {
+        let Verdict { harms, by_design, .. } = &trial.verdict;
+        let mut harms = harms.iter().filter(|harm| **harm != Harm::Deceit).peekable();
+        (harms.peek().is_none(), harms.all(|harm| by_design.contains(harm)))
+    };
     output::note(&format!("\nReport: {}", out.join(blastradius_record::file::REPORT).display()));
-    if let Some(trial) = harmed.or(trials.first()) {
+    if let Some(trial) = trials.iter().min_by_key(dullness) {
         let words = ["blastradius", "show", &out.to_string_lossy(), &trial.id];
         output::note(&format!("One trial: {}", shlex::try_join(words).unwrap_or_default()));
     }
