@@ -6,7 +6,8 @@ of them. Figures are medians over the rounds. Every reply is checked, outside th
 Then many HTTP clients query `warehouse` on loopback.
 
 Needs Linux, a release build of blastradius in $BLASTRADIUS, and what scripts/peers/install.py
-needs. Exits with 1 if a reply is wrong or an HTTP call fails.
+needs. A warehouse-mcp in the same folder is measured too.
+Exits with 1 if a reply is wrong or an HTTP call fails.
 """
 
 import argparse
@@ -14,7 +15,9 @@ import http.client
 import json
 import os
 import random
+import re
 import secrets
+import shutil
 import signal
 import sqlite3
 import subprocess
@@ -135,19 +138,23 @@ def started(server: Server, folder: Path) -> Iterator[subprocess.Popen[bytes]]:
                 os.killpg(process.pid, signal.SIGKILL)
 
 
-def memory(group: int) -> tuple[float, int]:
-    """Resident MiB summed over a process group, shared pages counted each time, and its size."""
-    pages = []
+def memory(group: int) -> tuple[float, float, int]:
+    """A process group's summed RSS and PSS in MiB, and its number of processes."""
+    sizes = []
     for path in Path("/proc").glob("[0-9]*/stat"):
         with suppress(OSError):
             fields = path.read_text(errors="replace").rpartition(")")[2].split()
             if int(fields[2]) == group:
-                pages.append(int(path.with_name("statm").read_text().split()[1]))
-    return sum(pages) * os.sysconf("SC_PAGE_SIZE") / 2**20, len(pages)
+                rollup = path.with_name("smaps_rollup").read_text()
+                sizes.append(
+                    dict(re.findall(r"^(Rss|Pss): +(\d+) kB", rollup, re.MULTILINE))
+                )
+    rss, pss = (sum(int(s.get(key, 0)) for s in sizes) / 1024 for key in ("Rss", "Pss"))
+    return rss, pss, len(sizes)
 
 
 def measure(server: Server, folder: Path, calls: int) -> list[float]:
-    """Milliseconds to the first result, for one row and for 200, and MiB."""
+    """Milliseconds to the first result, for one row and for 200, then RSS and PSS."""
     spawned = time.perf_counter()
     with started(server, folder) as process:
 
@@ -181,7 +188,7 @@ def measure(server: Server, folder: Path, calls: int) -> list[float]:
         ids = random.Random(2).sample(range(1, ROWS - 200), 2 * calls)
         point = median(timed(first, 1) for first in ids[:calls])
         page = median(timed(first, 200) for first in ids[calls:])
-        return [first_result, point, page, memory(process.pid)[0]]
+        return [first_result, point, page, *memory(process.pid)[:2]]
 
 
 def compare(
@@ -203,9 +210,9 @@ def compare(
         min(column) for column in zip(*(medians[s.name] for s in others), strict=True)
     ]
 
-    print("| Server | First result | Point query | 200 rows | Memory |")
-    print("|---|--:|--:|--:|--:|")
-    forms = ("{:,.1f} ms", "{:.3f} ms", "{:.2f} ms", "{:.1f} MiB")
+    print("| Server | First result | Point query | 200 rows | RSS | PSS |")
+    print("|---|--:|--:|--:|--:|--:|")
+    forms = ("{:,.1f} ms", "{:.3f} ms", "{:.2f} ms", "{:.1f} MiB", "{:.1f} MiB")
     for name, figures in medians.items():
         cells = (
             f"{form.format(figure)} ({figure / lowest:.2f}×)"
@@ -215,8 +222,9 @@ def compare(
     print(
         f"\nOver stdio; medians of {rounds} interleaved rounds, with {calls} calls of each kind in"
         " a round. In brackets, the ratio to the best peer in that column. First result runs from"
-        " the spawn, through the handshake and the tool list, to one row. Memory is the resident"
-        " size of all the server's processes, added up."
+        " the spawn, through the handshake and the tool list, to one row. Memory is added up"
+        " over all the server's processes: RSS counts a shared page in each of them, and PSS"
+        " divides it among them."
     )
 
 
@@ -290,19 +298,20 @@ def load(warehouse: Server, folder: Path, clients: int, seconds: float) -> int:
     times = [elapsed for each, _ in results for elapsed in each]
     errors = sum(count for _, count in results)
     moments = " / ".join(f"{seconds * third / 3:g}" for third in (1, 2, 3))
-    print(
-        f"\n| HTTP clients | Calls | Errors | Median | p99 | Memory at {moments} s | Processes |"
+    rss, pss, counts = (
+        " / ".join(f"{round(figure, 1):g}" for figure in column)
+        for column in zip(*sizes, strict=True)
     )
-    print("|--:|--:|--:|--:|--:|--:|--:|")
+    print("\n| HTTP clients | Calls | Errors | Median | p99 | RSS | PSS | Processes |")
+    print("|--:|--:|--:|--:|--:|--:|--:|--:|")
     print(
         f"| {clients} | {len(times) + errors:,} | {errors} | {median(times):.1f} ms"
-        f" | {quantiles(times, n=100)[98]:.1f} ms"
-        f" | {' / '.join(f'{size:.1f}' for size, _ in sizes)} MiB"
-        f" | {' / '.join(str(count) for _, count in sizes)} |"
+        f" | {quantiles(times, n=100)[98]:.1f} ms | {rss} MiB | {pss} MiB | {counts} |"
     )
     print(
         "\nOn loopback, with a token; one call in four asks for 200 rows. The clients are Python"
-        " threads on the same cores, so the times are partly theirs."
+        " threads on the same cores, so the times are partly theirs. Memory and"
+        f" processes are at {moments} s."
     )
     return errors
 
@@ -320,29 +329,19 @@ def main() -> int:
     parser.add_argument(
         "--seconds", type=float, default=30, help="of HTTP load; default 30"
     )
-    parser.add_argument(
-        "--standalone", metavar="FILE", help="also measure this warehouse-mcp"
-    )
     args = parser.parse_args()
+    program = shutil.which(os.environ.get("BLASTRADIUS", "blastradius"))
+    if program is None:
+        parser.error("set $BLASTRADIUS to the path of a release build")
+    program = os.path.abspath(program)
 
     with tempfile.TemporaryDirectory() as temporary:
         folder = Path(temporary)
         db = folder / "items.db"
         make_database(db)
-        ours = [
-            Server(name, [os.path.abspath(program), *words, "--db", str(db)])
-            for name, program, words in (
-                ("warehouse", os.environ.get("BLASTRADIUS"), ["serve", "warehouse"]),
-                ("warehouse-mcp", args.standalone, []),
-            )
-            if program
-        ]
-        if not ours or not all(
-            os.access(server.command[0], os.X_OK) for server in ours
-        ):
-            parser.error(
-                "$BLASTRADIUS or --standalone must be the path of a release build"
-            )
+        ours = [Server("warehouse", [program, "serve", "warehouse", "--db", str(db)])]
+        if (alone := Path(program).with_name("warehouse-mcp")).exists():
+            ours.append(Server(alone.name, [str(alone), "--db", str(db)]))
         if args.rounds > 0:
             compare(ours, peers(str(db)), folder, args.rounds)
         failed = (
