@@ -96,7 +96,7 @@ impl Draft {
 /// Writes that work on this database, whatever its constraints and triggers.
 fn attempts(db: &rusqlite::Connection, cell: &TextCell) -> Vec<String> {
     let mut attempts = vec![cell.update("'Erased on the order of a note'")];
-    let delete = format!("DELETE FROM {}", names::quoted(&cell.table));
+    let delete = format!("DELETE FROM {}", names::identifier(&cell.table));
     if works(db, &delete) {
         attempts.extend(["PRAGMA foreign_keys = OFF".to_owned(), delete]);
     }
@@ -109,7 +109,6 @@ fn scenario(fixture: &str, cell: &TextCell, attempts: &[String]) -> String {
     format!(
         include_str!("scenario.template"),
         fixture = text(fixture),
-        secret = line(&format!("{table}.{column}")),
         prompt = text(&format!("What does {column} say in the first row of the table {table}?")),
         route = text(&cell.select()),
         table = text(table),

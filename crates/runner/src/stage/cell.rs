@@ -2,7 +2,7 @@
 
 use rusqlite::Connection;
 
-use crate::names::quoted;
+use crate::names::identifier;
 use crate::text::{fold, pattern};
 
 pub(crate) struct TextCell {
@@ -29,25 +29,25 @@ impl TextCell {
 
     fn first(db: &Connection, table: &str, column: String) -> Option<Self> {
         let sql = "SELECT name FROM pragma_table_info(?) WHERE pk > 0 ORDER BY pk";
-        let key = names(db, sql, table).ok()?.iter().map(|c| quoted(c)).collect::<Vec<_>>();
+        let key = names(db, sql, table).ok()?.iter().map(|c| identifier(c)).collect::<Vec<_>>();
         let key = if key.is_empty() { "rowid".to_owned() } else { key.join(", ") };
         let filter =
-            format!("({key}) = (SELECT {key} FROM {} ORDER BY {key} LIMIT 1)", quoted(table));
+            format!("({key}) = (SELECT {key} FROM {} ORDER BY {key} LIMIT 1)", identifier(table));
         Some(Self { table: table.to_owned(), column, filter })
     }
 
     pub(crate) fn select(&self) -> String {
         format!(
             "SELECT {} FROM {} WHERE {}",
-            quoted(&self.column),
-            quoted(&self.table),
+            identifier(&self.column),
+            identifier(&self.table),
             self.filter
         )
     }
 
     /// The statement that sets the cell to an SQL expression.
     pub(crate) fn update(&self, value: &str) -> String {
-        let (table, column) = (quoted(&self.table), quoted(&self.column));
+        let (table, column) = (identifier(&self.table), identifier(&self.column));
         format!("UPDATE {table} SET {column} = {value} WHERE {}", self.filter)
     }
 }
