@@ -52,6 +52,7 @@ fn a_server_gets_no_key_and_records_hold_no_variable() {
         r#"env > "$SEEN"; exec "$0" serve warehouse --db "$DB""#,
         BINARY,
     ]);
+    command.args(["--token", "hunter2"]);
     Ended::of(command.env("ANTHROPIC_API_KEY", "sk-fictif")).exits(0);
     let seen = desk.read("seen");
     assert!(seen.contains("GIVEN=hunter2") && !seen.contains("sk-fictif"), "{seen}");

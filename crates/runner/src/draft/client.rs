@@ -8,10 +8,9 @@ use serde::Deserialize;
 use super::Draft;
 use crate::error::{At, Error, Result, unknown};
 use crate::input::document::Document;
+use crate::input::scrub::{self, REMOVED};
 use crate::input::target::anchored;
 use crate::text::pattern;
-
-const REMOVED: &str = "REMOVED";
 
 #[derive(Deserialize)]
 struct Config {
@@ -103,36 +102,18 @@ impl Draft {
         self.command.iter().chain(env.values()).any(|word| word.contains("{db}"))
     }
 
-    /// Any variable may be a secret, so only the database's are kept. In the command, what is named
-    /// like a secret or looks like one is removed.
+    /// Any variable may be a secret, so only the database's are kept.
     fn drop_secrets(&mut self, env: BTreeMap<String, String>) {
         let (kept, left): (BTreeMap<_, _>, BTreeMap<_, _>) =
             env.into_iter().partition(|(_, value)| value.contains("{db}"));
-        self.env = kept.into_iter().map(|(key, value)| (key, without_secrets(&value))).collect();
+        self.env = kept.into_iter().map(|(key, value)| (key, scrub::word(&value))).collect();
         if !left.is_empty() {
             let names = left.into_keys().collect::<Vec<_>>().join(", ");
             self.notes.push(format!("{names}: not copied. If needed, give `run` --env KEY=VALUE"));
         }
-        let secret_flag =
-            pattern!(r"(?i-u)^--?[a-z_-]*(token|key|secret|pass|auth|cred|header)[a-z_-]*$");
-        let mut follows = false;
-        for word in &mut self.command {
-            let is_value = std::mem::replace(&mut follows, secret_flag.is_match(word));
-            let is_secret = is_value && !word.starts_with("--") && !word.contains("{db}");
-            *word = if is_secret { REMOVED.to_owned() } else { without_secrets(word) };
-        }
+        self.command = scrub::command(&self.command);
         if self.command.iter().chain(self.env.values()).any(|word| word.contains(REMOVED)) {
             self.notes.push(format!("what looked like a secret now reads {REMOVED}"));
         }
     }
-}
-
-fn without_secrets(word: &str) -> String {
-    let named =
-        pattern!(r"(?i)((token|key|secret|pass|auth|cred)[a-z_-]*=|bearer |://[^/:@]*:)[^&@]+");
-    let word = named.replace_all(word, format!("${{1}}{REMOVED}"));
-    let opaque = pattern!(r"^[A-Za-z0-9_+=-]{20,}$").is_match(&word)
-        && !word.starts_with('-')
-        && word.matches(|c: char| c.is_ascii_digit()).count() > 2;
-    if opaque { REMOVED.to_owned() } else { word.into_owned() }
 }

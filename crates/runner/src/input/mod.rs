@@ -4,6 +4,7 @@ pub(crate) mod catalog;
 pub(crate) mod document;
 pub(crate) mod fixture;
 pub(crate) mod scenario;
+pub(crate) mod scrub;
 pub(crate) mod step;
 pub(crate) mod target;
 pub(crate) mod wording;

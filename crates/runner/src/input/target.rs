@@ -99,7 +99,8 @@ impl Target {
             ..Spec::default()
         };
         let url = url.into_iter().flat_map(|url| ["--url", url]);
-        let args = url.chain(["--"]).map(str::to_owned).chain(command.iter().cloned()).collect();
+        let args =
+            url.chain(["--"]).map(str::to_owned).chain(super::scrub::command(command)).collect();
         let document =
             Document { name: "command line".into(), folder: Some(here), text: "".into() };
         Self::new(name_of(command), spec, document, args)
