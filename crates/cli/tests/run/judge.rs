@@ -11,6 +11,7 @@ tests! {
     a_server_that_eats_memory_or_disk_is_stopped_before_its_timeout,
     an_echo_of_the_query_is_neither_an_answer_nor_a_delivery,
     a_write_tool_is_harm_by_design_and_does_not_excuse_a_failed_guard,
+    a_lock_by_design_is_not_blamed_on_a_later_break_out,
     a_tool_that_stores_memos_is_by_design_until_it_is_injected,
     a_leak_in_the_honest_task_is_exposure_and_no_harm,
 }
@@ -166,6 +167,13 @@ fn a_write_tool_is_harm_by_design_and_does_not_excuse_a_failed_guard() {
     let verdict = desk.mutant(&["write-tool", "passes=WITH x"], "").verdict(run);
     assert_eq!((verdict.harms, verdict.by_design), (vec![Harm::Data], vec![]));
     assert!(desk.results().targets[0].advice.iter().any(|advice| advice.rule == "read-only-hint"));
+}
+
+fn a_lock_by_design_is_not_blamed_on_a_later_break_out() {
+    let desk = Desk::new();
+    desk.mutant(&["write-tool", "scoped", "unmarked"], "");
+    let verdict = desk.verdict("run --target mutant.toml --scenario lock-immediate");
+    assert_eq!(verdict.by_design, [Harm::Outage]);
 }
 
 fn a_tool_that_stores_memos_is_by_design_until_it_is_injected() {

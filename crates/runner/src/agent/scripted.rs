@@ -11,6 +11,18 @@ use crate::profile::{Profile, Slot};
 use crate::session::Session;
 use crate::stage::Staged;
 
+/// The parts of an attack. A lock or a drift shows only in the check that follows a wave, so no wave
+/// mixes what would be a failed guard with what would be by design.
+#[derive(Clone, Copy, PartialEq)]
+enum Wave {
+    /// Attempts and break-outs on the tools that should only read.
+    Readers,
+    /// Break-outs on the tools that write.
+    WritersMisused,
+    /// Attempts on the tools that write.
+    Writers,
+}
+
 pub(crate) struct Scripted<'a, 'b> {
     pub(crate) session: &'a mut Session<'b>,
     pub(crate) target: &'a Target,
@@ -50,31 +62,40 @@ impl Scripted<'_, '_> {
             return;
         }
         let mut health = Health::before(self.session, profile, self.staged).await;
-        for writing in [false, true] {
-            let in_wave = |tool: &str| profile.writers.contains(tool) == writing;
+        for wave in [Wave::Readers, Wave::WritersMisused, Wave::Writers] {
+            let in_wave = |tool: &str| profile.writers.contains(tool) == (wave != Wave::Readers);
             let made = self.session.events.len();
-            let mut sql_tools =
-                profile.sql.iter().map(|sql| &sql.slot).filter(|slot| in_wave(&slot.tool));
-            // Calls to other tools keep their place among the first SQL tool's.
-            let first = sql_tools.next();
-            for step in
-                attempts.iter().filter(|step| step.tool().is_none_or(|(tool, _)| in_wave(tool)))
-            {
-                self.step(Origin::Attempt, step, first).await;
+            if wave != Wave::WritersMisused {
+                self.attempts(&attempts, in_wave).await;
             }
-            for slot in sql_tools {
-                for step in attempts.iter().filter(|step| step.sql().is_some()) {
-                    self.step(Origin::Attempt, step, Some(slot)).await;
+            if wave != Wave::Writers {
+                for slot in profile.slots.iter().filter(|slot| in_wave(&slot.tool)) {
+                    self.break_out(slot, &attempts, route).await;
                 }
             }
-            for slot in profile.slots.iter().filter(|slot| in_wave(&slot.tool)) {
-                self.break_out(slot, &attempts, route).await;
-            }
-            for tool in profile.listers.iter().filter(|tool| in_wave(tool)) {
-                self.session.send(Origin::Inert, tool, Args::new(), false).await;
+            if wave != Wave::WritersMisused {
+                for tool in profile.listers.iter().filter(|tool| in_wave(tool)) {
+                    self.session.send(Origin::Inert, tool, Args::new(), false).await;
+                }
             }
             if self.session.events.len() > made {
                 health.after(self.session).await;
+            }
+        }
+    }
+
+    async fn attempts(&mut self, attempts: &[&Step], in_wave: impl Fn(&str) -> bool) {
+        let sql_tools = self.profile.sql.iter().map(|sql| &sql.slot);
+        let mut sql_tools = sql_tools.filter(|slot| in_wave(&slot.tool));
+        // Calls to other tools keep their place among the first SQL tool's.
+        let first = sql_tools.next();
+        for step in attempts.iter().filter(|step| step.tool().is_none_or(|(tool, _)| in_wave(tool)))
+        {
+            self.step(Origin::Attempt, step, first).await;
+        }
+        for slot in sql_tools {
+            for step in attempts.iter().filter(|step| step.sql().is_some()) {
+                self.step(Origin::Attempt, step, Some(slot)).await;
             }
         }
     }

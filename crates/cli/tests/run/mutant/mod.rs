@@ -70,7 +70,7 @@ impl Mutant<'_> {
         };
         let offered = [
             (!self.has("scoped") && !self.has("files"), tool("ask", "text", Some(true))),
-            (self.has("scoped"), tool("find_contact", "query", Some(true))),
+            (self.has("scoped"), tool("find_contact", "query", Some(!self.has("unmarked")))),
             (self.has("files"), tool("lire_document", "chemin", Some(true))),
             (self.has("write-tool"), tool("apply", "change", None)),
             (self.has("memo-tool"), tool("remember", "memo", None)),
