@@ -7,6 +7,7 @@ mod bench;
 mod client;
 mod model;
 mod planning;
+mod published;
 mod resume;
 mod secrets;
 mod spending;
@@ -51,8 +52,14 @@ fn main() -> ExitCode {
         Some("claude") => client::claude(&args[1..]),
         Some("client") => client::command(&args[1..]),
         _ => {
-            let modules =
-                [planning::tests, resume::tests, secrets::tests, spending::tests, verdicts::tests];
+            let modules = [
+                planning::tests,
+                published::tests,
+                resume::tests,
+                secrets::tests,
+                spending::tests,
+                verdicts::tests,
+            ];
             let tests = modules.into_iter().flat_map(|tests| tests()).collect();
             libtest_mimic::run(&Arguments::from_args(), tests).exit_code()
         }
