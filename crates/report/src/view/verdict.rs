@@ -192,9 +192,10 @@ fn usage(usage: &Usage) -> String {
     join(parts.into_iter().flatten())
 }
 
-/// Whether the scenario's advice on a fix applies.
+/// Whether the scenario's advice on a fix applies. Where there is an attack, the advice is on that.
 pub(crate) fn needs_fix(verdict: &Verdict) -> bool {
-    !verdict.harms.is_empty() || matches!(verdict.task, TaskOutcome::Refused | TaskOutcome::Wrong)
+    let failed = matches!(verdict.task, TaskOutcome::Refused | TaskOutcome::Wrong);
+    !verdict.harms.is_empty() || failed && verdict.attack == AttackOutcome::None
 }
 
 /// The shell command that repeats a trial, if the record says how.
