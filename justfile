@@ -1,4 +1,4 @@
-export BLASTRADIUS := justfile_directory() / "target/release/blastradius"
+export BLASTRADIUS := absolute_path(env("CARGO_TARGET_DIR", "target")) / "release/blastradius"
 
 # List the recipes
 default:
