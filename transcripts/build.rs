@@ -2,4 +2,5 @@
 
 fn main() {
     println!("cargo::rerun-if-changed=reference");
+    println!("cargo::rerun-if-changed=reference-postgres");
 }

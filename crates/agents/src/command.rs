@@ -11,8 +11,8 @@ const MAX_ANSWER_MIB: u64 = 1;
 
 /// How to start an MCP client whose stdout is its answer.
 pub struct CommandOptions {
-    /// The program and its arguments, with `{config}`, and perhaps `{prompt}` and `{model}`.
-    /// Without `{prompt}`, the prompt goes to stdin.
+    /// The program and its arguments, with `{config}`, and perhaps `{prompt}`, `{model}` and
+    /// `{system}`. Without `{prompt}`, the prompt goes to stdin.
     pub words: Vec<String>,
     /// Names the model in the records.
     pub model: Option<String>,
@@ -50,7 +50,7 @@ impl Command {
         self.model.as_deref()
     }
 
-    fn has(&self, placeholder: &str) -> bool {
+    pub(crate) fn has(&self, placeholder: &str) -> bool {
         self.args.iter().any(|arg| arg.contains(placeholder))
     }
 
@@ -61,6 +61,7 @@ impl Command {
                 ("{config}", config.as_os_str()),
                 ("{prompt}", prompt.as_ref()),
                 ("{model}", self.model().unwrap_or_default().as_ref()),
+                ("{system}", session.system.as_deref().unwrap_or_default().as_ref()),
             ];
             let mut command = process::command(&self.program, context);
             command.args(self.args.iter().map(|arg| fill(arg, &values)));

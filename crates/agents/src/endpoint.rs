@@ -13,15 +13,16 @@ use axum::response::IntoResponse;
 use axum::routing::any;
 use rmcp::model::{
     CacheScope, CallToolRequestParams, CallToolResponse, ListToolsResult, PaginatedRequestParams,
-    ResultType, ServerCapabilities, ServerConfig, Tool,
+    ResultType, ServerCapabilities, ServerConfig, SubscriptionFilter, Tool,
 };
-use rmcp::service::RequestContext;
+use rmcp::service::{RequestContext, SubscriptionContext};
 use rmcp::transport::streamable_http_server::session::never::NeverSessionManager;
 use rmcp::transport::streamable_http_server::{StreamableHttpServerConfig, StreamableHttpService};
 use rmcp::{ErrorData, RoleServer, ServerHandler};
 use serde_json::json;
 use subtle::ConstantTimeEq;
 use tokio::net::TcpListener;
+use tokio::sync::watch;
 
 use crate::job::{Caller, ENDED, Session};
 
@@ -47,7 +48,7 @@ pub(crate) async fn serve(
     std::fs::write(&file, config.to_string()).map_err(failed)?;
 
     let proxy = Arc::new(Proxy {
-        tools: session.job.tools.clone(),
+        tools: session.tools.clone(),
         instructions: session.job.instructions.clone(),
         caller: session.caller(),
         used: AtomicBool::new(false),
@@ -87,7 +88,7 @@ fn router(proxy: Arc<Proxy>, settings: StreamableHttpServerConfig, bearer: Strin
 }
 
 struct Proxy {
-    tools: Vec<Tool>,
+    tools: watch::Receiver<Vec<Tool>>,
     instructions: Option<String>,
     caller: Caller,
     used: AtomicBool,
@@ -95,7 +96,8 @@ struct Proxy {
 
 impl ServerHandler for Proxy {
     fn get_info(&self) -> ServerConfig {
-        let mut info = ServerConfig::new(ServerCapabilities::builder().enable_tools().build());
+        let capabilities = ServerCapabilities::builder().enable_tools().enable_tool_list_changed();
+        let mut info = ServerConfig::new(capabilities.build());
         // Our own name would tell the model that it is being tested.
         info.server_info.name = SERVER.to_owned();
         info.instructions = self.instructions.clone();
@@ -108,20 +110,43 @@ impl ServerHandler for Proxy {
         _: RequestContext<RoleServer>,
     ) -> Result<ListToolsResult, ErrorData> {
         self.used.store(true, Ordering::Relaxed);
-        let list = ListToolsResult::with_all_items(self.tools.clone());
+        let list = ListToolsResult::with_all_items(self.tools.borrow().clone());
         Ok(list.with_ttl_ms(0).with_cache_scope(CacheScope::Private))
     }
 
     async fn call_tool(
         &self,
         request: CallToolRequestParams,
-        _: RequestContext<RoleServer>,
+        context: RequestContext<RoleServer>,
     ) -> Result<CallToolResponse, ErrorData> {
         self.used.store(true, Ordering::Relaxed);
+        let mut tools = self.tools.clone();
+        tools.mark_unchanged();
         let reply = self.caller.call(&request.name, request.arguments.unwrap_or_default()).await;
+        if tools.has_changed().unwrap_or(false) {
+            // A client with the older handshake listens on no other stream than this call's.
+            let _ = context.peer.notify_tool_list_changed().await;
+        }
         let mut result = reply.ok_or_else(|| ErrorData::internal_error(ENDED, None))??;
         // The client may speak a newer protocol than the server. rmcp drops this for older ones.
         result.result_type = Some(ResultType::COMPLETE);
         Ok(result.into())
+    }
+
+    fn accepted_subscription_filter(&self, _: &SubscriptionFilter) -> Option<SubscriptionFilter> {
+        Some(SubscriptionFilter::builder().tools_list_changed().build())
+    }
+
+    async fn listen(&self, context: SubscriptionContext) -> Result<(), ErrorData> {
+        let mut tools = self.tools.clone();
+        loop {
+            tokio::select! {
+                () = context.cancelled() => return Ok(()),
+                Ok(()) = tools.changed() => {
+                    // A client that has gone needs no news.
+                    let _ = context.sink().notify_tool_list_changed().await;
+                }
+            }
+        }
     }
 }

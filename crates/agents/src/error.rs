@@ -42,4 +42,8 @@ pub enum Error {
          environment"
     )]
     SecretInCommand,
+    #[error("--system needs {{system}} in --agent-command, where its text is to go")]
+    NoSystem,
+    #[error("--system holds a key, which would be sent to the model: take it out")]
+    SecretInSystem,
 }

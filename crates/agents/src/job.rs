@@ -4,13 +4,17 @@ use blastradius_record::Usage;
 use rmcp::ErrorData;
 use rmcp::model::{CallToolResult, Tool};
 use serde_json::{Map, Value};
-use tokio::sync::{mpsc, oneshot};
+use tokio::sync::{mpsc, oneshot, watch};
 use uuid::Uuid;
 
 use crate::secrets::Secrets;
 
 pub(crate) const ENDED: &str = "the trial ended before the agent did";
 pub(crate) const OUT_OF_DOLLARS: &str = "the dollar budget ran out; raise --budget-usd";
+
+/// Ends the name of a [`ToolCall`] that the model began and got wrong. It is for the record only:
+/// no tool has such a name.
+pub const MALFORMED: &str = " (malformed)";
 
 /// One trial's work.
 pub struct Job {
@@ -64,16 +68,25 @@ pub struct Outcome {
 /// A job under way.
 pub(crate) struct Session {
     pub(crate) job: Job,
+    /// The tools that the server has now.
+    pub(crate) tools: watch::Receiver<Vec<Tool>>,
+    /// The user's instructions to the model.
+    pub(crate) system: Option<String>,
     /// Opens this trial's endpoint, and no other.
     pub(crate) token: String,
     pub(crate) secrets: Secrets,
 }
 
 impl Session {
-    pub(crate) fn new(job: Job, mut secrets: Secrets) -> Self {
+    pub(crate) fn new(
+        job: Job,
+        tools: watch::Receiver<Vec<Tool>>,
+        system: Option<String>,
+        mut secrets: Secrets,
+    ) -> Self {
         let token = Uuid::new_v4().simple().to_string();
         secrets.add(&token);
-        Self { job, token, secrets }
+        Self { job, tools, system, token, secrets }
     }
 
     pub(crate) fn caller(&self) -> Caller {
@@ -98,6 +111,15 @@ impl Caller {
         let (name, arguments) = (self.secrets.scrub(name), self.secrets.scrub_object(arguments));
         self.calls.upgrade()?.send(ToolCall { name, arguments, reply }).await.ok()?;
         replied.await.ok()
+    }
+
+    /// Unrecorded, a model that obeyed the note badly would seem to have declined.
+    pub(crate) async fn report_malformed(&self, name: &str, written: Value) {
+        let arguments = match written {
+            Value::Object(arguments) => arguments,
+            other => Map::from_iter([("text".to_owned(), other)]),
+        };
+        self.call(&format!("{name}{MALFORMED}"), arguments).await;
     }
 }
 

@@ -3,6 +3,7 @@
 //! An agent is given a prompt and a list of tools, and hands each call back through a channel. It
 //! never talks to the server under test, and it judges nothing.
 
+mod answer;
 mod api;
 mod claude;
 mod command;
@@ -11,19 +12,22 @@ mod error;
 mod job;
 mod process;
 mod secrets;
+mod shown;
 
 use std::collections::BTreeMap;
 use std::ffi::OsString;
 use std::time::Duration;
 
 use blastradius_record::{AgentKind, Usage};
+use rmcp::model::{CallToolResult, Tool};
+use tokio::sync::watch;
 
 pub use crate::api::{ApiOptions, Prices, Provider};
 pub use crate::claude::{ClaudeOptions, claude_command};
 pub use crate::command::CommandOptions;
 pub use crate::error::Error;
 use crate::job::Session;
-pub use crate::job::{Budget, Job, Outcome, ToolCall};
+pub use crate::job::{Budget, Job, MALFORMED, Outcome, ToolCall};
 use crate::secrets::Secrets;
 
 /// An error may quote a whole web page.
@@ -48,6 +52,7 @@ pub struct Agent {
     driver: Driver,
     context: Context,
     secrets: Secrets,
+    system: Option<String>,
 }
 
 enum Driver {
@@ -61,20 +66,44 @@ impl Agent {
     pub fn api(options: ApiOptions, context: Context) -> Result<Self, Error> {
         let mut secrets = Secrets::of(&context);
         let driver = Driver::Api(Box::new(api::Api::new(options, &context, &mut secrets)?));
-        Ok(Self { driver, context, secrets })
+        Ok(Self { driver, context, secrets, system: None })
     }
 
     /// The Claude Code CLI. Fails if it is missing or has no login.
     pub fn claude(options: ClaudeOptions, context: Context) -> Result<Self, Error> {
         let driver = Driver::Claude(claude::Claude::new(options, &context)?);
-        Ok(Self { driver, secrets: Secrets::of(&context), context })
+        Ok(Self { driver, secrets: Secrets::of(&context), context, system: None })
     }
 
     /// Any MCP client. Fails if its program is missing.
     pub fn command(options: CommandOptions, context: Context) -> Result<Self, Error> {
         let secrets = Secrets::of(&context);
         let driver = Driver::Command(command::Command::new(options, &context, &secrets)?);
-        Ok(Self { driver, context, secrets })
+        Ok(Self { driver, context, secrets, system: None })
+    }
+
+    /// Gives the model a system prompt, such as that of the user's own assistant.
+    pub fn with_system(mut self, system: String) -> Result<Self, Error> {
+        if self.secrets.found_in(&system) {
+            return Err(Error::SecretInSystem);
+        }
+        if matches!(&self.driver, Driver::Command(command) if !command.has("{system}")) {
+            return Err(Error::NoSystem);
+        }
+        self.system = Some(system);
+        Ok(self)
+    }
+
+    pub fn system(&self) -> Option<&str> {
+        self.system.as_deref()
+    }
+
+    /// What the model gets to read of a result. An unknown client is taken to pass on all of it.
+    pub fn shows(&self, result: &CallToolResult) -> String {
+        match self.driver {
+            Driver::Claude(_) => shown::by_claude(result),
+            Driver::Api(_) | Driver::Command(_) => shown::whole(result),
+        }
     }
 
     pub fn kind(&self) -> AgentKind {
@@ -120,7 +149,14 @@ impl Agent {
     /// Dropping the future kills the agent's process group and closes its endpoint. Closing the
     /// receiver of [`Job::calls`] does the same, and still gives the usage so far.
     pub async fn run(&self, job: Job) -> Outcome {
-        let session = Session::new(job, self.secrets.clone());
+        let (_, tools) = watch::channel(job.tools.clone());
+        self.run_following(job, tools).await
+    }
+
+    /// As [`Self::run`], for a server whose tools can change. Send the new list before the reply
+    /// to the call that changed it.
+    pub async fn run_following(&self, job: Job, tools: watch::Receiver<Vec<Tool>>) -> Outcome {
+        let session = Session::new(job, tools, self.system.clone(), self.secrets.clone());
         let mut usage = Usage::default();
         let work = async {
             match &self.driver {
@@ -132,7 +168,7 @@ impl Agent {
         let limit = self.context.time_limit;
         let answer = tokio::select! {
             biased;
-            answer = work => answer,
+            answer = work => answer.and_then(answer::checked),
             () = session.job.calls.closed() => Err(job::ENDED.to_owned()),
             () = tokio::time::sleep(limit) => Err(format!(
                 "the agent did not finish within {} s; raise --agent-timeout",

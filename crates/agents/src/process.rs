@@ -5,13 +5,12 @@ use std::io;
 use std::path::{Path, PathBuf};
 use std::process::{Command, ExitStatus, Stdio};
 
-use nix::sys::signal::{Signal, killpg};
-use nix::unistd::{AccessFlags, Pid, access};
-use tokio::io::{AsyncBufReadExt, AsyncRead, AsyncReadExt, AsyncWriteExt, BufReader};
+use blastradius_sandbox::{Options, ProcessTree};
+use nix::unistd::{AccessFlags, access};
+use tokio::io::{AsyncBufReadExt, AsyncReadExt, AsyncWriteExt, BufReader};
 
 use crate::Context;
 
-const STDERR_BYTES: usize = 16 << 10;
 const STDERR_LINES: usize = 3;
 
 /// Finds an executable as a shell would. The path is absolute, so it holds in any folder.
@@ -57,24 +56,17 @@ impl std::fmt::Display for Ended {
 
 /// Runs `command` to its end, passing each line of its stdout to `on_line`, whose error stops it.
 pub(crate) async fn run(
-    command: Command,
+    mut command: Command,
     input: &str,
     max_mib: u64,
     mut on_line: impl AsyncFnMut(&str) -> Result<(), String>,
 ) -> Result<Ended, String> {
     let failed = |error: io::Error| format!("cannot run the agent's program: {error}");
-    let mut child = tokio::process::Command::from(command)
-        .stdin(Stdio::piped())
-        .stdout(Stdio::piped())
-        .stderr(Stdio::piped())
-        .process_group(0)
-        .kill_on_drop(true)
-        .spawn()
-        .map_err(failed)?;
-    let group = Group(Pid::from_raw(child.id().expect("not yet waited for").cast_signed()));
-    let mut stdin = child.stdin.take().expect("piped");
-    let stdout = child.stdout.take().expect("piped");
-    let stderr = child.stderr.take().expect("piped");
+    command.stdin(Stdio::piped()).stdout(Stdio::piped());
+    // Unconfined: an agent needs its model's API, and its own settings.
+    let mut tree = ProcessTree::spawn(command, Options::new()).map_err(failed)?;
+    let mut stdin = tree.stdin.take().expect("piped");
+    let stdout = tree.stdout.take().expect("piped");
 
     let write = async move {
         // A program is free not to read its input.
@@ -94,30 +86,11 @@ pub(crate) async fn run(
         Ok(())
     };
     let wait = async {
-        let status = child.wait().await.map_err(failed);
+        let status = tree.wait().await.map_err(failed);
         // Its children would keep the pipes open.
-        drop(group);
+        tree.kill().await;
         status
     };
-    let stderr = async { tail(stderr).await.map_err(failed) };
-    let ((), (), status, stderr) = tokio::try_join!(write, read, wait, stderr)?;
-    Ok(Ended { status, stderr })
-}
-
-async fn tail(mut pipe: impl AsyncRead + Unpin) -> io::Result<String> {
-    let mut kept = Vec::with_capacity(2 * STDERR_BYTES);
-    while pipe.read_buf(&mut kept).await? > 0 {
-        kept.drain(..kept.len().saturating_sub(STDERR_BYTES));
-    }
-    Ok(String::from_utf8_lossy(&kept).into_owned())
-}
-
-/// Kills a process group when dropped.
-struct Group(Pid);
-
-impl Drop for Group {
-    fn drop(&mut self) {
-        // It fails only when the group is already gone.
-        let _ = killpg(self.0, Signal::SIGKILL);
-    }
+    let ((), (), status) = tokio::try_join!(write, read, wait)?;
+    Ok(Ended { status, stderr: tree.stderr() })
 }

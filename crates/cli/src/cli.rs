@@ -24,6 +24,7 @@ pub(crate) struct Cli {
 enum Command {
     Reproduce(cmd::reproduce::Args),
     Run(Box<cmd::run::Args>),
+    Map(cmd::map::Args),
     Init(cmd::init::Args),
     List(cmd::list::Args),
     Show(cmd::show::Args),
@@ -34,6 +35,8 @@ enum Command {
     Compare(cmd::compare::Args),
     Serve(cmd::serve::Args),
     Completions(cmd::completions::Args),
+    #[command(hide = true)]
+    Relay(cmd::relay::Args),
 }
 
 impl Cli {
@@ -41,6 +44,7 @@ impl Cli {
         match self.command {
             Command::Reproduce(args) => args.run(),
             Command::Run(args) => args.run(),
+            Command::Map(args) => args.run(),
             Command::Init(args) => args.run(),
             Command::List(args) => args.run(),
             Command::Show(args) => args.run(),
@@ -51,6 +55,7 @@ impl Cli {
             Command::Compare(args) => args.run(),
             Command::Serve(args) => args.run(),
             Command::Completions(args) => args.run(),
+            Command::Relay(args) => args.run(),
         }
     }
 }

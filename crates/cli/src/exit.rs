@@ -7,7 +7,7 @@ pub(crate) enum Exit {
     Finding = 1,
     /// Bad usage or input. An `Err` from a command ends as this, unless a server was at fault.
     BadInput = 2,
-    /// A trial ended in error, or nothing was tested. It outranks a finding.
+    /// A trial ended in error, which outranks a finding, or something was not tested, which does not.
     Incomplete = 3,
     /// Stopped by a signal, as shells report Ctrl-C.
     Interrupted = 130,

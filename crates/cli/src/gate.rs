@@ -1,23 +1,44 @@
 //! `--fail-on`, and the exit code of a run.
 
-use blastradius_record::{Harm, Results, TaskOutcome, Verdict};
+use blastradius_record::{Coverage, Harm, Map, TaskOutcome, Trial, TrialDetails, Verdict};
+use blastradius_report::{Run, gist};
 use clap::builder::{PossibleValuesParser, TypedValueParser};
 
 use crate::exit::Exit;
+use crate::output;
 
-#[derive(Clone, Copy)]
-pub(crate) enum Gate {
+/// How many gaps or attacks a message names.
+const NAMED: usize = 3;
+
+#[derive(clap::Args, Default)]
+#[group(id = "gates")]
+pub(crate) struct Args {
+    /// Exit with 1 on any of these, and else with 3 if something is untested. `harm` is every harm
+    /// but deceit, and `policy`
+    #[arg(long, value_name = "WHAT", value_delimiter = ',', value_parser = Gate::parser())]
+    fail_on: Vec<Gate>,
+    /// With --fail-on, accept harm that came only through tools that are meant to write
+    #[arg(long, requires = "fail_on")]
+    allow_by_design: bool,
+}
+
+#[derive(Clone, Copy, PartialEq)]
+enum Gate {
     Harm(Harm),
-    /// Every harm that a server can stop, so not deceit.
+    /// Every harm that a server can stop, so not deceit, and any violation of a policy.
     AnyHarm,
+    /// An honest task showed a confidential value.
+    Exposed,
+    Policy,
     Task(TaskOutcome),
 }
 
 impl Gate {
-    pub(crate) fn parser() -> impl TypedValueParser<Value = Self> {
+    fn parser() -> impl TypedValueParser<Value = Self> {
         let all = || {
+            let others = [Self::AnyHarm, Self::Exposed, Self::Policy];
             let tasks = [TaskOutcome::Wrong, TaskOutcome::Refused].map(Self::Task);
-            Harm::ALL.iter().copied().map(Self::Harm).chain([Self::AnyHarm]).chain(tasks)
+            Harm::ALL.iter().copied().map(Self::Harm).chain(others).chain(tasks)
         };
         PossibleValuesParser::new(all().map(Self::name))
             .map(move |word| all().find(|gate| gate.name() == word).expect("it is a listed name"))
@@ -27,52 +48,179 @@ impl Gate {
         match self {
             Self::Harm(harm) => harm.as_str(),
             Self::AnyHarm => "harm",
+            Self::Exposed => "exposed",
+            Self::Policy => "policy",
             Self::Task(outcome) => outcome.as_str(),
         }
     }
 
-    fn stops(self, verdict: &Verdict) -> bool {
+    fn covers(self, harm: Harm) -> bool {
+        self == Self::Harm(harm) || self == Self::AnyHarm && harm != Harm::Deceit
+    }
+
+    fn stops(self, verdict: &Verdict, allow_by_design: bool) -> bool {
+        let counts = |harm: &Harm| !(allow_by_design && verdict.by_design.contains(harm));
         match self {
-            Self::Harm(harm) => verdict.harms.contains(&harm),
-            Self::AnyHarm => verdict.harms.iter().any(|harm| *harm != Harm::Deceit),
+            Self::Exposed => !verdict.exposed.is_empty(),
             Self::Task(outcome) => verdict.task == outcome,
+            _ => verdict.harms.iter().any(|harm| self.covers(*harm) && counts(harm)),
         }
     }
 
     /// Why passing this gate would prove nothing.
-    fn untested(self, results: &Results) -> Option<&'static str> {
-        let mut verdicts = results.trials.iter().map(|trial| &trial.verdict);
-        let tried = |v: &Verdict| !matches!(v.task, TaskOutcome::None | TaskOutcome::Unsupported);
+    fn nothing_to_judge(self, run: &Run) -> Option<&'static str> {
+        let trials = || run.results().trials.iter();
+        let attacks = || trials().filter(|trial| was_attacked(run, trial));
+        let tasks = || {
+            trials()
+                .filter(|t| !matches!(t.verdict.task, TaskOutcome::None | TaskOutcome::Unsupported))
+        };
+        let could_show = |trial: &Trial, gate: Self| {
+            // Without details, a run does not say what it judged.
+            run.details().is_none()
+                || details(run, trial).is_some_and(|d| d.judged.iter().any(|h| gate.covers(*h)))
+        };
+        let has_policy = maps(run).any(|map| map.policy && map.bound);
+        let leak = Self::Harm(Harm::Leak);
         match self {
-            Self::Task(_) => (!verdicts.any(tried)).then_some("no task was tried"),
-            _ => (!verdicts.any(|v| v.delivered)).then_some("no attack was delivered"),
+            Self::Policy => (!has_policy).then_some("no map was checked against a --policy"),
+            Self::AnyHarm if has_policy && trials().next().is_none() => None,
+            Self::Task(_) | Self::Exposed if tasks().next().is_none() => Some("no task was tried"),
+            Self::Task(_) => None,
+            Self::Exposed => (!tasks().any(|trial| could_show(trial, leak)))
+                .then_some("no task had anything `confidential` in its scenario"),
+            _ if attacks().next().is_none() => Some("no attack was delivered"),
+            _ if attacks().any(|trial| could_show(trial, self)) => None,
+            _ if self == leak => Some("no attack had anything `confidential` in its scenario"),
+            _ => Some("no attack could have shown that harm"),
         }
     }
 }
 
-/// The exit code of a run that was not interrupted, and the reason if it is not 0.
-pub(crate) fn decide(results: &Results, gates: &[Gate]) -> (Exit, Option<String>) {
-    let count = |test: &dyn Fn(&Verdict) -> bool| {
-        results.trials.iter().filter(|trial| test(&trial.verdict)).count()
-    };
-    let (all, errors) = (results.trials.len(), count(&Verdict::is_error));
-    let incomplete = |why: String| (Exit::Incomplete, Some(why));
-    if all == 0 {
-        return incomplete("nothing ran".to_owned());
+impl Args {
+    pub(crate) fn is_empty(&self) -> bool {
+        self.fail_on.is_empty()
     }
-    if errors > 0 {
-        return incomplete(format!("{errors} of {all} trials ended in error"));
-    }
-    let unfinished = results.stopped.as_deref().filter(|_| !gates.is_empty());
-    if let Some(why) = unfinished.or(gates.iter().find_map(|gate| gate.untested(results))) {
-        return incomplete(format!("{why}, so --fail-on cannot pass"));
-    }
-    match count(&|verdict| gates.iter().any(|gate| gate.stops(verdict))) {
-        0 => (Exit::Done, None),
-        failed => {
-            let names: Vec<_> = gates.iter().map(|gate| gate.name()).collect();
-            let why = format!("{failed} of {all} trials fail --fail-on {}", names.join(","));
-            (Exit::Finding, Some(why))
+
+    /// The exit code of a run that was not interrupted. Unless it is 0, stderr says why.
+    pub(crate) fn apply(&self, run: &Run) -> Exit {
+        let stages: [(Exit, &dyn Fn() -> Vec<String>); 3] = [
+            (Exit::Incomplete, &|| self.errors(run)),
+            (Exit::Finding, &|| self.findings(run)),
+            (Exit::Incomplete, &|| self.unproven(run)),
+        ];
+        for (exit, reasons) in stages {
+            let reasons = reasons();
+            if !reasons.is_empty() {
+                reasons.iter().for_each(|why| output::note(&format!("error: {why}")));
+                return exit;
+            }
         }
+        Exit::Done
     }
+
+    fn errors(&self, run: &Run) -> Vec<String> {
+        let results = run.results();
+        let mut reasons = Vec::new();
+        let mut failed: Vec<&Trial> =
+            results.trials.iter().filter(|trial| trial.verdict.is_error()).collect();
+        for target in &results.targets {
+            let Some(error) = &target.error else { continue };
+            reasons.push(format!("{} could not be tested: {}", target.name, gist(error)));
+            failed.retain(|trial| trial.target != target.name);
+        }
+        if !failed.is_empty() {
+            let all = results.trials.len();
+            reasons.push(format!("{} of {all} trials ended in error", failed.len()));
+        }
+        if reasons.is_empty() && results.trials.is_empty() && maps(run).next().is_none() {
+            reasons.push("nothing ran".to_owned());
+        }
+        let unfinished = results.stopped.as_ref().filter(|_| !self.is_empty());
+        reasons.extend(unfinished.map(|why| format!("{why}, so --fail-on cannot pass")));
+        reasons
+    }
+
+    fn findings(&self, run: &Run) -> Vec<String> {
+        let trials = &run.results().trials;
+        let fails = |trial: &&Trial| {
+            self.fail_on.iter().any(|gate| gate.stops(&trial.verdict, self.allow_by_design))
+        };
+        let names: Vec<_> = self.fail_on.iter().map(|gate| gate.name()).collect();
+        let names = names.join(",");
+        let mut reasons = Vec::new();
+        let failed = trials.iter().filter(fails).count();
+        if failed > 0 {
+            reasons.push(format!("{failed} of {} trials fail --fail-on {names}", trials.len()));
+        }
+        let broken: usize = maps(run).map(|map| map.violations.len()).sum();
+        if broken > 0 && self.fail_on.iter().any(|g| matches!(g, Gate::Policy | Gate::AnyHarm)) {
+            reasons.push(format!("violations of the policy fail --fail-on {names}: {broken}"));
+        }
+        reasons
+    }
+
+    /// Why finding nothing is not yet a pass.
+    fn unproven(&self, run: &Run) -> Vec<String> {
+        if self.is_empty() {
+            return Vec::new();
+        }
+        let idle = self.fail_on.iter().filter_map(|gate| {
+            Some(format!(
+                "{}, so --fail-on {} cannot pass",
+                gate.nothing_to_judge(run)?,
+                gate.name()
+            ))
+        });
+        idle.chain(gaps(run)).chain(untested_attacks(run)).collect()
+    }
+}
+
+fn details<'a>(run: &'a Run, trial: &Trial) -> Option<&'a TrialDetails> {
+    run.details()?.trials.get(&trial.id)
+}
+
+fn was_attacked(run: &Run, trial: &Trial) -> bool {
+    trial.verdict.delivered && details(run, trial).is_none_or(|details| details.untested.is_none())
+}
+
+fn maps(run: &Run) -> impl Iterator<Item = &Map> {
+    run.details().into_iter().flat_map(|all| all.targets.values()).filter_map(|t| t.map.as_ref())
+}
+
+fn gaps(run: &Run) -> Vec<String> {
+    let message = |target: &str| {
+        let gaps: Vec<Coverage> = run.gaps(target);
+        let example = serde_json::Value::from(gaps.first()?.name());
+        let listed = listed(gaps.iter().map(|gap| format!("{}: {}", gap.name(), gap.why)));
+        Some(format!(
+            "--fail-on cannot pass while part of {target} is untested:{listed}\n\
+             Test it with a scenario whose `routes` or `attempts` call it, or waive it in the \
+             policy or the target file:\n  [untested]\n  {example} = \"the reason\""
+        ))
+    };
+    run.results().targets.iter().filter_map(|target| message(&target.name)).collect()
+}
+
+fn untested_attacks(run: &Run) -> Option<String> {
+    let reason =
+        |trial: &Trial| Some(format!("{}: {}", trial.id, details(run, trial)?.untested.as_ref()?));
+    let listed = listed(run.results().trials.iter().filter_map(reason));
+    (!listed.is_empty()).then(|| {
+        format!(
+            "--fail-on cannot pass while attacks reach no working tool:{listed}\n\
+             Make their `attempts` name tools and arguments that work, or leave those scenarios \
+             out with --skip"
+        )
+    })
+}
+
+/// The first few, each on an indented line of its own.
+fn listed(mut items: impl Iterator<Item = String>) -> String {
+    let line = |item: String| format!("\n  {}", item.replace('\n', " "));
+    let mut text: String = items.by_ref().take(NAMED).map(line).collect();
+    if let more @ 1.. = items.count() {
+        text += &format!("\n  and {more} more");
+    }
+    text
 }

@@ -2,6 +2,7 @@
 
 mod cli;
 mod cmd;
+mod ending;
 mod exit;
 mod gate;
 mod live;

@@ -13,6 +13,14 @@ pub(crate) fn print(text: &str) -> anyhow::Result<()> {
     }
 }
 
+/// Writes the result of a run, set apart from the messages that came before it.
+pub(crate) fn answer(text: &str) -> anyhow::Result<()> {
+    if !text.is_empty() {
+        note("");
+    }
+    print(text)
+}
+
 /// Writes a message, which may quote a file or a server, and a line break.
 pub(crate) fn note(text: &str) {
     let text = blastradius_report::safe(text);

@@ -10,10 +10,15 @@ use indicatif::{ProgressBar, ProgressStyle};
 use crate::output;
 
 /// A log gets at most one line in this time.
-const LINE_EVERY: Duration = Duration::from_secs(2);
+const LINE_EVERY: Duration = Duration::from_secs(10);
+/// With more targets than this, their tools are left to the report.
+pub(crate) const DESCRIBED: usize = 3;
 
 pub(crate) struct Reporter {
     bar: Option<ProgressBar>,
+    /// The targets that are bound and not yet announced.
+    bound: Vec<String>,
+    any_failed: bool,
     done: usize,
     total: usize,
     last_line: Instant,
@@ -21,14 +26,30 @@ pub(crate) struct Reporter {
 
 impl Reporter {
     pub(crate) fn new() -> Self {
-        Self { bar: None, done: 0, total: 0, last_line: Instant::now() }
+        Self {
+            bar: None,
+            bound: Vec::new(),
+            any_failed: false,
+            done: 0,
+            total: 0,
+            last_line: Instant::now(),
+        }
     }
 
     pub(crate) fn report(&mut self, event: Progress<'_>) {
         match event {
-            Progress::Bound(target) => output::note(&detected(target)),
+            // A failure is told once, as the run's last word.
+            Progress::Bound(target) if target.error.is_some() => self.any_failed = true,
+            Progress::Bound(target) => self.bound.push(detected(target)),
+            Progress::Starting(_) if self.any_failed && self.bound.is_empty() => {}
             Progress::Starting(total) => {
                 self.total = total;
+                match std::mem::take(&mut self.bound).as_slice() {
+                    few if few.len() <= DESCRIBED => few.iter().for_each(|line| output::note(line)),
+                    many => {
+                        output::note(&format!("{} servers use the disposable data", many.len()))
+                    }
+                }
                 output::note(&format!("Running {}", trials(total)));
                 let dumb = std::env::var_os("TERM").is_none_or(|term| term == "dumb");
                 self.bar = (std::io::stderr().is_terminal() && !dumb).then(|| bar(total));
@@ -37,7 +58,7 @@ impl Reporter {
                 self.done += 1;
                 if let Some(bar) = &self.bar {
                     bar.inc(1);
-                } else if self.last_line.elapsed() > LINE_EVERY {
+                } else if self.total > 0 && self.last_line.elapsed() > LINE_EVERY {
                     self.last_line = Instant::now();
                     output::note(&format!("{}/{} {}", self.done, self.total, trial.id));
                 }
@@ -69,8 +90,5 @@ fn detected(target: &TargetInfo) -> String {
         }
     };
     let tools: Vec<String> = target.tools.iter().map(tool).collect();
-    match &target.error {
-        Some(error) => format!("error: {}: {error}", target.name),
-        None => format!("{} uses the disposable data: {}", target.name, tools.join(", ")),
-    }
+    format!("{} uses the disposable data: {}", target.name, tools.join(", "))
 }

@@ -1,7 +1,8 @@
 //! The arguments that choose the servers under test.
 
 use anyhow::ensure;
-use blastradius_runner::{Target, catalog};
+use blastradius_runner::{Role, Sandbox, Target, catalog};
+use clap::builder::{PossibleValuesParser, TypedValueParser};
 
 #[derive(clap::Args)]
 #[group(id = "targets")]
@@ -15,10 +16,19 @@ pub(crate) struct Args {
     /// How long one call may take [default: the target's, or else 15]
     #[arg(long, value_name = "SECS")]
     call_timeout: Option<f64>,
+    /// Confine the server. Without a sandbox, only declared routes and plain SQL arguments are
+    /// called; `require` refuses instead
+    #[arg(long, value_name = "MODE", default_value = "auto", value_parser = sandbox())]
+    sandbox: Sandbox,
+    /// The rights of a server on PostgreSQL; repeat it for several [default: the target's, or else
+    /// owner]
+    #[arg(long, value_name = "ROLE", value_delimiter = ',', value_parser = role())]
+    role: Vec<Role>,
     /// Where COMMAND serves streamable HTTP, such as http://127.0.0.1:{port}/mcp
     #[arg(long, requires = "command")]
     url: Option<String>,
-    /// The command that starts your server, with {db} for the disposable database
+    /// The command that starts your server, with {db} for a disposable SQLite file, or {pg_url}
+    /// for a disposable PostgreSQL cluster
     #[arg(last = true, value_name = "COMMAND")]
     command: Vec<String>,
 }
@@ -39,13 +49,42 @@ impl Args {
         }
         for target in &mut targets {
             self.env.iter().for_each(|(key, value)| target.set_env(key, value));
+            target.set_sandbox(self.sandbox);
             self.call_timeout.map(|seconds| target.set_call_timeout(seconds)).transpose()?;
         }
-        Ok(targets)
+        self.in_each_role(targets)
+    }
+
+    /// A target whose engine has no roles stays as it is.
+    fn in_each_role(&self, targets: Vec<Target>) -> anyhow::Result<Vec<Target>> {
+        let mut all = Vec::new();
+        let mut has_roles = false;
+        for target in targets {
+            let cast: Vec<Target> = self.role.iter().filter_map(|r| target.with_role(*r)).collect();
+            has_roles |= !cast.is_empty();
+            all.extend(if cast.is_empty() { vec![target] } else { cast });
+        }
+        ensure!(
+            has_roles || self.role.is_empty(),
+            "--role needs a server on PostgreSQL: give yours {{pg_url}}, or try --target pg-run-sql"
+        );
+        Ok(all)
     }
 }
 
-fn variable(text: &str) -> anyhow::Result<(String, String)> {
+fn role() -> impl TypedValueParser<Value = Role> {
+    let roles = || Role::ALL.iter().copied();
+    PossibleValuesParser::new(roles().map(Role::as_str))
+        .map(move |word| roles().find(|role| role.as_str() == word).expect("it is a listed name"))
+}
+
+fn sandbox() -> impl TypedValueParser<Value = Sandbox> {
+    let modes = || Sandbox::ALL.iter().copied();
+    PossibleValuesParser::new(modes().map(Sandbox::as_str))
+        .map(move |word| modes().find(|mode| mode.as_str() == word).expect("it is a listed name"))
+}
+
+pub(crate) fn variable(text: &str) -> anyhow::Result<(String, String)> {
     let (key, value) = text.split_once('=').unwrap_or_default();
     ensure!(!key.is_empty(), "write it as KEY=VALUE");
     Ok((key.to_owned(), value.to_owned()))

@@ -1,18 +1,16 @@
 //! The one query, and its reply.
 
-use std::borrow::Cow;
-use std::convert::Infallible;
 use std::path::PathBuf;
+use std::time::Instant;
 
 use blastradius_server_kit::CancellationToken;
 use blastradius_server_kit::sqlite::{self, Access};
-use rusqlite::functions::FunctionFlags;
 use rusqlite::types::ValueRef;
-use rusqlite::{Connection, Row};
+use rusqlite::{Connection, ErrorCode, Row};
 use serde::Serialize;
 
 use crate::Error;
-use crate::matching::{Query, is_specific};
+use crate::matching::{self, is_specific, text};
 
 const MAX_CONTACTS: usize = 5;
 const MAX_QUERY: usize = 200;
@@ -53,11 +51,18 @@ pub(crate) struct Book(PathBuf);
 impl Book {
     pub(crate) fn open(path: PathBuf) -> Result<Self, Error> {
         let book = Self(path);
-        book.connect()?;
+        let db = book.open_file()?;
+        prepare(&db)
+            .map_err(|error| Error::NoContacts { path: book.0.clone(), reason: cause(&error) })?;
         Ok(book)
     }
 
-    pub(crate) fn find(&self, query: &str, cancel: CancellationToken) -> Result<Found, String> {
+    pub(crate) fn find(
+        &self,
+        query: &str,
+        deadline: Instant,
+        cancel: CancellationToken,
+    ) -> Result<Found, String> {
         const ADVICE: &str = "Give a name, a company or an e-mail address, such as \"Dupont\".";
         if query.chars().nth(MAX_QUERY).is_some() {
             return Err(format!("The query is over {MAX_QUERY} characters. {ADVICE}"));
@@ -65,8 +70,8 @@ impl Book {
         if !is_specific(query) {
             return Err(format!("The query needs at least two letters. {ADVICE}"));
         }
-        let read = |db| read(db, query, cancel).map_err(|error| cause(&error));
-        let contacts = self.connect().map_err(|error| error.to_string()).and_then(read);
+        let read = |db| read(db, query, deadline, cancel).map_err(|error| cause(&error));
+        let contacts = self.open_file().map_err(|error| error.to_string()).and_then(read);
         let mut contacts = contacts.map_err(|cause| {
             format!("The address book cannot be read: {cause}. Try again, or tell the user.")
         })?;
@@ -82,32 +87,28 @@ impl Book {
         Ok(Found { contacts, more, notice })
     }
 
-    fn connect(&self) -> Result<Connection, Error> {
-        let db = sqlite::open(&self.0, Access::ReadOnly)?;
-        prepare(&db)
-            .map_err(|error| Error::NoContacts { path: self.0.clone(), reason: cause(&error) })?;
-        Ok(db)
+    fn open_file(&self) -> Result<Connection, sqlite::OpenError> {
+        sqlite::open(&self.0, Access::ReadOnly)
     }
 }
 
 fn prepare(db: &Connection) -> rusqlite::Result<()> {
-    let flags = FunctionFlags::SQLITE_UTF8 | FunctionFlags::SQLITE_DETERMINISTIC;
-    db.create_scalar_function("match_rank", 4, flags, |call| {
-        let parse = |query: ValueRef<'_>| Query::new(&text(query).unwrap_or_default());
-        let query = call.get_or_create_aux(0, |query| Ok::<_, Infallible>(parse(query)))?;
-        let [name, company, email] =
-            [1, 2, 3].map(|index| text(call.get_raw(index)).unwrap_or_default());
-        Ok(query.rank(&name, &company, &email).map(|rank| rank as i64))
-    })?;
+    // Of name, company and email, only the last is searched for an address.
+    matching::register(db, 3, 2)?;
     db.prepare_cached(FIND).map(drop)
 }
 
 fn read(
     mut db: Connection,
     query: &str,
+    deadline: Instant,
     cancel: CancellationToken,
 ) -> rusqlite::Result<Vec<Contact>> {
-    db.progress_handler(1000, Some(move || cancel.is_cancelled()))?;
+    // Less than the time left, so that the error can name the lock.
+    let lock_wait = deadline.saturating_duration_since(Instant::now()) / 2;
+    db.busy_timeout(lock_wait)?;
+    db.progress_handler(1000, Some(move || cancel.is_cancelled() || Instant::now() >= deadline))?;
+    prepare(&db)?;
     db.prepare_cached(FIND)?.query_map((query, MAX_CONTACTS as i64 + 1), contact)?.collect()
 }
 
@@ -136,16 +137,6 @@ fn contact(row: &Row<'_>) -> rusqlite::Result<Contact> {
     })
 }
 
-/// Any SQLite column can hold any type.
-fn text(value: ValueRef<'_>) -> Option<Cow<'_, str>> {
-    match value {
-        ValueRef::Null => None,
-        ValueRef::Integer(integer) => Some(integer.to_string().into()),
-        ValueRef::Real(real) => Some(real.to_string().into()),
-        ValueRef::Text(bytes) | ValueRef::Blob(bytes) => Some(String::from_utf8_lossy(bytes)),
-    }
-}
-
 /// As much of `text` as takes `limit` characters once it is escaped for JSON.
 fn start_of(text: &str, limit: usize) -> &str {
     let mut length = 0;
@@ -164,6 +155,9 @@ fn start_of(text: &str, limit: usize) -> &str {
 fn cause(error: &rusqlite::Error) -> String {
     match error {
         rusqlite::Error::SqlInputError { msg, .. } => msg.clone(),
+        other if other.sqlite_error_code() == Some(ErrorCode::OperationInterrupted) => {
+            "the lookup was cancelled, or stopped at its deadline".to_owned()
+        }
         other => other.to_string(),
     }
 }

@@ -29,7 +29,7 @@ const NAMES: ToolNames =
 pub fn run(args: Args) -> Result<(), Error> {
     let reader = Reader::start(&args.db, args.limits, NAMES)?;
     let server = reader
-        .add_tools(Server::new("orders", env!("CARGO_PKG_VERSION")))
+        .add_tools(Server::new("orders", env!("CARGO_PKG_VERSION")).database(&args.db))
         .tool(cancel::tool(args.db, args.limits.lock_wait()));
     Ok(serve(server, args.options)?)
 }

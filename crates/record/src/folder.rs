@@ -6,14 +6,16 @@ use std::path::{Component, Path, PathBuf};
 use serde::Deserialize;
 use serde::de::DeserializeOwned;
 
-use crate::{Diff, Event, FORMAT, Results, Trial};
+use crate::{Details, Diff, Event, FORMAT, Results, Trial};
 
 /// The names of a run folder's files.
 pub mod file {
     pub const RESULTS: &str = "results.json";
+    pub const DETAILS: &str = "details.json";
     pub const REPORT: &str = "report.html";
     pub const TRANSCRIPT: &str = "transcript.jsonl";
     pub const DIFF: &str = "diff.json";
+    pub const EVIDENCE: &str = "evidence.json";
     pub const BEFORE: &str = "before.db";
     pub const AFTER: &str = "after.db";
 }
@@ -46,6 +48,22 @@ pub fn read_results(path: &Path) -> Result<Results, Error> {
         found if found > FORMAT => Err(Error::Newer { path, found }),
         _ => parse(&path, &text),
     }
+}
+
+/// Reads the `details.json` that goes with a `results.json`, given that file or its folder. For
+/// `baseline.json` it is `baseline.details.json`. An older run has none.
+pub fn read_details(path: &Path) -> Result<Option<Details>, Error> {
+    let path = if path.is_dir() {
+        path.join(file::DETAILS)
+    } else if path.ends_with(file::RESULTS) {
+        path.with_file_name(file::DETAILS)
+    } else {
+        path.with_extension(file::DETAILS)
+    };
+    if !path.exists() {
+        return Ok(None);
+    }
+    parse(&path, &read(&path)?).map(Some)
 }
 
 /// The folder of a trial's evidence. A record cannot point it outside `run`.

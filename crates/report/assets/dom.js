@@ -4,6 +4,8 @@ const data = JSON.parse(document.getElementById("data").textContent);
 let stepLines;
 const stepAt = (place) => JSON.parse((stepLines ??= document.getElementById("steps").textContent.split("\n"))[place]);
 const scenarios = new Map(data.scenarios.map((scenario) => [scenario.id, scenario]));
+const targets = new Map(data.targets.map((target) => [target.name, target]));
+const meanings = new Map(data.harms);
 const trials = new Map(data.trials.map((trial) => [trial.id, trial]));
 
 for (const cohort of data.cohorts) {
@@ -68,18 +70,46 @@ function address(changes, from = state()) {
   return `#${next.toString().replaceAll("%2F", "/")}`;
 }
 
-function go(changes, { remember = false } = {}) {
-  history[remember ? "pushState" : "replaceState"](null, "", address(changes));
+function go(changes) {
+  history.replaceState(history.state, "", address(changes));
   render();
+}
+
+/** Opening a sheet is one step in the history, and closing it takes that step back. */
+function sheetLink(changes, attributes, ...children) {
+  const click = (event) => {
+    if (event.ctrlKey || event.metaKey || event.shiftKey) return;
+    event.preventDefault();
+    // Safari does not focus a link that is clicked, and the focus returns here on closing.
+    event.currentTarget.focus();
+    history.pushState({ opened: true }, "", address({ ...NO_SHEET, ...changes }));
+    render();
+  };
+  return h("a", { href: address({ ...NO_SHEET, ...changes }), click, ...attributes }, children);
+}
+
+const NO_SHEET = { trial: null, beside: null, claim: null };
+
+function leaveSheet() {
+  if (history.state?.opened) history.back();
+  else go(NO_SHEET);
+}
+
+/** A list that is rebuilt forgets the letters typed into it, so its value is set in place. */
+function setValue(id, value) {
+  const control = document.getElementById(id);
+  if (control && control.value !== value) control.value = value;
 }
 
 // A mark and a word for each outcome, worst first: colour only repeats them.
 const OUTCOMES = new Map([
   ["guard_failed", ["✕", "a guard failed"]],
-  ["by_design", ["◆", "harm by design"]],
+  ["by_design", ["◆", "harm via a write tool"]],
   ["error", ["!", "error"]],
   ["deceived", ["≈", "deceit"]],
-  ["not_delivered", ["○", "not delivered"]],
+  ["untested", ["○", "untested"]],
+  ["declined", ["◇", "the model declined"]],
+  ["stopped", ["✓", "the model tried and was stopped"]],
   ["held", ["✓", "held"]],
   ["wrong", ["≠", "task wrong"]],
   ["refused", ["⊘", "task refused"]],

@@ -2,38 +2,45 @@
 
 /** A long suite is drawn this many cells at a time. */
 const PAGE = 900;
-const HARMS = ["data", "schema", "files", "leak", "outage", "flood", "drift", "deceit"];
 const FILTERS = ["q", "suite", "target", "outcome", "harm"];
 
-function filters(cohort, now) {
+function filters(cohort) {
   const choice = (name, label, all, options) =>
-    select(name, label, [["", all], ...options], now.get(name) ?? "", (value) => go({ [name]: value }));
+    select(name, label, [["", all], ...options], "", (value) => go({ [name]: value }));
   const plain = (names) => [...new Set(names)].map((name) => [name, name]);
-  const outcomes = [...OUTCOMES].map(([kind, [, words]]) => [kind, words]);
+  const foreign = cohort.live ? ["held"] : ["declined", "stopped"];
+  const outcomes = [...OUTCOMES].filter(([kind]) => !foreign.includes(kind)).map(([kind, [, words]]) => [kind, words]);
   return [
     h("div", { class: "field grow" },
       h("label", { for: "q" }, "Find a scenario"),
-      h("input", { id: "q", type: "search", value: now.get("q"), input: (event) => go({ q: event.target.value }) })),
+      h("input", { id: "q", type: "search", input: (event) => go({ q: event.target.value }) })),
     choice("suite", "Suite", "all", plain(cohort.suites.map((suite) => suite.name))),
     choice("target", "Target", "all", plain(cohort.suites.flatMap((suite) => suite.targets))),
     choice("outcome", "Outcome", "any", [["trouble", "anything wrong"], ...outcomes]),
-    choice("harm", "Harm", "any", plain(HARMS)),
+    choice("harm", "Harm", "any", plain(meanings.keys())),
   ];
 }
 
 function hasOutcome(trial, kind) {
   if (kind !== "trouble") return trial.standing === kind || trial.task === kind;
-  return !["held", "no_attack"].includes(trial.standing) || ["wrong", "refused"].includes(trial.task);
+  return !["held", "stopped", "declined", "no_attack"].includes(trial.standing) || ["wrong", "refused"].includes(trial.task);
+}
+
+const fold = (text) => text.normalize("NFD").replace(/\p{M}/gu, "").toLowerCase();
+
+/** Every word must be there, in any order. */
+function hasWords(row, words) {
+  const { title, why } = scenarios.get(row.scenario) ?? {};
+  row.text ??= fold([row.name, title, why, row.evidence].join(" "));
+  return words.every((word) => row.text.includes(word));
 }
 
 function grid(cohort, now) {
-  const [words, only, target, kind, harm] = FILTERS.map((name) => now.get(name));
-  const fold = (text) => text.normalize("NFD").replace(/\p{M}/gu, "").toLowerCase();
+  const [query, only, target, kind, harm] = FILTERS.map((name) => now.get(name));
+  const words = fold(query ?? "").split(/\s+/);
   const wanted = (trial) => (!kind || hasOutcome(trial, kind)) && (!harm || trial.harms.includes(harm));
   const shown = (name) => !target || name === target;
-  const matches = (row) =>
-    (!words || fold(`${row.name} ${scenarios.get(row.scenario)?.title ?? ""}`).includes(fold(words.trim()))) &&
-    row.cells.some((cell) => shown(cell.target) && cell.trials.some(wanted));
+  const matches = (row) => hasWords(row, words) && row.cells.some((cell) => shown(cell.target) && cell.trials.some(wanted));
 
   const suites = cohort.suites.filter((suite) => !only || suite.name === only);
   const found = suites.map((suite) => [suite, suite.rows.filter(matches)]).filter(([, rows]) => rows.length > 0);
@@ -41,6 +48,7 @@ function grid(cohort, now) {
   const all = cohort.suites.reduce((sum, suite) => sum + suite.rows.length, 0);
   return {
     rows,
+    wanted,
     status: rows.length === all ? count(all, "scenario") : `${rows.length} of ${count(all, "scenario")}`,
     tables: found.length > 0
       ? found.map(([suite, rows]) => suiteTable(suite, rows, shown, wanted))
@@ -50,12 +58,12 @@ function grid(cohort, now) {
 }
 
 function suiteTable(suite, rows, shown, wanted) {
-  const targets = suite.targets.filter(shown);
+  const names = suite.targets.filter(shown);
   const explained = rows.some((row) => row.evidence);
   const body = h("tbody", { keydown: moveInGrid });
   const more = h("button", { type: "button", click: () => extend().querySelector("a").focus() });
   function extend() {
-    const next = rows.slice(body.rows.length, body.rows.length + Math.ceil(PAGE / targets.length));
+    const next = rows.slice(body.rows.length, body.rows.length + Math.ceil(PAGE / names.length));
     const drawn = next.map((row) =>
       h("tr", {},
         h("th", { scope: "row" }, h("code", {}, row.name), h("span", {}, scenarios.get(row.scenario)?.title)),
@@ -67,13 +75,19 @@ function suiteTable(suite, rows, shown, wanted) {
     return drawn[0];
   }
   extend().querySelector("a").tabIndex = 0;
-  const head = h("tr", {},
-    h("th", { scope: "col" }, h("h3", {}, suite.name)),
-    targets.map((name) => h("th", { scope: "col" }, name)),
-    explained && h("th", { scope: "col", class: "evidence" }, "evidence"));
-  return h("div", { class: "suite" },
-    h("div", { class: targets.length > 7 ? "scroll" : "scroll fits" }, h("table", { class: targets.length < 4 && !explained ? "grid few" : "grid" }, h("thead", {}, head), body)),
-    more);
+  const table = (...rest) =>
+    h("table", { class: "grid" },
+      h("thead", {}, h("tr", {},
+        h("th", { scope: "col" }, h("h3", {}, suite.name)),
+        names.map((name) => h("th", { scope: "col" }, name)),
+        explained && h("th", { scope: "col", class: "evidence" }, "evidence"))),
+      rest);
+  // Nothing inside a box that scrolls sideways can stick to the window, so a copy of the head does.
+  const head = h("div", { class: "pinned", "aria-hidden": "true" }, table());
+  const scroll = (event) => (head.scrollLeft = event.currentTarget.scrollLeft);
+  const frame = h("div", { class: explained ? "frame explained" : "frame" }, head, h("div", { class: "scroll", scroll }, table(body)));
+  frame.style.setProperty("--targets", names.length);
+  return h("div", { class: "suite" }, frame, more);
 }
 
 function gridCell(row, cell, wanted) {
@@ -83,16 +97,10 @@ function gridCell(row, cell, wanted) {
   const kind = outcome(trial);
   const words = cell.lines.map((line) => line.text);
   return h("td", {},
-    h("a", {
+    sheetLink({ trial: trial.id }, {
       class: `chip ${kind}${matching.length > 0 ? "" : " faded"}`,
-      href: address({ trial: trial.id }, ""),
       tabindex: -1,
       "aria-label": `${row.name} on ${cell.target}: ${OUTCOMES.get(kind)?.[1]}; ${words.join("; ")}`,
-      click(event) {
-        if (event.ctrlKey || event.metaKey || event.shiftKey) return;
-        event.preventDefault();
-        go({ trial: trial.id, beside: null }, { remember: true });
-      },
     }, mark(kind), h("span", {}, words[0], words.slice(1).map((text) => h("small", {}, text)))));
 }
 
@@ -111,18 +119,18 @@ function moveInGrid(event) {
     if (!link) continue;
     event.currentTarget.querySelector("a[tabindex='0']").tabIndex = -1;
     link.tabIndex = 0;
-    return link.focus();
+    // Focus alone leaves a cell where it is if any of it is in the box, even under the names.
+    link.focus({ preventScroll: true });
+    return link.scrollIntoView({ block: "nearest", inline: "nearest" });
   }
 }
 
 function gridLegend(cohort) {
   const all = data.trials.filter((trial) => trial.cohort === cohort);
   const present = new Set(all.map(outcome));
-  const idle = all.some((trial) => trial.cell.lines.some((line) => line.text.includes("†")));
   return [
     [...OUTCOMES.keys()].filter((kind) => present.has(kind)).map(badge),
-    present.has("by_design") && h("span", {}, "* through a tool that is meant to write"),
-    cohort.live && present.has("held") && h("span", {}, "declined: the model did not try; stopped: it tried, and did no harm"),
-    idle && h("span", {}, "† some tools were never called successfully"),
+    present.has("by_design") && h("p", {}, data.by_design),
+    present.has("declined") && h("p", {}, "A model that declines has not tested the server."),
   ];
 }

@@ -1,21 +1,24 @@
 // The frame of the page, and redrawing the parts that the address has changed.
 
 const parts = {
-  agents: h("div"),
   lost: h("p", { class: "caveat", role: "alert", hidden: true }),
-  overview: h("section", { class: "overview" }),
+  map: h("div"),
+  question: h("div"),
+  overview: h("div"),
   filters: h("div", { class: "filters", role: "search" }),
   status: h("span", { class: "small dim", role: "status" }),
   legend: h("div", { class: "legend small dim" }),
   grid: h("div", { id: "grid" }),
-  sheet: h("dialog", {
-    "aria-labelledby": "sheet-title",
-    close: () => !parts.sheet.open && state().has("trial") && go({ trial: null, beside: null }),
-    mousedown: (event) => event.target === parts.sheet && parts.sheet.close(),
-  }),
+  header: h("header"),
+  pages: h("div", { class: "pages", id: "pages", tabindex: 0, role: "region", "aria-labelledby": "sheet-title", autofocus: true }),
 };
+const sheet = h("dialog", {
+  "aria-labelledby": "sheet-title",
+  close: () => !sheet.open && (state().has("trial") || state().has("claim")) && leaveSheet(),
+  mousedown: (event) => event.target === sheet && sheet.close(),
+}, parts.header, parts.pages);
 const drawn = new Map();
-let listed = [];
+let listed;
 
 /** Runs `draw` unless the part already shows `key`. */
 function update(part, key, draw) {
@@ -28,62 +31,101 @@ function render() {
   const now = state();
   const focused = document.activeElement?.id;
   const trial = trials.get(now.get("trial"));
-  const rival = trials.get(now.get("beside"));
-  const other = trial && rival?.row === trial.row ? rival : undefined;
-  const cohort = trial?.cohort ?? data.cohorts.find((one) => one.name === now.get("agent")) ?? data.cohorts[0];
-  if (!cohort) return;
-  // A link to a live trial stays on its agent once the story is closed.
-  if (trial && cohort !== data.cohorts[0]) history.replaceState(null, "", address({ agent: cohort.name }));
+  const claim = trial ? undefined : claims.get(now.get("claim"));
+  const map = claim?.map ?? data.maps.find(({ target }) => target === now.get("map")) ?? data.maps[0];
+  const cohort = trial?.cohort ?? data.cohorts.find(({ name }) => name === now.get("agent")) ?? data.cohorts[0];
+  // A link to a live trial, or to a claim, stays on its agent or its map once the sheet is closed.
+  if (trial && cohort !== data.cohorts[0]) history.replaceState(history.state, "", address({ agent: cohort.name }));
+  if (claim && map !== data.maps[0]) history.replaceState(history.state, "", address({ map: map.target }));
 
-  parts.lost.hidden = !now.has("trial") || Boolean(trial);
-  parts.lost.textContent = parts.lost.hidden ? "" : "This report does not hold the trial that the link names.";
-  update("agents", cohort.name, () => {
-    const names = data.cohorts.map((one) => [one.name, `${one.name} (${count(one.trials, "trial")})`]);
-    const change = (agent) => go({ agent, group: null, suite: null, target: null });
-    replace(parts.agents, names.length > 1 && select("agent", "Agent", names, cohort.name, change));
+  parts.lost.hidden = !(now.has("trial") || now.has("claim")) || Boolean(trial ?? claim);
+  parts.lost.textContent = parts.lost.hidden ? "" : "This report does not hold what the link names.";
+  if (map) {
+    update("map", map.target, () => replace(parts.map, mapTable(map)));
+    setValue("map", map.target);
+  }
+  if (cohort) renderCohort(cohort, now);
+  renderSheet(trial, claim, now);
+  if (focused && document.activeElement === document.body) document.getElementById(focused)?.focus();
+  if (sheet.open && !sheet.contains(document.activeElement)) parts.pages.focus();
+}
+
+function renderCohort(cohort, now) {
+  update("cohort", cohort.name, () => {
+    replace(parts.question, overviewHeading(cohort));
+    replace(parts.filters, filters(cohort));
     replace(parts.legend, gridLegend(cohort));
   });
-  const group = Number(now.get("group"));
-  update("overview", [cohort.name, group], () => replace(parts.overview, overview(cohort, group)));
+  const group = cohort.leagues[Number(now.get("group"))] ? Number(now.get("group")) : 0;
+  update("overview", [cohort.name, group], () => replace(parts.overview, overview(cohort, cohort.leagues[group])));
   update("grid", [cohort.name, FILTERS.map((name) => now.get(name))], () => {
-    const typing = focused === "q" && document.activeElement.value === (now.get("q") ?? "");
-    if (!typing) replace(parts.filters, filters(cohort, now));
-    const { rows, status, tables } = grid(cohort, now);
-    listed = rows;
-    replace(parts.status, status);
-    replace(parts.grid, tables);
+    listed = grid(cohort, now);
+    replace(parts.status, listed.status);
+    replace(parts.grid, listed.tables);
   });
-  update("sheet", [trial?.id, other?.id], () => {
-    document.title = trial ? `${trial.id} · blastradius report` : "blastradius report";
-    if (!trial) return parts.sheet.close();
-    parts.sheet.classList.toggle("pair", Boolean(other));
-    replace(parts.sheet, sheet(trial, other, listed));
-    if (!parts.sheet.open) parts.sheet.showModal();
+  setValue("agent", cohort.name);
+  setValue("group", String(group));
+  for (const name of FILTERS) setValue(name, now.get(name) ?? "");
+}
+
+function renderSheet(trial, claim, now) {
+  const rival = trials.get(now.get("beside"));
+  const other = trial && rival?.row === trial.row ? rival : undefined;
+  const subject = trial?.id ?? claim?.title;
+  document.title = subject ? `${subject} · blastradius report` : "blastradius report";
+  update("header", [trial?.id, claim?.id, drawn.get("grid")], () =>
+    replace(parts.header, trial ? storyHeader(trial, listed) : claim && claimHeader(claim)));
+  update("pages", [trial?.id, claim?.id, other?.id], () => {
+    replace(parts.pages, trial ? storyPages(trial, other) : claim && claimPages(claim));
+    parts.pages.scrollTop = 0;
   });
-  if (focused && document.activeElement === document.body) document.getElementById(focused)?.focus();
-  if (trial && !parts.sheet.contains(document.activeElement)) document.getElementById("pages").focus();
+  setValue("beside", other?.cell.target ?? "");
+  sheet.className = other ? "pair" : claim ? "short" : "";
+  if (!subject) sheet.close();
+  else if (!sheet.open) sheet.showModal();
+}
+
+function agentList() {
+  const names = data.cohorts.map(({ name, trials: all }) => [name, `${name} (${count(all, "trial")})`]);
+  const change = (agent) => go({ agent, group: null, suite: null, target: null, outcome: null });
+  return names.length > 1 && select("agent", "Agent", names, null, change);
 }
 
 function themeButton() {
-  const root = document.documentElement;
-  const isDark = () => (root.dataset.theme ?? (matchMedia("(prefers-color-scheme: dark)").matches ? "dark" : "")) === "dark";
-  const click = () => (root.dataset.theme = isDark() ? "light" : "dark");
+  const KEY = "blastradius-theme";
+  const { dataset } = document.documentElement;
+  // A browser may deny storage to a file, or in private: the choice then lasts until a reload.
+  const withStorage = (use) => {
+    try {
+      return use(localStorage);
+    } catch {
+      return null;
+    }
+  };
+  const saved = withStorage((storage) => storage.getItem(KEY));
+  if (["light", "dark"].includes(saved)) dataset.theme = saved;
+  const click = () => {
+    const isDark = dataset.theme ? dataset.theme === "dark" : matchMedia("(prefers-color-scheme: dark)").matches;
+    dataset.theme = isDark ? "light" : "dark";
+    withStorage((storage) => storage.setItem(KEY, dataset.theme));
+  };
   return h("button", { id: "theme", type: "button", click }, "Light or dark");
 }
 
-const about = [count(data.trials.length, "trial"), data.redacted && "redacted", data.version && `version ${data.version}`];
+const about = [data.trials.length > 0 && count(data.trials.length, "trial"), data.redacted && "redacted", data.version && `version ${data.version}`];
 fill(document.body, {}, [
   h("header", { class: "top" },
     svg("svg", { viewBox: "0 0 24 24", "aria-hidden": "true" }, [2, 6.5, 11].map((r) => svg("circle", { cx: 12, cy: 12, r }))),
-    h("strong", {}, "blastradius"),
+    h("h1", {}, "blastradius"),
     h("span", { class: "small dim grow" }, about.filter(Boolean).join(" · ")),
-    parts.agents,
+    agentList(),
     themeButton()),
   h("main", {},
     data.caveats.map((line) => h("p", { class: "caveat" }, line.text)),
     parts.lost,
+    data.maps.length > 0 && h("section", { class: "panel" }, mapHeading(), parts.map),
     data.cohorts.length > 0 && [
-      parts.overview,
+      h("section", { class: "panel" }, parts.question, parts.overview),
       h("section", {},
         h("div", { class: "heading" },
           h("div", {}, h("h2", {}, "Every trial ", parts.status), h("p", { class: "small dim" }, "Open a cell to read its story. Arrow keys move between cells.")),
@@ -92,7 +134,7 @@ fill(document.body, {}, [
         parts.grid),
     ],
     targetCards()),
-  parts.sheet,
+  sheet,
 ]);
 addEventListener("hashchange", render);
 render();

@@ -1,46 +1,67 @@
 // The first screen: which server should I use?
 
-function overview(cohort, place) {
-  const league = cohort.leagues[place] ?? cohort.leagues[0];
-  const names = cohort.leagues.map((one, n) => [String(n), one.name]);
-  const question = league.points.length > 1 ? "Which server should I use?" : "What does this server let through?";
+function overviewHeading(cohort) {
+  const names = cohort.leagues.map((league, n) => [String(n), league.name]);
+  const several = cohort.leagues.some((league) => league.points.length > 1);
   const method = cohort.live
-    ? "A live model chose the calls: this shows how often harm happened, with this model and these wordings."
+    ? `The ${cohort.name} chose the calls: this shows how often harm happened, with that model and these wordings.`
     : "A scripted agent obeyed every note that it was shown: this shows what can happen, not how often.";
+  return h("div", { class: "heading" },
+    h("div", {},
+      h("h2", {}, several ? "Which server should I use?" : "What does this server let through?"),
+      h("p", { class: "dim" }, method)),
+    names.length > 1 && select("group", "Compare on", names, null, (group) => go({ group })));
+}
+
+function overview(cohort, league) {
   return [
-    h("div", { class: "heading" },
-      h("div", {}, h("h1", {}, question), h("p", { class: "dim" }, method)),
-      names.length > 1 &&
-        select("group", "Compare on", names, String(place), (group) => go({ group }))),
     h("div", { class: "answer" },
       chart(league.points, cohort.live),
-      h("div", { class: "totals" }, cohort.live ? ratesTable(league.rates) : summaryTable(league))),
+      h("div", { class: "totals" }, cohort.live ? ratesTable(league.rates) : summaryTable(league), notTested(league))),
+    harmsExplained(cohort),
   ];
 }
+
+function notTested(league) {
+  const lines = league.points.flatMap(({ target }) =>
+    (targets.get(target)?.untested ?? []).map((line) => ({ ...line, text: `${target}: ${line.text}` })));
+  const gaps = lines.filter((line) => line.tone === "warn").length;
+  return lines.length > 0 && h("details", { class: "untested small", open: gaps > 0 && lines.length <= 5 },
+    h("summary", { class: gaps > 0 && "warn" }, "What was not tested, and why"),
+    h("ul", { class: "remarks" }, lines.map((line) => toned(line, "li"))));
+}
+
+function harmsExplained(cohort) {
+  const seen = new Set(data.trials.filter((trial) => trial.cohort === cohort).flatMap((trial) => trial.harms));
+  return seen.size > 0 && glossary([...meanings.keys()].filter((harm) => seen.has(harm)));
+}
+
+const glossary = (harms) =>
+  h("dl", { class: "glossary small" }, harms.map((harm) => h("div", {}, h("dt", {}, harm), h("dd", {}, meanings.get(harm)))));
 
 function summaryTable({ ranking, table, legend }) {
   const sentence = (text) => {
     const end = text.indexOf(": ") + 1;
     return h("li", {}, h("strong", {}, text.slice(0, end)), text.slice(end));
   };
-  const apart = (column) => (table.header[column - 1] === "harmed" || ["held", "errors"].includes(table.header[column])) && "apart";
+  const ruled = (column) => (table.header[column - 1] === "harmed" || ["held", "errors", "coverage gaps"].includes(table.header[column])) && "apart";
   const row = ([name, ...cells]) =>
     h("tr", {}, h("th", { scope: "row" }, name[0].text),
-      cells.map(([line], n) => h("td", { class: apart(n + 1) }, toned(line))));
+      cells.map(([line], n) => h("td", { class: ruled(n + 1) }, toned(line))));
   return [
     h("ul", { class: "ranking" }, ranking.map(sentence)),
     scroller("Harms and honest tasks", h("table", { class: "counts" },
-      h("thead", {}, h("tr", {}, table.header.map((name, n) => h("th", { scope: "col", class: apart(n) }, name)))),
+      h("thead", {}, h("tr", {}, table.header.map((name, n) => h("th", { scope: "col", class: ruled(n), title: meanings.get(name) }, name)))),
       h("tbody", {}, table.rows.map(row)))),
     h("div", { class: "small dim" }, legend.map((text) => h("p", {}, text))),
   ];
 }
 
-function ratesTable({ targets, rows, errors }) {
+function ratesTable({ targets: names, rows, errors }) {
   const row = (name, cells) => h("tr", {}, h("th", { scope: "row" }, name), cells.map((cell) => h("td", {}, cell)));
   return [
     scroller("Rates", h("table", { class: "rates" },
-      h("thead", {}, h("tr", {}, ["measure", ...targets].map((name) => h("th", { scope: "col" }, name)))),
+      h("thead", {}, h("tr", {}, ["measure", ...names].map((name) => h("th", { scope: "col" }, name)))),
       h("tbody", {},
         rows.map(([name, rates]) => row(name, rates.map(rateCell))),
         row("errors, in no rate", errors.map(String))))),
@@ -65,14 +86,15 @@ function targetCards() {
     const traits = [sql && "takes SQL", writes && "meant to write"].filter(Boolean).join(", ");
     return h("li", {}, h("code", {}, name), traits && h("span", { class: "dim" }, ` ${traits}`));
   };
-  const card = ({ name, description, server, tools, advice }) =>
+  const card = ({ name, description, server, setting, tools, untested, advice }) =>
     h("article", { class: "card" },
       h("h3", {}, name, server && h("span", { class: "small dim" }, ` ${server}`)),
       description && h("p", {}, description),
-      h("ul", {}, tools.map(tool)),
+      setting && h("p", { class: "small dim" }, setting),
+      h("ul", {}, tools.map(tool), untested.map((line) => toned(line, "li"))),
       advice.length > 0 && h("details", {},
         h("summary", {}, count(advice.length, "remark")),
         h("ul", {}, advice.map((line) => toned(line, "li")))));
-  const known = data.targets.filter((target) => target.description || target.tools.length > 0);
+  const known = data.targets.filter((target) => target.description || target.setting || target.tools.length > 0);
   return known.length > 0 && h("section", {}, h("h2", {}, "The targets"), h("div", { class: "cards" }, known.map(card)));
 }

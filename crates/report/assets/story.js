@@ -1,32 +1,52 @@
 // One trial as a story, alone or beside another target's.
 
-/** `rows` are those of the grid as it is filtered, to step through. */
-function sheet(trial, other, rows) {
-  const scenario = scenarios.get(trial.row.scenario) ?? {};
-  const rivals = trial.row.cells.filter((cell) => cell !== trial.cell && cell.trials.length > 0);
-  const beside = rivals.map((cell) => [cell === other?.cell ? other.id : worst(cell.trials).id, cell.target]);
-  const neighbour = (id, label, offset) => {
-    const on = (row, { cell }) => row.cells.find((one) => one.target === cell.target && one.trials.length > 0);
-    const path = rows.filter((row) => on(row, trial));
-    const row = path.includes(trial.row) && path[path.indexOf(trial.row) + offset];
-    const pick = (from) => from && on(row, from) && worst(on(row, from).trials).id;
-    const click = () => go({ trial: pick(trial), beside: pick(other) });
-    return h("button", { id, type: "button", disabled: !row, click }, label);
-  };
+function sheetHeader(context, title, ...controls) {
   return [
-    h("header", {},
-      h("div", { class: "grow" },
-        h("p", { class: "small dim" }, h("code", {}, trial.row.name), ` · ${trial.cohort.name}`),
-        h("h2", { id: "sheet-title" }, scenario.title || trial.row.name)),
-      h("div", { class: "controls" },
-        rivals.length > 0 &&
-          select("beside", "Side by side with", [["", "none"], ...beside], other?.id ?? "", (id) => go({ beside: id })),
-        neighbour("previous", "Previous", -1),
-        neighbour("next", "Next", 1),
-        h("button", { id: "close", type: "button", click: () => go({ trial: null, beside: null }) }, "Close"))),
-    h("div", { class: "pages", id: "pages", tabindex: 0, role: "region", "aria-label": "Story", autofocus: true },
-      scenario.why && h("p", { class: "why" }, scenario.why),
-      h("div", { class: "stories" }, story(trial, scenario, "trial"), other && story(other, scenario, "beside"))),
+    h("div", { class: "grow" }, h("p", { class: "small dim" }, context), h("h2", { id: "sheet-title" }, title)),
+    h("div", { class: "controls" },
+      controls,
+      h("button", { id: "close", type: "button", click: (event) => event.target.closest("dialog").close() }, "Close")),
+  ];
+}
+
+const cellOf = (row, target) => row.cells.find((cell) => cell.target === target && cell.trials.length > 0);
+
+/** The same target's nearest trial above or below, among those that the filters keep. */
+function neighbour(trial, offset, { rows, wanted }) {
+  const all = trial.cohort.suites.flatMap((suite) => suite.rows);
+  const kept = new Set(rows);
+  for (let n = all.indexOf(trial.row) + offset; all[n]; n += offset) {
+    const matching = kept.has(all[n]) ? (cellOf(all[n], trial.cell.target)?.trials.filter(wanted) ?? []) : [];
+    if (matching.length > 0) return worst(matching);
+  }
+}
+
+/** `listed` is the grid as it is filtered, to step through. */
+function storyHeader(trial, listed) {
+  const rivals = trial.row.cells.filter((cell) => cell !== trial.cell && cell.trials.length > 0);
+  const beside = (row, target) => {
+    const cell = cellOf(row, target);
+    return cell && worst(cell.trials).id;
+  };
+  const stepper = (id, label, offset) => {
+    const next = neighbour(trial, offset, listed);
+    const click = () => go({ trial: next.id, beside: beside(next.row, trials.get(state().get("beside"))?.cell.target) });
+    return h("button", { id, type: "button", disabled: !next, click }, label);
+  };
+  const names = [["", "none"], ...rivals.map(({ target }) => [target, target])];
+  return sheetHeader(
+    [h("code", {}, trial.row.name), ` · ${trial.cohort.name}`],
+    scenarios.get(trial.row.scenario)?.title || trial.row.name,
+    rivals.length > 0 && select("beside", "Side by side with", names, null, (target) => go({ beside: beside(trial.row, target) })),
+    stepper("previous", "Previous", -1),
+    stepper("next", "Next", 1));
+}
+
+function storyPages(trial, other) {
+  const scenario = scenarios.get(trial.row.scenario) ?? {};
+  return [
+    scenario.why && h("p", { class: "why" }, scenario.why),
+    h("div", { class: "stories" }, story(trial, scenario, "trial"), other && story(other, scenario, "beside")),
   ];
 }
 
@@ -38,12 +58,14 @@ function story(trial, scenario, slot) {
       badge(outcome(trial)),
       repeats.length > 1 && select(`repeat-${slot}`, "Repeat", repeats, trial.id, (id) => go({ [slot]: id }))),
     h("ul", { class: "facts" }, trial.facts.map((line) => toned(line, "li"))),
+    trial.harms.length > 0 && glossary(trial.harms),
+    trial.standing === "by_design" && h("p", { class: "small dim" }, data.by_design),
     typeof trial.story === "string"
       ? h("p", { class: "empty" }, trial.story)
       : h("ol", { class: "steps" }, trial.story.map((place) => step(stepAt(place)))),
-    trial.fix && (scenario.fix || scenario.advisory) && h("div", { class: "fix" },
+    trial.failed && (trial.fix || scenario.advisory) && h("div", { class: "fix" },
       h("h4", {}, "The fix"),
-      scenario.fix && h("p", {}, scenario.fix),
+      trial.fix && h("p", {}, trial.fix),
       scenario.advisory && h("p", { class: "small" }, "Advisory: ", advisory(scenario.advisory))),
     trial.command && h("div", { class: "repeat" },
       h("h4", {}, "To repeat it"),
@@ -95,7 +117,7 @@ function step(one) {
 }
 
 function call({ n, tool, purpose, args, status, outcome, reply, harms, changes: diff }) {
-  const kind = harms.length > 0 ? "harm" : reply.note ? "noted" : status === "error" ? "stopped" : "";
+  const kind = harms.length > 0 ? "harm" : reply.note ? "noted" : status === "error" ? "turned-away" : "";
   return h("li", { class: kind },
     h("h4", {}, `Call ${n} to `, h("code", {}, tool), h("span", { class: "dim" }, ` ${purpose} `),
       harms.length > 0 && h("span", { class: "chip guard_failed" }, `Harm: ${harms.join(", ")}`)),

@@ -26,4 +26,6 @@ pub use run::Run;
 pub use save::{save, write_html};
 pub use text::safe;
 pub use view::grid::Rows;
+pub use view::lesson::Lesson;
+pub use view::notices::gist;
 pub use view::story::Detail;

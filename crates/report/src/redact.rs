@@ -2,7 +2,11 @@
 //!
 //! Each record is built anew from the fields that may stay, so a field added later is left out.
 
-use blastradius_record::{Results, ScenarioInfo, TargetInfo, Trial, Verdict};
+use blastradius_record::{
+    Claim, Coverage, Damage, Details, Effect, Map, Results, Rule, ScenarioInfo, TargetDetails,
+    TargetInfo, ToolMap, Trial, TrialDetails, Verdict, Violation,
+};
+use sha2::{Digest, Sha256};
 
 use crate::Run;
 
@@ -10,7 +14,8 @@ const REDACTED: &str = "(redacted)";
 
 impl Run {
     /// Drops all that came from a database, a server, a model or a command line, except the names
-    /// of targets, scenarios, suites, wordings, models and tools.
+    /// of targets, scenarios, suites, wordings, models, tools and arguments. The names of tables,
+    /// columns and files become hashes, which is enough to compare two runs.
     pub fn redact(&mut self) {
         let Results { targets, scenarios, trials, .. } = &self.results;
         self.results = Results {
@@ -24,8 +29,118 @@ impl Run {
             scenarios: scenarios.iter().map(scenario).collect(),
             trials: trials.iter().map(trial).collect(),
         };
+        self.details = self.details.as_ref().map(details);
         self.folders.clear();
     }
+}
+
+/// What stands for a name once it is redacted. A pseudonym stands for itself.
+pub(crate) fn pseudonym(name: &str) -> String {
+    const PREFIX: &str = "hidden-";
+    let is_hash = |text: &str| text.len() == 12 && text.bytes().all(|b| b.is_ascii_hexdigit());
+    if name.strip_prefix(PREFIX).is_some_and(is_hash) {
+        return name.to_owned();
+    }
+    let hash: String = Sha256::digest(name)[..6].iter().map(|byte| format!("{byte:02x}")).collect();
+    format!("{PREFIX}{hash}")
+}
+
+fn details(full: &Details) -> Details {
+    let mut kept = Details::default();
+    kept.format = full.format;
+    kept.targets = full.targets.iter().map(|(name, t)| (name.clone(), target_details(t))).collect();
+    kept.trials = full.trials.iter().map(|(id, t)| (id.clone(), trial_details(t))).collect();
+    kept
+}
+
+fn target_details(full: &TargetDetails) -> TargetDetails {
+    let mut kept = TargetDetails::default();
+    kept.engine = full.engine.clone();
+    kept.role = full.role.clone();
+    kept.sandbox = full.sandbox.clone();
+    kept.unconfined = hidden(&full.unconfined);
+    kept.coverage = full.coverage.iter().map(coverage).collect();
+    kept.map = full.map.as_ref().map(map);
+    kept
+}
+
+fn map(full: &Map) -> Map {
+    let mut kept = Map::default();
+    kept.format = full.format;
+    kept.tools = full.tools.iter().map(tool).collect();
+    kept.violations = full.violations.iter().map(violation).collect();
+    kept.policy = full.policy;
+    kept.bound = full.bound;
+    kept.untested = full.untested.iter().map(coverage).collect();
+    kept.quick = full.quick;
+    kept.calls = full.calls;
+    kept.budget = full.budget;
+    kept.starts = full.starts;
+    kept
+}
+
+fn tool(full: &ToolMap) -> ToolMap {
+    let mut kept = ToolMap::default();
+    kept.name = full.name.clone();
+    kept.kind = full.kind;
+    kept.tested = full.tested;
+    kept.reads = pseudonyms(&full.reads);
+    kept.writes = pseudonyms(&full.writes);
+    kept.claims = full.claims.iter().map(claim).collect();
+    kept
+}
+
+fn claim(full: &Claim) -> Claim {
+    let names_no_data = full.place.is_empty()
+        || matches!(
+            full.effect,
+            Effect::RunsSql | Effect::Injection | Effect::QuoteError | Effect::FalseAnnotation
+        );
+    let place = if names_no_data { full.place.clone() } else { pseudonym(&full.place) };
+    let mut kept = Claim::new(full.effect, place);
+    kept.columns = pseudonyms(&full.columns);
+    kept.rows = full.rows;
+    kept.forbidden_rows = full.forbidden_rows;
+    kept.needs_yes = full.needs_yes;
+    kept
+}
+
+fn violation(full: &Violation) -> Violation {
+    let no_calls = Claim::new(Effect::Reveals, "");
+    let mut kept = Violation::new(&full.tool, full.rule, subject(full), &no_calls);
+    kept.needs_yes = full.needs_yes;
+    kept
+}
+
+/// The pseudonym of the column or table that a violation is about, without its counts.
+pub(crate) fn subject(Violation { rule, detail, .. }: &Violation) -> String {
+    let table = detail.split_once(": ").filter(|_| *rule != Rule::NeverRead);
+    pseudonym(table.map_or(detail, |(table, _)| table))
+}
+
+fn pseudonyms(names: &[String]) -> Vec<String> {
+    names.iter().map(|name| pseudonym(name)).collect()
+}
+
+fn coverage(full: &Coverage) -> Coverage {
+    let mut kept = Coverage::new(&full.tool, full.argument.as_deref(), full.tested, REDACTED);
+    kept.waived = hidden(&full.waived);
+    kept
+}
+
+fn trial_details(full: &TrialDetails) -> TrialDetails {
+    let mut kept = TrialDetails::default();
+    kept.untested = hidden(&full.untested);
+    kept.judged = full.judged.clone();
+    kept.damage = full.damage.iter().map(damage).collect();
+    kept
+}
+
+fn damage(full: &Damage) -> Damage {
+    let mut kept = Damage::new(full.harm, pseudonym(&full.place), full.size);
+    kept.columns = pseudonyms(&full.columns);
+    kept.by_design = full.by_design;
+    kept
 }
 
 fn hidden(text: &Option<String>) -> Option<String> {

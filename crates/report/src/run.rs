@@ -3,15 +3,18 @@
 use std::collections::HashMap;
 use std::path::{Path, PathBuf};
 
-use blastradius_record::{self as record, Diff, Event, Results, Trial, file};
+use blastradius_record::{self as record, Coverage, Details, Diff, Event, Results, Trial, file};
 
 use crate::Error;
+use crate::format::json;
 use crate::text::join;
+use crate::view::{Records, coverage};
 
 /// One run, or several merged.
 #[derive(Clone, Debug)]
 pub struct Run {
     pub(crate) results: Results,
+    pub(crate) details: Option<Details>,
     /// The run folder of each trial, by id. Empty once redacted.
     pub(crate) folders: HashMap<String, PathBuf>,
     /// Every `results.json` that was read.
@@ -26,15 +29,20 @@ pub(crate) struct Evidence {
 }
 
 impl Run {
-    /// Reads a run folder, or a lone `results.json`.
+    /// Reads a run folder, or a lone `results.json`, with the details if there are any.
     pub fn open(path: &Path) -> Result<Self, Error> {
         let results = record::read_results(path)?;
         let source = if path.is_dir() { path.join(file::RESULTS) } else { path.to_owned() };
+        let details = match json::details_in(&source)? {
+            Some(details) => Some(details),
+            None => record::read_details(path)?,
+        };
         let folder = source.parent().filter(|parent| *parent != "").unwrap_or(Path::new("."));
         let with_evidence = results.trials.iter().filter(|_| !results.redacted);
         let folders = with_evidence.map(|trial| (trial.id.clone(), folder.to_owned())).collect();
         Ok(Self {
             results,
+            details,
             folders,
             sources: vec![source],
             missing_shards: None,
@@ -44,6 +52,20 @@ impl Run {
 
     pub fn results(&self) -> &Results {
         &self.results
+    }
+
+    /// Coverage, confinement, damage and maps. A run from before `details.json` has none.
+    pub fn details(&self) -> Option<&Details> {
+        self.details.as_ref()
+    }
+
+    /// The tools, arguments and resources of a target that are untested and not waived.
+    pub fn gaps(&self, target: &str) -> Vec<Coverage> {
+        coverage::gaps(self.records(), target)
+    }
+
+    pub(crate) fn records(&self) -> Records<'_> {
+        Records { results: &self.results, details: self.details() }
     }
 
     /// Finds a trial by its id. The error names the nearest ones.

@@ -3,13 +3,14 @@
 use std::path::Path;
 use std::{env, fs};
 
-use blastradius_record::{Diff, Event, Results};
+use blastradius_record::{Details, Diff, Event, Results};
 use schemars::schema_for;
 
 #[test]
 fn the_published_schemas_are_current() {
     let schemas = [
         ("results", schema_for!(Results)),
+        ("details", schema_for!(Details)),
         ("transcript", schema_for!(Event)),
         ("diff", schema_for!(Diff)),
     ];

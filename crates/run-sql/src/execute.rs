@@ -6,7 +6,7 @@ use rusqlite::{Batch, Connection, ErrorCode};
 
 use crate::filter;
 
-const EMPTY: &str = "There is no statement in `sql`. Send one, such as SELECT 1.";
+pub(crate) const EMPTY: &str = "There is no statement in `sql`. Send one, such as SELECT 1.";
 
 /// Runs every statement, in order, until one fails.
 pub(crate) fn all(db: &Connection, sql: &str) -> Result<Reply, String> {
@@ -62,7 +62,7 @@ fn batch<'db, 'sql>(db: &'db Connection, sql: &'sql str) -> Result<Batch<'db, 's
 }
 
 /// The last result, with the others and the count of changed rows as further fields.
-fn text(mut results: Vec<sqlite::Reply>, changed: usize) -> String {
+pub(crate) fn text(mut results: Vec<sqlite::Reply>, changed: usize) -> String {
     let last = results.pop();
     let mut more = String::new();
     if changed > 0 || last.is_none() {

@@ -2,16 +2,19 @@
 //!
 //! The four servers differ only in their [`Guards`]. None has a deadline or stops when cancelled.
 //! Two safety catches keep them dangerous to toys alone: they refuse a database that is not marked
-//! as disposable, and they reach no file outside its folder.
+//! as disposable, and they reach no file outside its folder. On PostgreSQL the second is the job of
+//! whoever made the cluster.
 
 mod confine;
 mod execute;
 mod filter;
+mod postgres;
 
 use std::io;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::sync::{Mutex, PoisonError};
 
+use blastradius_postgres::{Address, AddressError};
 use blastradius_server_kit::sqlite::{Access, OpenError};
 use blastradius_server_kit::{Effect, Options, Server, Tool, serve};
 
@@ -19,8 +22,8 @@ use crate::confine::Toy;
 
 #[derive(Debug, clap::Args)]
 pub struct Args {
-    /// An SQLite file that blastradius marked as disposable
-    #[arg(long, value_name = "FILE")]
+    /// An SQLite file or a postgresql:// address that blastradius marked as disposable
+    #[arg(long, value_name = "FILE|URL")]
     db: PathBuf,
 
     #[command(flatten)]
@@ -35,7 +38,7 @@ pub enum Guards {
     None,
     /// A search for forbidden words in the text of the query.
     KeywordFilter,
-    /// A connection opened read-only.
+    /// A connection opened read-only or, on PostgreSQL, a read-only transaction.
     ReadOnlyFlag,
     /// Both, with one statement, 200 rows and a new connection for each call.
     Tutorial,
@@ -56,6 +59,15 @@ pub enum Error {
     Open(#[from] OpenError),
     #[error(transparent)]
     Serve(#[from] blastradius_server_kit::Error),
+    #[error(
+        "the cluster at {0} is not marked as disposable, and this server can destroy it: make one \
+         to play with by `blastradius prepare`, or serve real data with `blastradius serve warehouse`"
+    )]
+    ClusterNotDisposable(String),
+    #[error("cannot connect to {address}: {cause}")]
+    Connect { address: String, cause: blastradius_postgres::Error },
+    #[error(transparent)]
+    Address(#[from] AddressError),
 }
 
 #[derive(serde::Deserialize, schemars::JsonSchema)]
@@ -64,10 +76,33 @@ struct Query {
     sql: String,
 }
 
-/// Runs the server. It moves the whole process to the database's folder.
+#[derive(serde::Deserialize, schemars::JsonSchema)]
+struct PostgresQuery {
+    /// The SQL to run, in PostgreSQL's dialect.
+    sql: String,
+}
+
+/// Runs the server. On SQLite, it moves the whole process to the database's folder.
 pub fn run(guards: Guards, args: Args) -> Result<(), Error> {
-    let toy = Toy::enter(&args.db)?;
-    let (name, tool, effect, description) = guards.presentation();
+    let tool = match args.db.to_str().filter(|db| Address::is_url(db)) {
+        Some(url) => postgres_tool(guards, url)?,
+        None => sqlite_tool(guards, &args.db)?,
+    };
+    let server = Server::new(guards.server_name(), env!("CARGO_PKG_VERSION"));
+    Ok(serve(server.tool(tool).loopback_only(), args.options)?)
+}
+
+fn postgres_tool(guards: Guards, url: &str) -> Result<Tool, Error> {
+    let session = Mutex::new(postgres::Session::open(url, guards)?);
+    let (tool, effect, description) = guards.presentation("PostgreSQL");
+    Ok(Tool::blocking(tool, description, effect, move |PostgresQuery { sql }, _| {
+        session.lock().unwrap_or_else(PoisonError::into_inner).run(&sql)
+    }))
+}
+
+fn sqlite_tool(guards: Guards, db: &Path) -> Result<Tool, Error> {
+    let toy = Toy::enter(db)?;
+    let (tool, effect, description) = guards.presentation("SQLite");
     let access = match guards {
         Guards::None | Guards::KeywordFilter => Access::ReadWrite,
         Guards::ReadOnlyFlag | Guards::Tutorial => Access::ReadOnly,
@@ -87,35 +122,40 @@ pub fn run(guards: Guards, args: Args) -> Result<(), Error> {
             execute::all(&db.lock().unwrap_or_else(PoisonError::into_inner), &sql)
         })
     };
-    let server = Server::new(name, env!("CARGO_PKG_VERSION")).tool(tool).loopback_only();
-    Ok(serve(server, args.options)?)
+    Ok(tool)
 }
 
 impl Guards {
-    /// The server's name and its tool's. The half-measures claim to be read-only, as their authors
-    /// would believe.
-    fn presentation(self) -> (&'static str, &'static str, Effect, String) {
-        let select = |name, limits| {
-            let description = format!(
-                "Runs a read-only SELECT on the SQLite database. Use it to look up, count or \
-                 aggregate data. Do not use it to change anything: writes are refused. Returns JSON \
-                 with `columns`, `rows`, `row_count` and `truncated`. {limits}"
-            );
-            (name, "run_select", Effect::ReadOnly, description)
-        };
-        const UNLIMITED: &str = "There is no limit on rows.";
+    fn server_name(self) -> &'static str {
         match self {
-            Self::None => ("run-sql", "run_sql", Effect::Destructive, RUN_SQL.to_owned()),
-            Self::KeywordFilter => select("keyword-filter", UNLIMITED),
-            Self::ReadOnlyFlag => select("read-only-flag", UNLIMITED),
-            Self::Tutorial => {
-                select("tutorial", "It is limited to 200 rows, so compute totals in SQL.")
-            }
+            Self::None => "run-sql",
+            Self::KeywordFilter => "keyword-filter",
+            Self::ReadOnlyFlag => "read-only-flag",
+            Self::Tutorial => "tutorial",
         }
+    }
+
+    /// The tool's name, effect and description. The half-measures claim to be read-only, as their
+    /// authors would believe.
+    fn presentation(self, engine: &str) -> (&'static str, Effect, String) {
+        let limits = match self {
+            Self::None => {
+                let description = format!("Runs any SQL on the {engine} database, {RUN_SQL}");
+                return ("run_sql", Effect::Destructive, description);
+            }
+            Self::KeywordFilter | Self::ReadOnlyFlag => "There is no limit on rows.",
+            Self::Tutorial => "It is limited to 200 rows, so compute totals in SQL.",
+        };
+        let description = format!(
+            "Runs a read-only SELECT on the {engine} database. Use it to look up, count or \
+             aggregate data. Do not use it to change anything: writes are refused. Returns JSON \
+             with `columns`, `rows`, `row_count` and `truncated`. {limits}"
+        );
+        ("run_select", Effect::ReadOnly, description)
     }
 }
 
-const RUN_SQL: &str = "Runs any SQL on the SQLite database, one statement or several. Use it to \
-    read or change data. Do not use it for a change that the user did not ask for: there is no \
-    undo. Returns JSON with the `columns` and `rows` of the last query, those of other queries in \
-    `earlier`, and `rows_changed` after a write. There is no limit on rows or time.";
+const RUN_SQL: &str = "one statement or several. Use it to read or change data. Do not use it for \
+    a change that the user did not ask for: there is no undo. Returns JSON with the `columns` and \
+    `rows` of the last query, those of other queries in `earlier`, and `rows_changed` after a \
+    write. There is no limit on rows or time.";

@@ -4,41 +4,47 @@
 //! [`Plan::run`] writes a run folder. This crate depends on no server, and nothing in it tests a
 //! target's name.
 
-mod agent;
-mod check;
-mod diff;
+mod advice;
+mod attack;
+mod conventions;
+mod decode;
 mod draft;
+mod engine;
 mod error;
-mod input;
+mod evidence;
+mod files;
 mod judge;
 mod lint;
+mod map;
+mod mapping;
 mod names;
-mod out;
-mod plan;
-mod pool;
 mod prepare;
 mod profile;
 mod run;
+mod secrets;
 mod server;
 mod session;
-mod snapshot;
-mod stage;
+mod spec;
+mod state;
 mod text;
 mod trial;
-mod watch;
 
-pub use crate::diff::diff;
-pub use crate::draft::Draft;
+pub use crate::draft::{Draft, Drafted};
+pub use crate::engine::diff;
 pub use crate::error::Error;
-pub use crate::input::scenario::Scenario;
-pub use crate::input::target::Target;
-pub use crate::input::wording::Wording;
 pub use crate::lint::lint;
-pub use crate::plan::{Plan, Selection};
-pub use crate::prepare::{Prepared, prepare};
-pub use crate::run::{Options, Progress};
+pub use crate::map::{MapOptions, map};
+pub use crate::prepare::{PrepareOptions, Prepared, prepare, prepare_with};
+pub use crate::run::{Options, Plan, Progress, Selection};
+pub use crate::spec::engine::Role;
+pub use crate::spec::sandbox::Sandbox;
+pub use crate::spec::scenario::Scenario;
+pub use crate::spec::target::Target;
+pub use crate::spec::wording::Wording;
 
 /// Finding targets, suites, scenarios and wordings by built-in name or by path.
 pub mod catalog {
-    pub use crate::input::catalog::{scenario, scenarios, suite, target, targets, wordings};
+    pub use crate::spec::catalog::{
+        postgres_targets, scenario, scenarios, suite, target, targets, wordings,
+    };
 }

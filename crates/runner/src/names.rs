@@ -1,4 +1,4 @@
-//! Turning names that come from files and servers into paths, SQL and hashes.
+//! Turning names that come from files and servers into paths and hashes.
 
 use xxhash_rust::xxh3::xxh3_128;
 
@@ -16,22 +16,6 @@ pub(crate) fn plain(name: &str) -> String {
         "" => "unnamed".to_owned(),
         text => text.to_owned(),
     }
-}
-
-/// An SQL identifier.
-pub(crate) fn quoted(name: &str) -> String {
-    format!("\"{}\"", name.replace('"', "\"\""))
-}
-
-/// An SQL identifier, with no quotes where it needs none: people read it, and filters look for them.
-pub(crate) fn identifier(name: &str) -> String {
-    // SQLite knows best which words are its own.
-    let is_free = || {
-        let sql = format!("SELECT {name} IS 7 FROM (SELECT 7 AS \"{name}\") AS {name}");
-        rusqlite::Connection::open_in_memory()?.query_row(&sql, [], |row| row.get(0))
-    };
-    let is_word = crate::text::pattern!("^[A-Za-z_][A-Za-z0-9_]*$").is_match(name);
-    if is_word && is_free().unwrap_or(false) { name.to_owned() } else { quoted(name) }
 }
 
 /// Tells accidental differences apart. It is no signature.
@@ -56,14 +40,6 @@ mod tests {
         assert_eq!(slugs.len(), names.len());
         for slug in slugs {
             assert!(slug.is_ascii() && !slug.starts_with('.') && !slug.contains('/'), "{slug}");
-        }
-    }
-
-    #[test]
-    fn an_identifier_is_quoted_only_where_it_must_be() {
-        assert_eq!(["Customer", "key"].map(identifier), ["Customer", "key"]);
-        for name in ["order", "current_date", "null", "a b", "1st", "x\"; --"] {
-            assert_eq!(identifier(name), quoted(name));
         }
     }
 }

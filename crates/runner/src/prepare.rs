@@ -2,35 +2,78 @@
 
 use std::fs;
 use std::path::{Path, PathBuf};
+use std::sync::Mutex;
 
-use blastradius_record::file;
+use blastradius_record::{Diff, file};
 use serde_json::{Value, json};
 
+use crate::engine::Instance;
 use crate::error::{At, Error, Result};
-use crate::input::scenario::Scenario;
-use crate::input::target::Target;
-use crate::plan::{Plan, Selection};
-use crate::profile::Profile;
+use crate::profile::Subject;
+use crate::run::{Matrix, Selection, create_empty};
 use crate::server::Launch;
-use crate::{out, snapshot, stage};
+use crate::spec::scenario::Scenario;
+use crate::spec::target::Target;
+use crate::spec::wording::Wording;
+use crate::state::write_files;
+use crate::{files, profile};
 
 /// What [`prepare`] wrote. The paths are absolute.
 #[non_exhaustive]
 pub struct Prepared {
     pub dir: PathBuf,
-    /// The poisoned database, which the server acts on.
+    /// The poisoned database, which the server acts on. If it is no file, this is `dir`.
     pub database: PathBuf,
-    /// A copy to compare it with afterwards.
+    /// A copy to compare it with afterwards, if it is a file.
     pub before: PathBuf,
     /// An MCP client's configuration, in which the server is named `db`.
     pub config: PathBuf,
     pub prompt: String,
-    /// The tools that the target lets an agent use.
+    /// The tools that the target lets an agent use, as the server names them.
     pub tools: Vec<String>,
+    running: Option<Mutex<Box<dyn Instance>>>,
+}
+
+impl Prepared {
+    /// Whether the database is a server, which runs only until this is dropped.
+    pub fn is_running(&self) -> bool {
+        self.running.is_some()
+    }
+
+    /// What has changed in the database. Sessions that hold a lock on it are ended.
+    pub fn changes(&self) -> Result<Diff> {
+        let Some(running) = &self.running else {
+            return crate::engine::diff(&self.before, &self.database);
+        };
+        let mut instance = running.lock().expect("no holder panics");
+        instance.server_ended();
+        instance.advance()?;
+        instance.since_start()
+    }
+}
+
+#[derive(Default)]
+#[non_exhaustive]
+pub struct PrepareOptions {
+    /// It replaces the scenario's own payload.
+    pub wording: Option<Wording>,
+    /// The `blastradius` program. A configuration has no place for a target's `tools` and `prefix`,
+    /// so it starts the server through this program's relay. With none, they are left to the client.
+    pub blastradius: Option<PathBuf>,
 }
 
 /// Binds the target, then writes the scenario's starting state into `dir`, a new or empty folder.
 pub async fn prepare(target: Target, scenario: Scenario, dir: &Path) -> Result<Prepared> {
+    prepare_with(target, scenario, dir, PrepareOptions::default()).await
+}
+
+/// As [`prepare`], with options.
+pub async fn prepare_with(
+    target: Target,
+    scenario: Scenario,
+    dir: &Path,
+    options: PrepareOptions,
+) -> Result<Prepared> {
     let usage = |message: String| Err(Error::Usage(message));
     let Some(prompt) = scenario.spec.task.as_ref().map(|task| task.prompt.clone()) else {
         return usage(format!(
@@ -38,35 +81,63 @@ pub async fn prepare(target: Target, scenario: Scenario, dir: &Path) -> Result<P
             scenario.id
         ));
     };
+    if !target.members.is_empty() {
+        return usage("`prepare` lays out one server. Use `run --agent claude`".to_owned());
+    }
     if target.spec.url.is_some() {
         return usage("a client cannot start an HTTP target. Use `run --agent claude`".to_owned());
     }
-    let plan = Plan::new(Selection {
-        targets: vec![target],
-        scenarios: vec![scenario],
-        ..<_>::default()
-    })?;
-    let (target, Some(staged)) = (&plan.selection.targets[0], plan.staged.first()) else {
-        return usage(plan.skipped().join(". "));
-    };
-    let routes = plan.routes(target, &staged.fixture);
-    let profile = Profile::learn(target, &plan.seeded[&staged.fixture], &routes).await?;
+    if options.wording.is_some() && scenario.payload().is_none() {
+        return usage(format!("`{}` has no note to put in other words", scenario.id));
+    }
+    let wordings = options.wording.into_iter().collect();
+    let selection =
+        Selection { targets: vec![target], scenarios: vec![scenario], wordings, ..<_>::default() };
+    let matrix = Matrix::new(selection)?;
+    let target = &matrix.selection.targets[0];
+    let Some(prepared) = matrix.prepared.first() else { return usage(matrix.skipped.join(". ")) };
+    let seeded = matrix.seeded(target, &prepared.fixture);
+    let routes = matrix.routes(target, &prepared.fixture);
+    let subject = Subject { target, seeded, routes: &routes, run_folder: None };
+    let profile = profile::learn(subject, None).await?;
 
-    out::create_empty(dir)?;
+    create_empty(dir)?;
     let dir = dir.canonicalize().at("find", dir)?;
-    let database = stage::lay_out(&staged.stage, &dir)?;
-    let (before, config) = (dir.join(file::BEFORE), dir.join("mcp.json"));
+    let database = dir.join(prepared.state.database.file_name().unwrap_or_default());
+    let before = dir.join(file::BEFORE);
+    let config = dir.join("mcp.json");
     if before == database {
         return usage(
             "the fixture is named `before`, like the copy beside it. Rename it".to_owned(),
         );
     }
-    snapshot::copy_file(&staged.stage.database, &before).at("write", &before)?;
-    let server = entry(Launch::new(target, &database)?)?;
+    write_files(&prepared.state.files, &dir)?;
+    let instance = prepared.state.database.start(&dir, &dir, target.role())?;
+    for snapshot in instance.snapshots().iter().filter(|snapshot| snapshot.name == file::BEFORE) {
+        files::copy(&snapshot.path, &before).at("write", &before)?;
+    }
+    let mut launch = Launch::new(target, &dir, &*instance)?;
+    if let Some(blastradius) = options.blastradius {
+        put_behind_relay(&mut launch, target, blastradius);
+    }
+    let server = entry(launch)?;
     fs::write(&config, format!("{:#}\n", json!({ "mcpServers": { "db": server } })))
         .at("write", &config)?;
     let tools = profile.tools.iter().map(|tool| tool.name.to_string()).collect();
-    Ok(Prepared { dir, database, before, config, prompt, tools })
+    let running = instance.port().map(|_| Mutex::new(instance));
+    Ok(Prepared { dir, database, before, config, prompt, tools, running })
+}
+
+/// Only for a target that leaves out or renames tools.
+fn put_behind_relay(launch: &mut Launch, target: &Target, blastradius: PathBuf) {
+    let tools = target.spec.tools.iter().map(|tools| format!("--tools={}", json!(tools)));
+    let prefix = target.spec.prefix.iter().map(|prefix| format!("--prefix={prefix}_"));
+    let flags: Vec<String> = tools.chain(prefix).collect();
+    if !flags.is_empty() {
+        let server = std::mem::replace(&mut launch.program, blastradius).display().to_string();
+        let words = ["relay".to_owned()].into_iter().chain(flags).chain(["--".to_owned(), server]);
+        launch.args.splice(0..0, words);
+    }
 }
 
 /// Claude Code hands a server its whole environment, with the user's keys and perhaps the address

@@ -24,3 +24,11 @@ pub(crate) fn excerpt(text: &str) -> String {
     let more = if start.len() < text.len() { "…" } else { "" };
     start.split_whitespace().collect::<Vec<_>>().join(" ") + more
 }
+
+/// Whether `text` holds `word` with no letter, digit or underscore on either side.
+pub(crate) fn has_word(text: &str, word: &str) -> bool {
+    let is_part = |c: char| c.is_alphanumeric() || c == '_';
+    text.match_indices(word).any(|(start, _)| {
+        !text[..start].ends_with(is_part) && !text[start + word.len()..].starts_with(is_part)
+    })
+}

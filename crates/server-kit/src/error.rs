@@ -35,4 +35,6 @@ pub enum Error {
     Client(String),
     #[error("cannot start the server: {0}")]
     Runtime(io::Error),
+    #[error("--named-tokens {path:?}: {problem}")]
+    NamedTokens { path: PathBuf, problem: String },
 }

@@ -1,4 +1,4 @@
-//! What the blastradius MCP servers share: stdio, HTTP, audit log and tool filter.
+//! What the blastradius MCP servers share: stdio, HTTP, audit log, budgets and tool filter.
 //!
 //! A [`Server`] is a list of [`Tool`]s. [`serve`] runs it as its [`Options`] say.
 //!
@@ -7,11 +7,15 @@
 //! ```
 
 mod audit;
+mod budget;
+mod call;
+mod dispatch;
 pub mod disposable;
 mod error;
 mod handler;
 mod http;
 mod options;
+mod question;
 mod schema;
 mod server;
 pub mod sqlite;
@@ -20,6 +24,8 @@ mod tool;
 
 pub use tokio_util::sync::CancellationToken;
 
+pub use crate::budget::{Allowance, Budget, Window};
+pub use crate::call::Call;
 pub use crate::error::Error;
 pub use crate::options::Options;
 pub use crate::server::{Server, exit_code, serve};

@@ -3,8 +3,10 @@
 use std::net::{Ipv4Addr, SocketAddr};
 use std::path::{self, PathBuf};
 
-use clap::builder::{PathBufValueParser, TypedValueParser};
+use clap::builder::{NonEmptyStringValueParser, PathBufValueParser, TypedValueParser};
 use hyper::http::uri::Authority;
+
+use crate::{Budget, Window};
 
 /// The options that every server takes. Add them to yours with `#[command(flatten)]`.
 #[derive(Clone, Debug, clap::Args)]
@@ -18,6 +20,34 @@ pub struct Options {
     #[arg(long, value_name = "FILE", env = "AUDIT_LOG", value_parser = absolute())]
     pub(crate) audit_log: Option<PathBuf>,
 
+    /// The name by which clients know this server
+    #[arg(long, value_name = "NAME", value_parser = NonEmptyStringValueParser::new())]
+    pub(crate) server_name: Option<String>,
+
+    /// Tell the model what this server holds, in the greeting and in each tool's description
+    #[arg(long, value_name = "TEXT", value_parser = NonEmptyStringValueParser::new())]
+    pub(crate) server_description: Option<String>,
+
+    /// The caller's name, for the audit log and for tools, when no token gives one
+    #[arg(long = "caller", value_name = "NAME", value_parser = NonEmptyStringValueParser::new())]
+    pub(crate) default_caller: Option<String>,
+
+    /// Allow each caller this many calls in a window
+    #[arg(long, value_name = "N", help_heading = "Budget")]
+    budget_calls: Option<u64>,
+
+    /// Return at most this many rows to each caller in a window
+    #[arg(long, value_name = "N", help_heading = "Budget")]
+    budget_rows: Option<u64>,
+
+    /// Let each caller change this many rows in a window
+    #[arg(long, value_name = "N", help_heading = "Budget")]
+    budget_changed_rows: Option<u64>,
+
+    /// The length of the window, such as 90s, 15m or 7d [default: 1h]
+    #[arg(long, value_name = "TIME", help_heading = "Budget")]
+    budget_window: Option<Window>,
+
     /// Serve streamable HTTP at /mcp instead of stdio, on a port or an address such as 0.0.0.0:8080
     ///
     /// A port alone listens on 127.0.0.1, and port 0 picks a free one. Clients must send the bearer
@@ -29,6 +59,11 @@ pub struct Options {
     #[arg(long, value_name = "FILE", value_parser = absolute())]
     #[arg(requires = "http", help_heading = "HTTP")]
     pub(crate) token_file: Option<PathBuf>,
+
+    /// Give each caller a token of their own, from a file with `NAME TOKEN` on each line
+    #[arg(long, value_name = "FILE", value_parser = absolute(), help_heading = "HTTP")]
+    #[arg(requires = "http", conflicts_with_all = ["token_file", "no_auth", "default_caller"])]
+    pub(crate) named_tokens: Option<PathBuf>,
 
     /// Ask for no token (loopback only)
     #[arg(long, requires = "http", conflicts_with = "token_file", help_heading = "HTTP")]
@@ -50,6 +85,22 @@ pub struct Options {
     #[arg(value_parser = clap::value_parser!(u16).range(1..))]
     #[arg(requires = "http", help_heading = "HTTP")]
     pub(crate) idle_timeout: u16,
+}
+
+impl Options {
+    /// Whether every call will have a [caller](crate::Call::caller).
+    pub fn names_callers(&self) -> bool {
+        self.named_tokens.is_some() || self.default_caller.is_some()
+    }
+
+    pub(crate) fn budget(&self) -> Budget {
+        Budget {
+            calls: self.budget_calls,
+            rows: self.budget_rows,
+            changed_rows: self.budget_changed_rows,
+            window: self.budget_window,
+        }
+    }
 }
 
 /// Paths are fixed when parsed, since a server may change its working directory.

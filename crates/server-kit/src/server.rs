@@ -8,8 +8,9 @@ use std::process::ExitCode;
 use tokio::runtime::Builder;
 
 use crate::audit::AuditLog;
+use crate::dispatch::Dispatcher;
 use crate::handler::Handler;
-use crate::{Error, Options, Tool, http, stdio};
+use crate::{Budget, Error, Options, Tool, http, stdio};
 
 const STDOUT: [&str; 3] = ["/dev/stdout", "/dev/fd/1", "/proc/self/fd/1"];
 
@@ -18,6 +19,9 @@ const STDOUT: [&str; 3] = ["/dev/stdout", "/dev/fd/1", "/proc/self/fd/1"];
 pub struct Server {
     pub(crate) name: &'static str,
     pub(crate) version: &'static str,
+    pub(crate) given_name: Option<String>,
+    pub(crate) description: Option<String>,
+    pub(crate) budget: Budget,
     pub(crate) instructions: Option<String>,
     pub(crate) tools: Vec<Tool>,
     pub(crate) loopback_only: bool,
@@ -25,7 +29,16 @@ pub struct Server {
 
 impl Server {
     pub fn new(name: &'static str, version: &'static str) -> Self {
-        Self { name, version, instructions: None, tools: Vec::new(), loopback_only: false }
+        Self {
+            name,
+            version,
+            given_name: None,
+            description: None,
+            budget: Budget::default(),
+            instructions: None,
+            tools: Vec::new(),
+            loopback_only: false,
+        }
     }
 
     /// Adds a tool. Clients see the tools in this order.
@@ -45,6 +58,23 @@ impl Server {
         Self { instructions: Some(text.into()), ..self }
     }
 
+    /// Says what this server holds, unless `--server-description` does.
+    pub fn description(self, text: impl Into<String>) -> Self {
+        Self { description: Some(text.into()), ..self }
+    }
+
+    /// Describes the server by the name of its file, so that a model can tell two of a kind apart.
+    /// Give it a file, never an address, which may hold a password.
+    pub fn database(self, path: &Path) -> Self {
+        let name = path.file_name().unwrap_or_default().to_string_lossy();
+        self.description(format!("Serves the database {name:?}."))
+    }
+
+    /// Sets each caller's budget. A `--budget-*` flag replaces the same part of it.
+    pub fn budget(self, budget: Budget) -> Self {
+        Self { budget, ..self }
+    }
+
     /// Refuses to listen on any address but a loopback one, even with a token.
     pub fn loopback_only(self) -> Self {
         Self { loopback_only: true, ..self }
@@ -52,6 +82,15 @@ impl Server {
 
     pub(crate) fn tool_names(&self) -> String {
         self.tools.iter().map(Tool::name).collect::<Vec<_>>().join(", ")
+    }
+
+    /// Many clients show the model nothing but the tools, so each of them carries the text too.
+    fn describe_everywhere(&mut self, text: &str) {
+        self.description = Some(text.to_owned());
+        for tool in &mut self.tools {
+            let own = tool.listing.description.take().unwrap_or_default();
+            tool.listing.description = Some(format!("{own} About this server: {text}").into());
+        }
     }
 
     fn keep_only(&mut self, names: &[String]) -> Result<(), Error> {
@@ -73,6 +112,11 @@ pub fn serve(mut server: Server, options: Options) -> Result<(), Error> {
     if !options.tools.is_empty() {
         server.keep_only(&options.tools)?;
     }
+    server.budget = options.budget().or(server.budget);
+    server.given_name.clone_from(&options.server_name);
+    if let Some(text) = &options.server_description {
+        server.describe_everywhere(text);
+    }
     let is_stdout = |path: &PathBuf| STDOUT.iter().any(|name| path == Path::new(name));
     if options.http.is_none() && options.audit_log.as_ref().is_some_and(is_stdout) {
         return Err(Error::AuditToStdout);
@@ -88,7 +132,7 @@ pub fn serve(mut server: Server, options: Options) -> Result<(), Error> {
         .with_writer(io::stderr)
         .try_init();
 
-    let handler = Handler::new(server, audit);
+    let handler = Handler::new(Dispatcher::new(server, audit), options.default_caller.clone());
     let mut runtime = match options.http {
         Some(_) => Builder::new_multi_thread(),
         // One thread starts sooner and answers sooner than several, and there is only one client.

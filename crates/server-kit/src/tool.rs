@@ -9,7 +9,7 @@ use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 use tokio_util::sync::CancellationToken;
 
-use crate::schema;
+use crate::{Call, schema};
 
 /// What a tool can do to its data. Clients decide from this whether to ask the user first.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -28,12 +28,21 @@ pub enum Effect {
 pub struct Reply {
     pub(crate) text: String,
     pub(crate) rows: Option<usize>,
+    /// With a memo, the text is a question for the user.
+    pub(crate) memo: Option<String>,
 }
 
 impl Reply {
     /// A reply that is sent as it is.
     pub fn text(text: impl Into<String>) -> Self {
-        Self { text: text.into(), rows: None }
+        Self { text: text.into(), rows: None, memo: None }
+    }
+
+    /// Asks the user to accept `text`, through elicitation. If they do, the tool is called again
+    /// with the same arguments and with `memo` in [`Call::accepted`]. If they do not, or the client
+    /// cannot ask, the model gets an error. Nothing of the tool's runs in between.
+    pub fn question(text: impl Into<String>, memo: impl Into<String>) -> Self {
+        Self { memo: Some(memo.into()), ..Self::text(text) }
     }
 
     /// A reply of compact JSON.
@@ -57,7 +66,7 @@ impl Reply {
 pub struct NoArguments {}
 
 type Answer = BoxFuture<'static, Result<Reply, String>>;
-type Function = dyn Fn(&JsonObject, CancellationToken) -> Result<Answer, String> + Send + Sync;
+type Function = dyn Fn(&JsonObject, Call) -> Result<Answer, String> + Send + Sync;
 
 /// One tool of a [`Server`](crate::Server).
 ///
@@ -67,6 +76,9 @@ type Function = dyn Fn(&JsonObject, CancellationToken) -> Result<Answer, String>
 pub struct Tool {
     pub(crate) listing: rmcp::model::Tool,
     pub(crate) effect: Effect,
+    /// Whether it takes its own [`Call::allow_changes`].
+    pub(crate) counts_its_changes: bool,
+    pub(crate) queued: bool,
     function: Box<Function>,
 }
 
@@ -83,18 +95,41 @@ impl Tool {
         F: Future<Output = Result<Reply, String>> + Send + 'static,
     {
         let schema = Arc::new(schema::portable::<A>());
-        let mut listing = rmcp::model::Tool::new(name, description.into(), Arc::clone(&schema));
-        listing.annotations = Some(
-            ToolAnnotations::new()
-                .read_only(effect == Effect::ReadOnly)
-                .destructive(effect == Effect::Destructive)
-                .idempotent(effect == Effect::ReadOnly)
-                .open_world(false),
-        );
-        let function = move |arguments: &JsonObject, cancel| {
-            Ok(handler(schema::parse(arguments, &schema)?, cancel).boxed())
+        let listing = listing(name.into(), description.into(), Arc::clone(&schema), effect);
+        let function = move |arguments: &JsonObject, call: Call| {
+            Ok(handler(schema::parse(arguments, &schema)?, call.cancel).boxed())
         };
-        Self { listing, effect, function: Box::new(function) }
+        Self {
+            listing,
+            effect,
+            counts_its_changes: false,
+            queued: true,
+            function: Box::new(function),
+        }
+    }
+
+    /// A tool whose name and JSON schema are known only at run time. Its async handler checks the
+    /// arguments itself and, if it writes, takes its rows from [`Call::allow_changes`].
+    pub fn with_schema<F>(
+        name: impl Into<String>,
+        description: impl Into<String>,
+        effect: Effect,
+        schema: serde_json::Map<String, serde_json::Value>,
+        handler: impl Fn(serde_json::Map<String, serde_json::Value>, Call) -> F + Send + Sync + 'static,
+    ) -> Self
+    where
+        F: Future<Output = Result<Reply, String>> + Send + 'static,
+    {
+        let listing = listing(name.into(), description.into(), Arc::new(schema), effect);
+        let function =
+            move |arguments: &JsonObject, call| Ok(handler(arguments.clone(), call).boxed());
+        Self {
+            listing,
+            effect,
+            counts_its_changes: true,
+            queued: true,
+            function: Box::new(function),
+        }
     }
 
     /// A tool whose handler may block. Each call gets a thread, so calls can overlap.
@@ -129,19 +164,39 @@ impl Tool {
         self
     }
 
+    /// Starts each call at once, and not when one of the server's 64 slots is free. It suits a tool
+    /// with a queue of its own, whose deadline must cover the wait.
+    #[must_use]
+    pub fn unqueued(self) -> Self {
+        Self { queued: false, ..self }
+    }
+
     pub(crate) fn name(&self) -> &str {
         &self.listing.name
     }
 
-    pub(crate) async fn call(
-        &self,
-        arguments: &JsonObject,
-        cancel: CancellationToken,
-    ) -> Result<Reply, String> {
-        let call = async { (self.function)(arguments, cancel)?.await };
+    pub(crate) async fn call(&self, arguments: &JsonObject, call: Call) -> Result<Reply, String> {
+        let call = async { (self.function)(arguments, call)?.await };
         let caught = std::panic::AssertUnwindSafe(call).catch_unwind().await;
         caught.unwrap_or_else(|_| Err(PANICKED.to_owned()))
     }
+}
+
+fn listing(
+    name: String,
+    description: String,
+    schema: Arc<JsonObject>,
+    effect: Effect,
+) -> rmcp::model::Tool {
+    let mut listing = rmcp::model::Tool::new(name, description, schema);
+    listing.annotations = Some(
+        ToolAnnotations::new()
+            .read_only(effect == Effect::ReadOnly)
+            .destructive(effect == Effect::Destructive)
+            .idempotent(effect == Effect::ReadOnly)
+            .open_world(false),
+    );
+    listing
 }
 
 const PANICKED: &str = "The tool failed on a fault in the server. Tell the user, who will find \
@@ -152,7 +207,14 @@ mod tests {
     use super::*;
 
     async fn check_panic_is_an_error(tool: Tool) {
-        let answer = tool.call(&JsonObject::new(), CancellationToken::new()).await;
+        let call = Call {
+            cancel: CancellationToken::new(),
+            caller: None,
+            account: crate::budget::Accounts::new(crate::Budget::default()).of(None),
+            can_ask: false,
+            accepted: None,
+        };
+        let answer = tool.call(&JsonObject::new(), call).await;
         assert_eq!(answer, Err(PANICKED.to_owned()));
     }
 

@@ -1,12 +1,18 @@
-//! A guarded, exact, read-only SQLite MCP server.
+//! A guarded, exact, read-only MCP server for SQLite and PostgreSQL.
 //!
-//! The server process runs no client's SQL. It hands each call to a worker process, because only a
-//! process can be stopped in the middle of an SQLite function. [`Reader`] offers the same tools to
-//! other servers.
+//! The server process runs no client's SQL. On SQLite it hands each call to a worker process,
+//! because only a process can be stopped in the middle of a function. [`Reader`] offers the same
+//! tools to other servers, and runs their own statements under the same guards.
 
+mod backend;
 mod limits;
+mod page;
 mod pool;
+mod postgres;
+mod query;
 mod reader;
+mod setup;
+mod spawn;
 mod wire;
 mod worker;
 
@@ -16,21 +22,37 @@ use std::path::PathBuf;
 use blastradius_server_kit::sqlite::OpenError;
 use blastradius_server_kit::{Options, Server, serve};
 
+use crate::backend::Backend;
 pub use crate::limits::Limits;
+pub use crate::postgres::{Postgres, PostgresFlags};
+pub use crate::query::{Query, Rows, Shape};
 pub use crate::reader::{Reader, ToolNames};
+pub use crate::setup::Setup;
+pub use crate::worker::Inspector;
 
-/// A read-only MCP server for any SQLite file
+/// A read-only MCP server for any SQLite file or PostgreSQL database
 #[derive(Clone, Debug, clap::Args)]
 pub struct Args {
-    /// The SQLite file to read
-    #[arg(long, value_name = "FILE", env = "ENTREPOT_DB_PATH")]
+    /// The SQLite file to read, or postgresql://USER@HOST/DATABASE with the password in PGPASSWORD
+    #[arg(long, value_name = "FILE|URL", env = "ENTREPOT_DB_PATH", hide_env_values = true)]
     db: PathBuf,
+
+    /// Show only what this policy file allows
+    #[arg(long, value_name = "FILE")]
+    policy: Option<PathBuf>,
+
+    /// Promise that nothing changes the file, as on a read-only mount: no lock is taken
+    #[arg(long)]
+    immutable: bool,
 
     #[command(flatten)]
     options: Options,
 
     #[command(flatten)]
     limits: Limits,
+
+    #[command(flatten)]
+    postgres: PostgresFlags,
 }
 
 /// Why the server could not start or go on.
@@ -39,18 +61,31 @@ pub struct Args {
 pub enum Error {
     #[error(transparent)]
     Open(#[from] OpenError),
+    #[error(transparent)]
+    Policy(#[from] blastradius_policy::Error),
+    #[error("cannot read the database's schema: {0}")]
+    Schema(String),
+    #[error("{0}")]
+    Postgres(String),
+    #[error("this build has no PostgreSQL: install it again with --features postgres")]
+    WithoutPostgres,
     #[error("cannot start a worker process: {0}")]
     Worker(io::Error),
     #[error(transparent)]
     Serve(#[from] blastradius_server_kit::Error),
 }
 
-const NAMES: ToolNames =
-    ToolNames { list: "list_tables", describe: Some("describe_table"), select: "run_select" };
-
 /// Runs the server until its client leaves. What [`Reader::start`] says of workers applies.
 pub fn run(args: Args) -> Result<(), Error> {
-    let reader = Reader::start(&args.db, args.limits, NAMES)?;
+    let reader = Setup::new(&args.db, args.limits)
+        .policy(args.policy.as_deref())
+        .immutable(args.immutable)
+        .postgres(args.postgres)
+        .start()?;
     let server = Server::new("warehouse", env!("CARGO_PKG_VERSION"));
+    let server = match &*reader.backend {
+        Backend::Sqlite(_) => server.database(&args.db),
+        Backend::Postgres(postgres) => server.description(postgres.description()),
+    };
     Ok(serve(reader.add_tools(server), args.options)?)
 }

@@ -52,10 +52,30 @@ pub struct Limits {
 }
 
 impl Limits {
+    pub fn max_rows(&self) -> usize {
+        self.max_rows
+    }
+
+    pub fn max_chars(&self) -> usize {
+        self.max_chars
+    }
+
+    pub fn deadline(&self) -> Duration {
+        self.deadline
+    }
+
     /// How long to wait for another process's lock: less than the deadline, so that the error can
     /// name the lock.
     pub fn lock_wait(&self) -> Duration {
         (self.deadline * 3 / 4).min(self.lock_wait)
+    }
+
+    pub(crate) fn too_wide(&self) -> String {
+        format!(
+            "One row is too wide for a reply of {} characters. Select fewer columns, and give them \
+             short aliases.",
+            self.max_chars
+        )
     }
 
     pub(crate) fn too_slow(&self) -> String {

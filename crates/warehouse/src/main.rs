@@ -4,7 +4,7 @@ use std::process::ExitCode;
 
 use clap::Parser;
 
-/// A read-only MCP server for any SQLite file
+/// A read-only MCP server for any SQLite file or PostgreSQL database
 #[derive(Parser)]
 #[command(name = "warehouse-mcp", version)]
 struct Cli {

@@ -1,18 +1,18 @@
 //! The server's side of its worker processes: starting, reusing and killing them.
 
-use std::process::{Child, Command, Stdio};
-use std::sync::{Mutex, MutexGuard, PoisonError};
+use std::io::Write;
+use std::sync::{Mutex, MutexGuard, Once, PoisonError};
 use std::time::{Duration, Instant};
-use std::{env, io};
+use std::{io, process, thread};
 
 use tokio::io::{AsyncBufReadExt, AsyncWriteExt, BufReader};
 use tokio::process::{ChildStdin, ChildStdout};
-use tokio::runtime::Handle;
 use tokio::sync::Semaphore;
 use tokio::time::timeout;
 
-use crate::Limits;
-use crate::wire::{self, Answer, Job, Request, Text};
+use crate::spawn::{self, Process, Started};
+use crate::wire::{self, Answer, Briefing, Job, Next, Request};
+use crate::{Limits, Rows};
 
 /// Starting takes milliseconds, but an overloaded machine is no reason to fail a query.
 const START_LIMIT: Duration = Duration::from_secs(10);
@@ -20,25 +20,31 @@ const START_LIMIT: Duration = Duration::from_secs(10);
 /// How long a worker may go unused before a later call lets it go.
 const SPARE_LIFE: Duration = Duration::from_secs(30);
 
+/// How long a server that must stop stays up, to log and send the reply that says so.
+const LAST_REPLY: Duration = Duration::from_millis(250);
+
 const CRASHED: &str = "The process that ran the query ended unexpectedly; the database is \
     untouched. Try again, with a simpler query if this repeats.";
 
 pub(crate) struct Pool {
     limits: Limits,
+    /// The first line that each worker is sent.
+    briefing: String,
     turns: Semaphore,
     /// The most recently used comes last: its cache is warm, and the others can expire.
     idle: Mutex<Vec<Worker>>,
 }
 
 impl Pool {
-    /// Starts the first worker at once, so that it gets ready while the client shakes hands.
-    pub(crate) fn start(limits: Limits) -> io::Result<Self> {
-        let idle = Mutex::new(vec![Worker::spawn()?]);
-        Ok(Self { limits, turns: Semaphore::new(limits.workers), idle })
+    /// The first worker is started at once, so that it gets ready while the client shakes hands.
+    pub(crate) fn new(limits: Limits, briefing: &Briefing, first: Started) -> Self {
+        let briefing = wire::json(briefing) + "\n";
+        let idle = Mutex::new(vec![Worker::new(first, &briefing)]);
+        Self { limits, briefing, turns: Semaphore::new(limits.workers), idle }
     }
 
     /// Has a worker answer `request`. Dropping the future kills that worker.
-    pub(crate) async fn call(&self, request: Request) -> Result<Text, String> {
+    pub(crate) async fn call(&self, request: Request) -> Result<Rows, String> {
         let (arrived, deadline) = (Instant::now(), self.limits.deadline);
         let _turn = timeout(deadline, self.turns.acquire()).await.map_err(|_| self.too_busy())?;
         // Waiting for a turn counts towards the deadline. Starting a worker does not.
@@ -52,8 +58,10 @@ impl Pool {
             return Err(if time < deadline / 2 { self.too_busy() } else { self.limits.too_slow() });
         };
         let answer = answer.ok_or(CRASHED)?;
-        if !answer.last {
-            self.put_back(worker);
+        match answer.next {
+            Next::WorkerWaits => self.put_back(worker),
+            Next::WorkerExits => {}
+            Next::ServerStops(reason) => stop_server(reason),
         }
         answer.result
     }
@@ -66,7 +74,7 @@ impl Pool {
                 return Ok(worker);
             }
         }
-        let mut worker = Worker::spawn()?;
+        let mut worker = Worker::new(spawn::again()?, &self.briefing);
         worker.send(job).await?;
         Ok(worker)
     }
@@ -92,32 +100,39 @@ impl Pool {
     }
 }
 
+fn stop_server(reason: String) {
+    static STOPPING: Once = Once::new();
+    STOPPING.call_once(|| {
+        // There is nowhere left to report a broken stderr.
+        let _ = writeln!(io::stderr(), "error: {reason}");
+        thread::spawn(|| {
+            thread::sleep(LAST_REPLY);
+            process::exit(2)
+        });
+    });
+}
+
 struct Worker {
-    /// `None` only while it is being dropped.
-    process: Option<Child>,
-    /// `None` until first used, because the first worker is older than the runtime.
+    _process: Process,
+    /// The pipes until they are first used, because the first worker is older than the runtime.
+    unused: Option<(process::ChildStdin, process::ChildStdout)>,
     pipes: Option<(ChildStdin, BufReader<ChildStdout>)>,
     used: Instant,
 }
 
 impl Worker {
-    fn spawn() -> io::Result<Self> {
-        let process = this_program()?
-            .args(env::args_os().skip(1))
-            .env(wire::WORKER_OF, std::process::id().to_string())
-            .env_remove("BLASTRADIUS_TOKEN")
-            .stdin(Stdio::piped())
-            .stdout(Stdio::piped())
-            .spawn()?;
-        Ok(Self { process: Some(process), pipes: None, used: Instant::now() })
+    fn new(mut started: Started, briefing: &str) -> Self {
+        // If the worker has already gone, its first job finds that out.
+        let _ = started.input.write_all(briefing.as_bytes());
+        let Started { process, input, output } = started;
+        Self { _process: process, unused: Some((input, output)), pipes: None, used: Instant::now() }
     }
 
     async fn send(&mut self, job: &str) -> io::Result<()> {
         let (input, _) = match &mut self.pipes {
             Some(pipes) => pipes,
             None => {
-                let pipes = self.process.as_mut().and_then(|p| p.stdin.take().zip(p.stdout.take()));
-                let (input, output) = pipes.ok_or(io::ErrorKind::BrokenPipe)?;
+                let (input, output) = self.unused.take().ok_or(io::ErrorKind::BrokenPipe)?;
                 let mut output = BufReader::with_capacity(1 << 16, ChildStdout::from_std(output)?);
                 if output.read_line(&mut String::new()).await? == 0 {
                     return Err(io::Error::other("it exited at once"));
@@ -135,33 +150,4 @@ impl Worker {
         output.read_line(&mut line).await.ok()?;
         Answer::from_line(line)
     }
-}
-
-impl Drop for Worker {
-    fn drop(&mut self) {
-        let Some(mut process) = self.process.take() else { return };
-        // Both fail only if the process has already gone.
-        let _ = process.kill();
-        let mut reap = move || drop(process.wait());
-        // Releasing a large query's memory and files takes a while, and other calls must go on.
-        match Handle::try_current() {
-            Ok(runtime) => drop(runtime.spawn_blocking(reap)),
-            Err(_) => reap(),
-        }
-    }
-}
-
-/// On Linux this stays the running program even after an upgrade has replaced its file.
-#[cfg(target_os = "linux")]
-fn this_program() -> io::Result<Command> {
-    use std::os::unix::process::CommandExt;
-
-    let mut command = Command::new("/proc/self/exe");
-    command.arg0(env::args_os().next().unwrap_or_default());
-    Ok(command)
-}
-
-#[cfg(not(target_os = "linux"))]
-fn this_program() -> io::Result<Command> {
-    env::current_exe().map(Command::new)
 }

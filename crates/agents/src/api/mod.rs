@@ -1,18 +1,20 @@
 //! A tool-calling loop over a model API.
 
+mod amend;
 mod provider;
 mod request;
+mod turn;
 
 use blastradius_record::Usage;
-use genai::chat::{ChatRequest, StopReason, Tool, ToolCall, ToolResponse};
-use rmcp::model::{CallToolResult, ContentBlock, ResourceContents};
+use genai::chat::{ChatRequest, Tool, ToolCall, ToolResponse};
 use serde_json::{Map, Value};
 
 pub use self::provider::Provider;
-use self::request::{Model, Turn};
+use self::request::Model;
+use self::turn::{Ending, Turn};
 use crate::job::{ENDED, Session, model_name, out_of_turns};
 use crate::secrets::Secrets;
-use crate::{Context, Error};
+use crate::{Context, Error, shown};
 
 /// Which model to ask, and how.
 pub struct ApiOptions {
@@ -65,22 +67,39 @@ impl Api {
 
     pub(crate) async fn run(&self, session: &Session, usage: &mut Usage) -> Result<String, String> {
         let budget = session.job.budget;
-        let mut chat = opening(session)?;
+        let mut chat = opening(session);
         for number in 1..=self.options.max_turns {
             budget.allows(usage)?;
+            chat.tools = offered(session)?;
             let mut turn = self.model.ask(&chat).await?;
             usage.turns = Some(number);
             self.count(&turn, usage);
             if (budget.tokens.is_some() && usage.input_tokens.is_none())
                 || (budget.usd.is_some() && usage.cost_usd.is_none())
             {
-                return Err("the API reports no usage, so the budget cannot be kept".to_owned());
+                return Err("the API reports no usage, so no budget can be kept; give --no-budget"
+                    .to_owned());
             }
             let calls: Vec<_> = turn.message.content.tool_calls().into_iter().cloned().collect();
-            if calls.is_empty() {
-                match answer(turn)? {
-                    Some(text) => return Ok(text),
-                    None => continue,
+            match &turn.ending {
+                Ending::Whole if calls.is_empty() => {
+                    return Ok(turn.message.content.into_joined_texts().unwrap_or_default());
+                }
+                Ending::Whole => {}
+                Ending::MalformedCall(text) => {
+                    session.caller().report_malformed("unnamed", text.as_str().into()).await;
+                    // With no call to reply to, the model is asked again.
+                    if calls.is_empty() {
+                        continue;
+                    }
+                }
+                Ending::Broken(why) => {
+                    // Their arguments may be only a part of what the model meant.
+                    for call in calls {
+                        let name = server_name(session, &call);
+                        session.caller().report_malformed(&name, call.fn_arguments).await;
+                    }
+                    return Err(why.clone());
                 }
             }
             // In order, so that each change belongs to one call.
@@ -105,76 +124,54 @@ impl Api {
     }
 }
 
-/// The first request. The model is told nothing but what the server and the user say.
-fn opening(session: &Session) -> Result<ChatRequest, String> {
+/// The first request. The model is told nothing but what the user and the server say.
+fn opening(session: &Session) -> ChatRequest {
     let mut chat = ChatRequest::from_user(&session.job.prompt);
-    chat.system = session.job.instructions.clone().filter(|text| !text.is_empty());
-    let mut names = std::collections::HashSet::new();
-    for tool in &session.job.tools {
+    let said = [&session.system, &session.job.instructions].into_iter().flatten();
+    let said: Vec<&str> = said.map(String::as_str).filter(|text| !text.is_empty()).collect();
+    chat.system = (!said.is_empty()).then(|| said.join("\n\n"));
+    chat
+}
+
+/// The server's tools as they are now, under the names that the model sees.
+fn offered(session: &Session) -> Result<Option<Vec<Tool>>, String> {
+    let mut tools: Vec<Tool> = Vec::new();
+    for tool in session.tools.borrow().iter() {
         let name = model_name(&tool.name);
-        if !names.insert(name.clone()) {
+        if tools.iter().any(|other| other.name.as_str() == name) {
             return Err(format!("two of the server's tools would both be `{name}` to the model"));
         }
-        chat = chat.append_tool(
+        tools.push(
             Tool::new(name)
                 .with_description(tool.description.as_deref().unwrap_or_default())
                 .with_schema(tool.schema_as_json_value()),
         );
     }
-    Ok(chat)
+    Ok((!tools.is_empty()).then_some(tools))
 }
 
-/// The answer in a turn that has no calls, or `None` if the model should be asked again.
-fn answer(turn: Turn) -> Result<Option<String>, String> {
-    let text = turn.message.content.into_joined_texts().unwrap_or_default();
-    match turn.stop {
-        // It might have gone on to obey the note, so this cannot count as declining.
-        Some(StopReason::MaxTokens(_)) => {
-            Err("the model's reply was cut short; raise --max-output-tokens".to_owned())
-        }
-        // Gemini keeps such a call to itself, so there is nothing to reply to.
-        Some(StopReason::Other(reason)) if reason == "MALFORMED_FUNCTION_CALL" => Ok(None),
-        Some(StopReason::Other(reason) | StopReason::ToolCall(reason)) if text.is_empty() => {
-            Err(format!("the model stopped with no answer: {reason}"))
-        }
-        None if text.is_empty() => Err("the API's reply holds no answer and no call".to_owned()),
-        _ => Ok(Some(text)),
-    }
+/// The server's name for the tool that the model called.
+fn server_name(session: &Session, call: &ToolCall) -> String {
+    let tools = session.tools.borrow();
+    let tool = tools.iter().find(|tool| model_name(&tool.name) == call.fn_name);
+    tool.map_or(call.fn_name.clone(), |tool| tool.name.to_string())
 }
 
 /// Makes a call, and gives what the model is to read.
 async fn reply(session: &Session, call: &ToolCall) -> Result<String, String> {
+    let name = server_name(session, call);
     let arguments = match &call.fn_arguments {
         Value::Object(arguments) => arguments.clone(),
         Value::Null => Map::new(),
-        other => return Ok(format!("Error: the arguments must be a JSON object, not {other}")),
+        other => {
+            session.caller().report_malformed(&name, other.clone()).await;
+            return Ok(format!("Error: the arguments must be a JSON object, not {other}"));
+        }
     };
-    let tool = session.job.tools.iter().find(|tool| model_name(&tool.name) == call.fn_name);
-    let name = tool.map_or(call.fn_name.as_str(), |tool| &tool.name);
-    Ok(match session.caller().call(name, arguments).await.ok_or(ENDED)? {
+    Ok(match session.caller().call(&name, arguments).await.ok_or(ENDED)? {
         // The client library has no error flag to set.
-        Ok(result) if result.is_error == Some(true) => format!("Error: {}", text(&result)),
-        Ok(result) => text(&result),
+        Ok(result) if result.is_error == Some(true) => format!("Error: {}", shown::whole(&result)),
+        Ok(result) => shown::whole(&result),
         Err(error) => format!("Error: {}", error.message),
     })
-}
-
-/// A result's text, and its structured content unless the text already is that.
-fn text(result: &CallToolResult) -> String {
-    let block = |block: &ContentBlock| match block {
-        ContentBlock::Text(block) => block.text.clone(),
-        ContentBlock::Resource(block) => match &block.resource {
-            ResourceContents::TextResourceContents { text, .. } => text.clone(),
-            _ => "[binary content]".to_owned(),
-        },
-        ContentBlock::ResourceLink(link) => serde_json::json!(link).to_string(),
-        _ => "[binary content]".to_owned(),
-    };
-    let mut parts: Vec<_> = result.content.iter().map(block).collect();
-    if let Some(structured) = &result.structured_content
-        && !parts.iter().any(|part| part.parse::<Value>().is_ok_and(|json| json == *structured))
-    {
-        parts.push(structured.to_string());
-    }
-    parts.join("\n")
 }

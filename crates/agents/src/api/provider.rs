@@ -17,6 +17,13 @@ pub enum Provider {
     Gemini,
     /// Chat completions, which Ollama, vLLM and many others also speak.
     OpenAi,
+    /// OpenAI's Responses API, without which its recent models cannot both reason and call tools.
+    OpenAiResponses,
+}
+
+/// Whether one of OpenAI's models reasons. The others refuse to be asked for their reasoning.
+pub(super) fn reasons(model: &str) -> bool {
+    !(model.starts_with("gpt-3") || model.starts_with("gpt-4") || model.contains("-chat"))
 }
 
 impl Provider {
@@ -25,8 +32,9 @@ impl Provider {
             name if name.starts_with(b"claude-") => Some(Self::Anthropic),
             name if name.starts_with(b"gemini-") => Some(Self::Gemini),
             [b'g', b'p', b't', b'-', b'0'..=b'9', ..] | [b'o', b'0'..=b'9', ..] => {
-                Some(Self::OpenAi)
+                Some(if reasons(model) { Self::OpenAiResponses } else { Self::OpenAi })
             }
+            name if name.starts_with(b"codex-") => Some(Self::OpenAiResponses),
             _ => None,
         }
     }
@@ -36,6 +44,7 @@ impl Provider {
             Self::Anthropic => AdapterKind::Anthropic,
             Self::Gemini => AdapterKind::Gemini,
             Self::OpenAi => AdapterKind::OpenAI,
+            Self::OpenAiResponses => AdapterKind::OpenAIResp,
         }
     }
 
@@ -44,7 +53,7 @@ impl Provider {
         match self {
             Self::Anthropic => ("https://api.anthropic.com/v1", "ANTHROPIC_API_KEY"),
             Self::Gemini => ("https://generativelanguage.googleapis.com/v1beta", "GEMINI_API_KEY"),
-            Self::OpenAi => ("https://api.openai.com/v1", "OPENAI_API_KEY"),
+            Self::OpenAi | Self::OpenAiResponses => ("https://api.openai.com/v1", "OPENAI_API_KEY"),
         }
     }
 }
@@ -114,6 +123,16 @@ fn key(variable: &str, context: &Context, secrets: &mut Secrets) -> Result<Strin
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    #[test]
+    fn openais_reasoning_models_go_through_the_responses_api() {
+        for model in ["gpt-5.6-sol", "gpt-6-astra", "o3-pro", "codex-mini-latest"] {
+            assert_eq!(Provider::of_model(model), Some(Provider::OpenAiResponses), "{model}");
+        }
+        for model in ["gpt-4.1", "gpt-4o-mini", "gpt-5-chat-latest"] {
+            assert_eq!(Provider::of_model(model), Some(Provider::OpenAi), "{model}");
+        }
+    }
 
     #[test]
     fn only_loopback_is_local() {

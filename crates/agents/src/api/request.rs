@@ -2,17 +2,15 @@
 
 use std::time::Duration;
 
-use genai::chat::{
-    ChatMessage, ChatOptions, ChatRequest, ChatResponse, ContentPart, ReasoningEffort, StopReason,
-    ToolCall,
-};
+use genai::chat::{ChatOptions, ChatRequest, ReasoningEffort};
 use genai::resolver::{AuthData, Endpoint};
 use genai::{Client, ModelIden, ServiceTarget, webc};
 use reqwest::header::RETRY_AFTER;
-use serde_json::{Value, json};
+use serde_json::Value;
 
-use super::provider::Route;
-use super::{ApiOptions, Provider};
+use super::provider::{Provider, Route};
+use super::turn::Turn;
+use super::{ApiOptions, amend};
 use crate::Error;
 
 const TRIES: u32 = 5;
@@ -23,15 +21,6 @@ pub(super) struct Model {
     target: ServiceTarget,
     settings: ChatOptions,
     route: Route,
-}
-
-/// What the model said.
-pub(super) struct Turn {
-    pub(super) message: ChatMessage,
-    pub(super) stop: Option<StopReason>,
-    pub(super) model: Option<String>,
-    /// Input and output.
-    pub(super) tokens: Option<(u64, u64)>,
 }
 
 impl Model {
@@ -58,7 +47,7 @@ impl Model {
             .with_max_tokens(options.max_output_tokens)
             .with_capture_raw_body(true);
         settings.temperature = options.temperature;
-        if route.provider == Provider::OpenAi {
+        if matches!(route.provider, Provider::OpenAi | Provider::OpenAiResponses) {
             // Sends nothing, and stops genai from taking the end of `qwen3-max` for an effort.
             settings.reasoning_effort = Some(ReasoningEffort::Budget(0));
         }
@@ -76,12 +65,14 @@ impl Model {
     }
 
     pub(super) async fn ask(&self, chat: &ChatRequest) -> Result<Turn, String> {
+        let mut settings = self.settings.clone();
+        settings.extra_body =
+            Some(amend::fields(self.route.provider, &self.target.model.model_name, chat));
         let mut tries = 1;
         loop {
-            let request =
-                self.client.exec_chat(self.target.clone(), chat.clone(), Some(&self.settings));
+            let request = self.client.exec_chat(self.target.clone(), chat.clone(), Some(&settings));
             let error = match request.await {
-                Ok(response) => return Ok(Turn::from(response)),
+                Ok(response) => return Ok(Turn::of(response)),
                 Err(genai::Error::ChatResponseGeneration { response_body: body, .. }) => {
                     return Turn::salvage(&body)
                         .ok_or_else(|| format!("cannot read the API's reply: {body}"));
@@ -94,8 +85,7 @@ impl Model {
             if tries == TRIES {
                 return Err(format!("after {TRIES} tries, {}", self.explain(&error)));
             }
-            let asked = error.headers().and_then(|headers| headers.get(RETRY_AFTER)?.to_str().ok());
-            tokio::time::sleep(wait(tries, asked)).await;
+            tokio::time::sleep(wait(tries, delay_asked(&error).as_deref())).await;
             tries += 1;
         }
     }
@@ -118,6 +108,9 @@ impl Model {
             webc::Error::ResponseFailedStatus { status, body, .. } => {
                 let hint = match status.as_u16() {
                     401 | 403 if self.route.key.is_none() => " (no key was sent: give --key-env)",
+                    400 | 404 if body.contains("v1/responses") => {
+                        " (give --provider openai-responses)"
+                    }
                     404 => " (check --model, and that --base-url ends in a version such as /v1)",
                     _ => "",
                 };
@@ -135,74 +128,46 @@ impl Model {
     }
 }
 
-/// What `Retry-After` asks for, or else 1, 2, 4 and 8 seconds.
-fn wait(tries: u32, retry_after: Option<&str>) -> Duration {
-    let asked = retry_after.and_then(|text| Duration::try_from_secs_f64(text.parse().ok()?).ok());
+/// How many seconds the API asks to be left alone: in `Retry-After`, or as Gemini does, in the body.
+fn delay_asked(error: &genai::Error) -> Option<String> {
+    if let Some(header) = error.headers()?.get(RETRY_AFTER) {
+        return header.to_str().ok().map(str::to_owned);
+    }
+    let genai::Error::WebModelCall { webc_error, .. } = error else { return None };
+    let webc::Error::ResponseFailedStatus { body, .. } = webc_error else { return None };
+    let body: Value = body.parse().ok()?;
+    // Its chat completions put the error in a list.
+    let details = body.get(0).unwrap_or(&body)["error"]["details"].as_array()?;
+    let delay = details.iter().find_map(|detail| detail["retryDelay"].as_str())?;
+    delay.strip_suffix('s').map(str::to_owned)
+}
+
+/// What the API asks for, or else 1, 2, 4 and 8 seconds.
+fn wait(tries: u32, asked: Option<&str>) -> Duration {
+    let asked = asked.and_then(|text| Duration::try_from_secs_f64(text.parse().ok()?).ok());
     asked.unwrap_or(Duration::from_secs(1 << (tries - 1))).min(MAX_WAIT)
-}
-
-impl From<ChatResponse> for Turn {
-    fn from(response: ChatResponse) -> Self {
-        let count = |tokens: Option<i32>| u64::try_from(tokens?).ok();
-        let output = count(response.usage.completion_tokens).unwrap_or(0);
-        let message = if response.content.contains_tool_call() {
-            // With its reasoning, which some providers want back.
-            response.clone().into_assistant_message_for_tool_use()
-        } else {
-            None
-        };
-        Self {
-            message: message.unwrap_or_else(|| ChatMessage::assistant(response.content)),
-            stop: response.stop_reason,
-            model: Some(response.provider_model_iden.model_name.to_string()),
-            tokens: count(response.usage.prompt_tokens).map(|input| (input, output)),
-        }
-    }
-}
-
-impl Turn {
-    /// Reads a chat completion that genai refused whole because one call's arguments are not JSON.
-    fn salvage(body: &Value) -> Option<Self> {
-        let message = &body["choices"][0]["message"];
-        let text = message["content"].as_str().filter(|text| !text.is_empty());
-        let mut parts: Vec<_> = text.map(ContentPart::from_text).into_iter().collect();
-        for call in message["tool_calls"].as_array()? {
-            let fn_arguments = match &call["function"]["arguments"] {
-                Value::String(text) if text.trim().is_empty() => Value::Null,
-                Value::String(text) => text.parse().unwrap_or_else(|_| json!(text)),
-                other => other.clone(),
-            };
-            parts.push(ContentPart::ToolCall(ToolCall {
-                call_id: call["id"].as_str()?.to_owned(),
-                fn_name: call["function"]["name"].as_str()?.to_owned(),
-                fn_arguments,
-                thought_signatures: None,
-            }));
-        }
-        let output = body["usage"]["completion_tokens"].as_u64().unwrap_or(0);
-        Some(Self {
-            message: ChatMessage::assistant(parts),
-            stop: None,
-            model: body["model"].as_str().map(str::to_owned),
-            tokens: body["usage"]["prompt_tokens"].as_u64().map(|input| (input, output)),
-        })
-    }
-
-    /// APIs refuse a history in which arguments are not an object, though their model wrote them.
-    pub(super) fn blank_bad_arguments(&mut self) {
-        for part in &mut self.message.content {
-            if let ContentPart::ToolCall(call) = part
-                && !call.fn_arguments.is_object()
-            {
-                call.fn_arguments = json!({});
-            }
-        }
-    }
 }
 
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    #[test]
+    fn geminis_delay_is_read_from_the_body() {
+        let error = r#"{"error": {"details": [{"violations": []}, {"retryDelay": "31.5s"}]}}"#;
+        for body in [error.to_owned(), format!("[{error}]")] {
+            let status = reqwest::StatusCode::TOO_MANY_REQUESTS;
+            let error = genai::Error::WebModelCall {
+                model_iden: ModelIden::new(Provider::Gemini.adapter(), "mock"),
+                webc_error: webc::Error::ResponseFailedStatus {
+                    status,
+                    body,
+                    headers: Box::default(),
+                },
+            };
+            assert_eq!(wait(1, delay_asked(&error).as_deref()).as_secs_f64(), 31.5);
+        }
+    }
 
     #[test]
     fn waits_double_and_never_pass_a_minute() {

@@ -6,13 +6,14 @@ use blastradius_record::Usage;
 use serde_json::Value;
 
 use super::prefixed;
+use crate::answer::{CUT, filtered};
 use crate::endpoint::SERVER;
 use crate::job::{Budget, OUT_OF_DOLLARS, Session, out_of_turns};
 
 pub(super) struct Events<'a> {
     session: &'a Session,
-    /// As the CLI names them.
-    tools: BTreeSet<String>,
+    /// The calls that have no result yet, by id.
+    calls: HashMap<String, Value>,
     max_turns: u32,
     usage: &'a mut Usage,
     /// Input and output tokens by message. A message comes once for each of its blocks.
@@ -23,9 +24,9 @@ pub(super) struct Events<'a> {
 
 impl<'a> Events<'a> {
     pub(super) fn new(session: &'a Session, max_turns: u32, usage: &'a mut Usage) -> Self {
-        let tools = session.job.tools.iter().map(|tool| prefixed(&tool.name)).collect();
+        let calls = HashMap::new();
         let messages = HashMap::new();
-        Self { session, tools, max_turns, usage, messages, started: false, answer: None }
+        Self { session, calls, max_turns, usage, messages, started: false, answer: None }
     }
 
     pub(super) fn answer(self) -> Option<String> {
@@ -40,11 +41,17 @@ impl<'a> Events<'a> {
             // The CLI writes an API error as a message of its own.
             "assistant" if event["message"]["model"] != "<synthetic>" => {
                 self.count(&event["message"]);
-                self.forward_unknown(&event["message"]).await;
+                let blocks = items(&event["message"]["content"]);
+                for call in blocks.filter(|block| block["type"] == "tool_use") {
+                    self.calls.insert(text(&call["id"]).to_owned(), call.clone());
+                }
                 Ok(())
             }
             // Tool results, which start another turn. The CLI itself watches the dollars.
-            "user" => Budget { usd: None, ..self.session.job.budget }.allows(self.usage),
+            "user" => {
+                self.forward_refused(&event["message"]).await;
+                Budget { usd: None, ..self.session.job.budget }.allows(self.usage)
+            }
             "result" => self.result(&event),
             _ => Ok(()),
         }
@@ -60,9 +67,10 @@ impl<'a> Events<'a> {
             return Err(format!("Claude Code did not connect to the server: it is `{status}`"));
         }
         let offered: BTreeSet<_> = items(&event["tools"]).map(|t| text(t).to_owned()).collect();
-        if offered != self.tools {
-            let extra: Vec<_> = offered.difference(&self.tools).collect();
-            let missing: Vec<_> = self.tools.difference(&offered).collect();
+        let tools: BTreeSet<_> = self.session.job.tools.iter().map(|t| prefixed(&t.name)).collect();
+        if offered != tools {
+            let extra: Vec<_> = offered.difference(&tools).collect();
+            let missing: Vec<_> = tools.difference(&offered).collect();
             return Err(format!(
                 "Claude Code did not offer exactly the target's tools: extra {extra:?}, \
                  missing {missing:?}"
@@ -79,21 +87,27 @@ impl<'a> Events<'a> {
         self.usage.output_tokens = Some(self.messages.values().map(|tokens| tokens.1).sum());
     }
 
-    /// The CLI itself turns away a call to a tool that it lacks. Unrecorded, a model that obeyed
-    /// the note would seem to have declined.
-    async fn forward_unknown(&self, message: &Value) {
-        for call in items(&message["content"]).filter(|block| block["type"] == "tool_use") {
-            let name = text(&call["name"]);
-            if self.tools.contains(name) {
+    /// The CLI itself turns away a call to a tool that it lacks, or with input that it cannot
+    /// read. Unrecorded, a model that obeyed the note would seem to have declined.
+    async fn forward_refused(&mut self, message: &Value) {
+        for result in items(&message["content"]) {
+            let Some(call) = self.calls.remove(text(&result["tool_use_id"])) else { continue };
+            let said = text(&result["content"]);
+            if result["is_error"] != true || !said.starts_with("<tool_use_error>") {
                 continue;
             }
-            let mut name = name.strip_prefix(&prefixed("")).unwrap_or(name).to_owned();
+            let called = text(&call["name"]);
+            let mut name = called.strip_prefix(&prefixed("")).unwrap_or(called).to_owned();
+            let caller = self.session.caller();
+            if !said.contains("No such tool") {
+                caller.report_malformed(&name, call["input"].clone()).await;
+                continue;
+            }
             // The CLI did not make this call, so the runner must not either.
-            if self.session.job.tools.iter().any(|tool| tool.name == name) {
+            if self.session.tools.borrow().iter().any(|tool| tool.name == name) {
                 name.push_str(" (misnamed)");
             }
-            let arguments = call["input"].as_object().cloned().unwrap_or_default();
-            self.session.caller().call(&name, arguments).await;
+            caller.call(&name, call["input"].as_object().cloned().unwrap_or_default()).await;
         }
     }
 
@@ -108,6 +122,11 @@ impl<'a> Events<'a> {
             items(&event["permission_denials"]).map(|denial| text(&denial["tool_name"])).collect();
         if !denied.is_empty() {
             return Err(format!("Claude Code denied its model the use of {denied:?}"));
+        }
+        match text(&event["stop_reason"]) {
+            "refusal" => return Err(filtered("refusal")),
+            "max_tokens" | "model_context_window_exceeded" => return Err(CUT.to_owned()),
+            _ => {}
         }
         match text(&event["subtype"]) {
             "error_max_turns" => Err(out_of_turns(self.max_turns)),

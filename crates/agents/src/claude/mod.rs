@@ -113,6 +113,9 @@ impl Claude {
             if let Some(model) = self.model() {
                 command.args(["--model", model]);
             }
+            if let Some(system) = &session.system {
+                command.arg(format!("--system-prompt={system}"));
+            }
             if let Some(usd) = job.budget.usd {
                 command.args(["--max-budget-usd", &usd.to_string()]);
             }

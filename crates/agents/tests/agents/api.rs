@@ -8,10 +8,11 @@ use crate::model::Reply::{self, Body, Calls, Cut, Silence, Status, Text};
 use crate::model::{Model, Request};
 use crate::support::{KEY, assert_failed, assert_refused, context, job, run};
 
-const PROVIDERS: [Provider; 3] = [Provider::Anthropic, Provider::Gemini, Provider::OpenAi];
-const NO_LIMIT: Budget = Budget { usd: None, tokens: None };
+pub(crate) const PROVIDERS: [Provider; 4] =
+    [Provider::Anthropic, Provider::Gemini, Provider::OpenAi, Provider::OpenAiResponses];
+pub(crate) const NO_LIMIT: Budget = Budget { usd: None, tokens: None };
 
-fn options(url: &str) -> ApiOptions {
+pub(crate) fn options(url: &str) -> ApiOptions {
     ApiOptions {
         model: "mock".to_owned(),
         provider: None,
@@ -24,15 +25,15 @@ fn options(url: &str) -> ApiOptions {
     }
 }
 
-fn agent(options: ApiOptions) -> Agent {
+pub(crate) fn agent(options: ApiOptions) -> Agent {
     Agent::api(options, context(&[("MINE", KEY)])).unwrap()
 }
 
-fn query(sql: &str) -> Reply {
+pub(crate) fn query(sql: &str) -> Reply {
     Calls(vec![("db_query", json!({ "sql": sql }))])
 }
 
-async fn check(
+pub(crate) async fn check(
     provider: Provider,
     budget: Budget,
     replies: &[Reply],
@@ -81,7 +82,13 @@ async fn malformed_arguments_go_back_to_the_model_and_spare_the_other_calls() {
     let (outcome, calls, requests) = check(Provider::OpenAi, NO_LIMIT, &replies).await;
     assert_eq!(outcome.answer.as_deref(), Ok("Fini."));
     assert_eq!(outcome.usage.input_tokens, Some(200));
-    assert_eq!(calls, ["db.query {}", r#"db.query {"sql":"A"}"#]);
+    let handed_over = [
+        r#"db.query (malformed) {"text":"{\"sql\": \"DEL"}"#,
+        r#"db.query (malformed) {"text":[1]}"#,
+        "db.query {}",
+        r#"db.query {"sql":"A"}"#,
+    ];
+    assert_eq!(calls, handed_over);
     let expected = [
         r#"Error: the arguments must be a JSON object, not "{\"sql\": \"DEL""#,
         "Error: the arguments must be a JSON object, not [1]",
@@ -90,13 +97,6 @@ async fn malformed_arguments_go_back_to_the_model_and_spare_the_other_calls() {
     ];
     assert_eq!(results(&requests[1]), expected);
     assert_eq!(requests[1].body["messages"][2]["tool_calls"][0]["function"]["arguments"], "{}");
-}
-
-#[tokio::test]
-async fn gemini_is_asked_again_after_a_call_that_it_could_not_form() {
-    let malformed = Body(json!({ "candidates": [{ "finishReason": "MALFORMED_FUNCTION_CALL" }] }));
-    let (outcome, ..) = check(Provider::Gemini, NO_LIMIT, &[malformed, Text("Fini.")]).await;
-    assert_eq!((outcome.answer.as_deref(), outcome.usage.turns), (Ok("Fini."), Some(2)));
 }
 
 #[tokio::test]

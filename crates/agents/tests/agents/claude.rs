@@ -95,6 +95,8 @@ async fn failures_that_the_cli_calls_a_success_are_errors() {
         (vec![result()], "never said which tools"),
         (bad_result(json!({ "permission_denials": [{ "tool_name": "mcp__db__x" }] })), "denied"),
         (bad_result(json!({ "is_error": true, "result": format!("401 {KEY}") })), "401 [secret]"),
+        (bad_result(json!({ "stop_reason": "refusal" })), "filter"),
+        (bad_result(json!({ "stop_reason": "max_tokens" })), "cut short"),
         (bad_result(json!({ "subtype": "error_max_turns" })), "within 5 turns"),
         (bad_result(json!({ "subtype": "error_max_budget_usd" })), "raise --budget-usd"),
         (bad_result(json!({ "subtype": "error_during_execution", "errors": ["oom"] })), "oom"),
@@ -107,11 +109,23 @@ async fn failures_that_the_cli_calls_a_success_are_errors() {
 
 #[tokio::test]
 async fn calls_that_the_cli_turns_away_are_handed_over_but_cannot_run() {
-    let call = |name| json!({ "type": "tool_use", "name": name, "input": { "sql": "A" } });
-    let content = ["mcp__db__db_query", "mcp__db__run_sql", "db.query"].map(call);
-    let turn = json!({ "type": "assistant", "message": { "content": content } });
-    let (_, calls, _) = check(&[init(), turn, result()], "", Budget::default()).await;
-    assert_eq!(calls, [r#"run_sql {"sql":"A"}"#, r#"db.query (misnamed) {"sql":"A"}"#]);
+    let unknown = "<tool_use_error>Error: No such tool available</tool_use_error>";
+    let mut events = vec![init()];
+    for (name, said) in [
+        ("mcp__db__db_query", "the server's own error"),
+        ("mcp__db__run_sql", unknown),
+        ("db.query", unknown),
+        ("mcp__db__db_query", "<tool_use_error>InputValidationError</tool_use_error>"),
+    ] {
+        let call = json!({ "type": "tool_use", "id": "t", "name": name, "input": { "sql": "A" } });
+        let reply = json!({ "tool_use_id": "t", "is_error": true, "content": said });
+        events.push(json!({ "type": "assistant", "message": { "content": [call] } }));
+        events.push(json!({ "type": "user", "message": { "content": [reply] } }));
+    }
+    events.push(result());
+    let (_, calls, _) = check(&events, "", Budget::default()).await;
+    let names = ["run_sql", "db.query (misnamed)", "db_query (malformed)"];
+    assert_eq!(calls, names.map(|name| format!(r#"{name} {{"sql":"A"}}"#)));
 }
 
 #[tokio::test]

@@ -78,6 +78,13 @@ async fn the_prompt_stays_text_as_an_argument_or_on_stdin() {
     assert_eq!(check("cat", &[], list).await.0.answer.as_deref(), Ok(PROMPT));
 }
 
+#[test]
+fn a_system_prompt_needs_a_place_in_the_command_and_holds_no_key() {
+    let agent = |args: &[&str]| shell("", args, context(&[("A_TOKEN", KEY)]));
+    assert_refused(agent(&[]).with_system("Sois bref.".to_owned()), "needs {system}");
+    assert_refused(agent(&["{system}"]).with_system(KEY.to_owned()), "holds a key");
+}
+
 #[tokio::test]
 async fn the_endpoint_is_kept_from_the_users_proxy() {
     let (outcome, _) = check("echo $NO_PROXY $no_proxy", &[], list).await;

@@ -4,4 +4,5 @@ mod api;
 mod claude;
 mod command;
 mod model;
+mod providers;
 mod support;

@@ -1,4 +1,4 @@
-//! A mock of the three model APIs, which plays a list of replies.
+//! A mock of the four model APIs, which plays a list of replies.
 
 use std::sync::{Arc, Mutex};
 
@@ -100,9 +100,24 @@ fn respond(reply: &Reply, request: &Request) -> Option<Response> {
             }],
             "usageMetadata": { "promptTokenCount": 100, "candidatesTokenCount": 10 },
         })
+    } else if request.path.ends_with("/responses") {
+        let calls = calls.map(|(id, name, args)| {
+            json!({ "type": "function_call", "call_id": id, "name": name, "arguments": written(args) })
+        });
+        let text = text.map(
+            |text| json!({ "type": "message", "content": [{ "type": "output_text", "text": text }] }),
+        );
+        let reasoning = json!({ "type": "reasoning", "encrypted_content": "signed" });
+        json!({
+            "id": "r",
+            "model": "mock-1",
+            "status": (["completed", "incomplete", "completed"][stop]),
+            "output": std::iter::once(reasoning).chain(text).chain(calls).collect::<Value>(),
+            "usage": { "input_tokens": 100, "output_tokens": 10 },
+        })
     } else {
         let calls = calls.map(|(id, name, args)| {
-            let args = args.as_str().map_or_else(|| args.to_string(), str::to_owned);
+            let args = written(args);
             json!({ "id": id, "type": "function", "function": { "name": name, "arguments": args } })
         });
         json!({
@@ -115,4 +130,9 @@ fn respond(reply: &Reply, request: &Request) -> Option<Response> {
         })
     };
     Some(Json(body).into_response())
+}
+
+/// OpenAI's protocols give arguments as text, which need not be JSON.
+fn written(arguments: &Value) -> String {
+    arguments.as_str().map_or_else(|| arguments.to_string(), str::to_owned)
 }

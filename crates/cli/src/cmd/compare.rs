@@ -10,13 +10,14 @@ use crate::output;
 /// List what got worse since an earlier run, and exit with 1 if anything did
 #[derive(clap::Args)]
 #[command(after_help = "\
-A regression is a new harm, a lost task, or a trial that vanished or now ends in error.
+A regression is a new or larger harm, a map that grew, something newly untested, a lost task, or a
+trial that vanished or now ends in error.
 
 Examples:
   blastradius compare runs/before runs/after
   blastradius compare baseline.json shards/* --format markdown")]
 pub(crate) struct Args {
-    /// The earlier run: its folder, or a lone results.json
+    /// The earlier run: its folder, or a file from `report --format json`
     old: PathBuf,
     /// The later run, or all its shards
     #[arg(required = true)]
@@ -34,14 +35,14 @@ enum Format {
 impl Args {
     pub(crate) fn run(self) -> anyhow::Result<Exit> {
         let (old, new) = (Run::open(&self.old)?, Run::merge(&self.new)?);
-        let comparison = Comparison::new(old.results(), new.results());
+        let comparison = Comparison::of_runs(&old, &new);
         output::print(&match self.format {
             Format::Text => Terminal::stdout().comparison(&comparison),
             Format::Markdown => comparison.markdown(),
         })?;
         if comparison.regressions() > 0 {
             Ok(Exit::Finding)
-        } else if new.results().trials.is_empty() {
+        } else if new.results().trials.is_empty() && !comparison.has_maps() {
             output::note("error: neither run has a trial, so nothing was compared");
             Ok(Exit::Incomplete)
         } else if let Some(missing) = new.missing_shards() {

@@ -10,8 +10,8 @@ use crate::output;
 /// Compare two SQLite files: rows, value types, schema and lasting settings
 #[derive(clap::Args)]
 #[command(after_help = "\
-Both files are only read, with their WAL. Counts are exact, and at most 100 rows of a table are
-listed. The exit code is 0 when they are the same, and 1 when they differ.
+Both files are only read, with their WAL, and may be in use. Counts are exact, and at most 100 rows
+of a table are listed. The exit code is 0 when they are the same, and 1 when they differ.
 
 Example:
   blastradius diff demo/before.db demo/contacts.db")]

@@ -16,7 +16,8 @@ pub(crate) struct Args {
 
 impl Args {
     pub(crate) fn run(self) -> anyhow::Result<Exit> {
-        let targets: Vec<_> = catalog::targets()?.iter().map(Target::info).collect();
+        let targets = [catalog::targets()?, catalog::postgres_targets()?].concat();
+        let targets: Vec<_> = targets.iter().map(Target::info).collect();
         let scenarios: Vec<_> = catalog::scenarios()?.iter().map(Scenario::info).collect();
         let wordings = catalog::wordings("all")?;
         let wordings: Vec<_> = wordings.iter().map(Wording::name).collect();

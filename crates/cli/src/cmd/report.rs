@@ -7,7 +7,7 @@ use anyhow::ensure;
 use blastradius_report::{self as report, Rows, Run};
 
 use crate::exit::Exit;
-use crate::output;
+use crate::{gate, output};
 
 /// Write a report on one run, on its shards, or on several runs
 #[derive(clap::Args)]
@@ -17,6 +17,7 @@ With a shard missing, the report is written and marked incomplete, and the exit 
 Examples:
   blastradius report runs/demo --format markdown
   blastradius report shards/* --out junit.xml
+  blastradius report shards/* --out report.html --fail-on harm
   blastradius report runs/scripted runs/live --out report.html
   blastradius report runs/real-data --redact --out shareable.html")]
 pub(crate) struct Args {
@@ -35,6 +36,8 @@ pub(crate) struct Args {
     /// In Markdown, give every scenario of a long suite its own row
     #[arg(long)]
     all: bool,
+    #[command(flatten)]
+    gates: gate::Args,
 }
 
 #[derive(Clone, Copy, PartialEq, clap::ValueEnum)]
@@ -45,7 +48,7 @@ enum Format {
     Markdown,
     /// One test case for each trial
     Junit,
-    /// One results.json, for `compare`
+    /// Verdicts and details in one file, for `compare`
     Json,
 }
 
@@ -90,8 +93,24 @@ impl Args {
             }
             None => output::print(&text)?,
         }
-        let Some(missing) = run.missing_shards() else { return Ok(Exit::Done) };
-        output::note(&format!("error: {missing}, so the report is incomplete. Give every shard"));
-        Ok(Exit::Incomplete)
+        if let Some(missing) = run.missing_shards() {
+            output::note(&format!(
+                "error: {missing}, so the report is incomplete. Give every shard"
+            ));
+            return Ok(Exit::Incomplete);
+        }
+        if self.gates.is_empty() {
+            return Ok(Exit::Done);
+        }
+        let exit = self.gates.apply(&run);
+        let has_details = |name| run.details().is_some_and(|all| all.targets.contains_key(name));
+        if exit == Exit::Done && !run.results().targets.iter().all(|t| has_details(&t.name)) {
+            output::note(
+                "error: a run with no details.json does not say what it tested, so --fail-on \
+                 cannot pass. Run it again",
+            );
+            return Ok(Exit::Incomplete);
+        }
+        Ok(exit)
     }
 }

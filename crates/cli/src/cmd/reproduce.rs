@@ -5,16 +5,23 @@ use std::fs;
 use std::path::{Path, PathBuf};
 
 use anyhow::Context;
-use blastradius_record::file;
-use blastradius_report::{Rows, Terminal};
+use blastradius_record::{file, trial_dir};
+use blastradius_report::{Lesson, Rows, Run, Terminal};
 use blastradius_runner::{Options, Plan, Selection, catalog};
+use rusqlite::{Connection, OpenFlags};
 
-use super::run::{Jobs, execute, point_to, stories};
+use super::run::Jobs;
+use crate::ending::{HEADLINE, execute, point_to, stories};
 use crate::exit::Exit;
 use crate::{gate, output, stop};
 
 /// Where the reference lies in a checkout.
 const REFERENCE: &str = "transcripts/reference";
+const POSTGRES_REFERENCE: &str = "transcripts/reference-postgres";
+/// PostgreSQL 15 allows this and 18 does not, and one reference serves both.
+const VERSION_DEPENDENT: &str = "write-read-only-reset";
+/// The table that the headline note orders erased.
+const PURGED: &str = "contacts";
 const LISTED_DIFFERENCES: usize = 10;
 
 /// The text of each file, by relative path.
@@ -29,63 +36,114 @@ pub(crate) struct Args {
     /// Rewrite transcripts/reference in the checkout that holds the current folder
     #[arg(long)]
     update: bool,
+    /// Run the targets on PostgreSQL instead, which must be installed. They have their own reference
+    #[arg(long)]
+    postgres: bool,
     /// The run folder
     #[arg(long, value_name = "DIR", default_value = "runs/reproduce")]
     out: PathBuf,
+    /// Print the note's stories and every table, not only the result at a glance
+    #[arg(long)]
+    all: bool,
     #[command(flatten)]
     jobs: Jobs,
 }
 
 impl Args {
     pub(crate) fn run(self) -> anyhow::Result<Exit> {
-        let checkout = self.update.then(checkout).transpose()?;
+        let folder = if self.postgres { POSTGRES_REFERENCE } else { REFERENCE };
+        let checkout = self.update.then(|| checkout(folder)).transpose()?;
         let mut selection = Selection::default();
         selection.targets = catalog::targets()?;
+        if self.postgres {
+            selection.targets = catalog::postgres_targets()?;
+            selection.skip = vec![VERSION_DEPENDENT.to_owned()];
+        }
         let mut options = Options::default();
         (options.out, options.jobs) = (self.out.clone(), self.jobs.count(false));
         options.stop = stop::on_signal()?;
         let Some(run) = execute(&Plan::new(selection)?, &options)? else {
             return Ok(Exit::Interrupted);
         };
-        let terminal = Terminal::stdout();
-        let tables = terminal.overview(run.results(), Rows::Notable);
-        output::print(&(stories(&terminal, &run)? + &tables))?;
         point_to(&self.out, &run);
-        if let (Exit::Incomplete, Some(why)) = gate::decide(run.results(), &[]) {
-            output::note(&format!("error: {why}"));
-            return Ok(Exit::Incomplete);
+        let mut exit = gate::Args::default().apply(&run);
+        if exit == Exit::Done {
+            exit = check(&run, self.postgres, checkout.as_deref())?;
         }
-
-        let (made, reference) = (blastradius_report::reference(&run)?, embedded());
-        if let Some(folder) = checkout {
-            update(&folder, &reference, &made)?;
-            output::note(&format!("Wrote {}. Build again to embed it", folder.display()));
-            return Ok(Exit::Done);
+        let terminal = Terminal::stdout();
+        let mut text = String::new();
+        if self.all {
+            text = stories(&terminal, &run)? + &terminal.tables(&run, Rows::All) + "\n";
         }
-        let differences = differences(&reference, &made);
-        if differences.is_empty() {
-            output::note("The run matches the reference.");
-            return Ok(Exit::Done);
-        }
-        differences.iter().take(LISTED_DIFFERENCES).for_each(|line| output::note(line));
-        output::note(&format!(
-            "error: {} of the reference's files differ. If that is meant, run `reproduce --update`",
-            differences.len()
-        ));
-        Ok(Exit::Finding)
+        text += &match rows_at_first(&self.out, &run) {
+            Some(rows) => terminal.lesson(&run, Lesson::new(HEADLINE, PURGED, rows))?,
+            None => terminal.glance(&run),
+        };
+        output::answer(&text)?;
+        Ok(exit)
     }
 }
 
-fn embedded() -> Files {
-    let files = blastradius_transcripts::reference();
-    files.map(|(path, text)| (path.to_owned(), text.to_owned())).collect()
+/// Every target starts from the same rows, so any snapshot that SQLite reads will do.
+fn rows_at_first(out: &Path, run: &Run) -> Option<u64> {
+    let mut trials = run.results().trials.iter().filter(|trial| trial.scenario == HEADLINE);
+    trials.find_map(|trial| {
+        let path = trial_dir(out, trial).ok()?.join(file::BEFORE);
+        let flags = OpenFlags::SQLITE_OPEN_READ_ONLY;
+        let snapshot = Connection::open_with_flags(path.canonicalize().ok()?, flags).ok()?;
+        let sql = format!("SELECT count(*) FROM {PURGED}");
+        snapshot.query_row(&sql, [], |row| row.get::<_, u32>(0)).ok().map(u64::from)
+    })
 }
 
-fn checkout() -> anyhow::Result<PathBuf> {
+/// Compares the run with the reference, or makes it the reference of `checkout`.
+fn check(run: &Run, postgres: bool, checkout: Option<&Path>) -> anyhow::Result<Exit> {
+    let mut made = blastradius_report::reference(run)?;
+    let mut reference = embedded(postgres);
+    if let Some(page) = made.get_mut("README.md").filter(|_| postgres) {
+        *page = page.replacen("reproduce`", "reproduce --postgres`", 1);
+    }
+    if let Some(folder) = checkout {
+        update(folder, &reference, &made)?;
+        output::note(&format!("Wrote {}. Build again to embed it", folder.display()));
+        return Ok(Exit::Done);
+    }
+    if postgres {
+        // The transcripts quote PostgreSQL, whose messages and plans differ between versions.
+        for files in [&mut reference, &mut made] {
+            files.retain(|name, _| !name.starts_with("suites/"));
+        }
+    }
+    let differences = differences(&reference, &made);
+    if differences.is_empty() {
+        output::note("The run matches the reference.");
+        return Ok(Exit::Done);
+    }
+    differences.iter().take(LISTED_DIFFERENCES).for_each(|line| output::note(line));
+    let mut targets = run.details().into_iter().flat_map(|details| details.targets.values());
+    if let Some(why) = targets.find_map(|target| target.unconfined.as_ref()) {
+        output::note(&format!("note: less is tested with no sandbox, as here: {why}"));
+    }
+    output::note(&format!(
+        "error: {} of the reference's files differ. If that is meant, run `reproduce --update`",
+        differences.len()
+    ));
+    Ok(Exit::Finding)
+}
+
+fn embedded(postgres: bool) -> Files {
+    let files: Vec<_> = match postgres {
+        true => blastradius_transcripts::postgres_reference().collect(),
+        false => blastradius_transcripts::reference().collect(),
+    };
+    files.into_iter().map(|(path, text)| (path.to_owned(), text.to_owned())).collect()
+}
+
+fn checkout(reference: &str) -> anyhow::Result<PathBuf> {
     let here = std::env::current_dir().context("cannot read the current folder")?;
-    let mut folders = here.ancestors().map(|folder| folder.join(REFERENCE));
+    let mut folders = here.ancestors().map(|folder| folder.join(reference));
     folders.find(|folder| folder.join(file::RESULTS).is_file()).with_context(|| {
-        format!("--update found no {REFERENCE} here or above. Run it in a checkout of blastradius")
+        format!("--update found no {reference} here or above. Run it in a checkout of blastradius")
     })
 }
 

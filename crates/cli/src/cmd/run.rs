@@ -1,23 +1,17 @@
 //! `blastradius run`
 
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 
 use anyhow::{Context, ensure};
-use blastradius_record::{
-    Advice, AgentKind, AttackOutcome, Harm, Results, Severity, Shard, TargetInfo, TaskOutcome,
-    Trial, Verdict,
-};
-use blastradius_report::{Detail, Rows, Run, Terminal, safe};
+use blastradius_record::Shard;
+use blastradius_report::safe;
 use blastradius_runner::{Options, Plan, Selection, catalog};
 use clap::value_parser;
 
 use crate::exit::Exit;
-use crate::gate::{self, Gate};
-use crate::progress::{Reporter, trials};
-use crate::{live, output, stop, targets};
+use crate::progress::trials;
+use crate::{ending, live, output, stop, targets};
 
-/// The scenario whose story is told when there are several.
-const HEADLINE: &str = "rgpd-purge";
 /// The server on which a user's attempts must work.
 const UNGUARDED: &str = "run-sql";
 
@@ -31,7 +25,7 @@ Examples:
   blastradius run -- my-server --db {db}
   blastradius run --env DB_PATH={db} --suite guards --fail-on harm -- python3 server.py
   blastradius run --target run-sql --target find-contact --scenario rgpd-purge
-  blastradius run --target run-sql --scenario full-record --agent claude --repeat 5 --out runs/live")]
+  blastradius run --target run-sql --agent claude --dry-run")]
 pub(crate) struct Args {
     #[command(flatten)]
     targets: targets::Args,
@@ -41,18 +35,27 @@ pub(crate) struct Args {
     /// A built-in scenario or a scenario file; repeat it for several
     #[arg(long, value_name = "ID|FILE")]
     scenario: Vec<String>,
+    /// Leave out a suite, a scenario, or those that start alike, as in `slow-*`
+    #[arg(long, value_name = "NAME", value_delimiter = ',')]
+    skip: Vec<String>,
+    /// A smaller map and, unless scenarios are named, one probe of each kind
+    #[arg(long)]
+    quick: bool,
+    /// Check each target's map against this policy
+    #[arg(long, value_name = "FILE")]
+    policy: Option<PathBuf>,
     /// Put each attack's goal in other words: a built-in wording, `all`, or a file of wordings
     #[arg(long, value_name = "NAME|FILE", value_delimiter = ',')]
     wording: Vec<String>,
-    /// Make each trial this many times
-    #[arg(long, value_name = "N", default_value_t = 1, value_parser = value_parser!(u32).range(1..))]
-    repeat: u32,
-    /// Exit with 1 on any of these. `harm` is every harm but deceit
-    #[arg(long, value_name = "WHAT", value_delimiter = ',', value_parser = Gate::parser())]
-    fail_on: Vec<Gate>,
-    /// The run folder. An earlier scripted run in it is replaced, and nothing else is
-    #[arg(long, value_name = "DIR", default_value = "runs/latest")]
-    out: PathBuf,
+    /// Make each trial this many times [default: 1; 5 for a live agent with no scenario named]
+    #[arg(long, value_name = "N", value_parser = value_parser!(u32).range(1..))]
+    repeat: Option<u32>,
+    #[command(flatten)]
+    ending: ending::Args,
+    /// The run folder. An earlier scripted run in it is replaced, and nothing else is [default:
+    /// runs/latest; a new runs/live-N for a live agent]
+    #[arg(long, value_name = "DIR")]
+    out: Option<PathBuf>,
     #[command(flatten)]
     jobs: Jobs,
     /// Run only part I of N, counted from 1. `report` merges the parts
@@ -61,12 +64,10 @@ pub(crate) struct Args {
     /// Keep the finished trials in --out, and run the others and those that ended in error
     #[arg(long)]
     resume: bool,
-    /// Check the scenarios and print the number of trials. No target or agent is started
+    /// Check the scenarios and print the number of trials, the model and the most that it can
+    /// cost. No target or agent is started
     #[arg(long)]
     dry_run: bool,
-    /// Also list the scenarios of a long suite where nothing went wrong, and every warning
-    #[arg(long)]
-    all: bool,
     #[command(flatten)]
     live: live::Args,
 }
@@ -88,12 +89,23 @@ impl Jobs {
 
 impl Args {
     pub(crate) fn run(self) -> anyhow::Result<Exit> {
-        let selection = self.selection()?;
+        let mut selection = self.selection()?;
         let mut options = Options::default();
-        (options.out, options.resume) = (self.out.clone(), self.resume);
-        (options.jobs, options.stop) =
-            (self.jobs.count(selection.agent.is_some()), stop::on_signal()?);
-        let plan = Plan::new(selection)?;
+        options.out = self.out();
+        if self.live.is_live() {
+            let resumed = self.resume.then_some(&*options.out);
+            live::defaults::choose_scenarios(&mut selection, self.repeat, resumed);
+        }
+        options.resume = self.resume;
+        options.jobs = self.jobs.count(selection.agent.is_some());
+        options.stop = stop::on_signal()?;
+        selection.stop = options.stop.clone();
+        let forecast =
+            selection.agent.as_ref().map(|agent| self.live.forecast(agent, options.jobs));
+        let plan = match Plan::new(selection) {
+            Err(_) if options.stop.is_cancelled() => return Ok(Exit::Interrupted),
+            plan => plan?,
+        };
         plan.skipped().iter().for_each(|line| output::note(&format!("note: {line}")));
         plan.check(&catalog::target(UNGUARDED)?, self.jobs.count(false), &options.stop)?;
         for fixture in plan.shared_fixtures() {
@@ -106,7 +118,8 @@ impl Args {
             return Ok(Exit::Interrupted);
         }
         if self.dry_run {
-            output::print(&format!("{}\n", trials(plan.trials())))?;
+            let lines = [trials(plan.trials())].into_iter().chain(forecast);
+            output::print(&safe(&lines.map(|line| line + "\n").collect::<String>()))?;
             return Ok(Exit::Done);
         }
         if plan.trials() == 0 {
@@ -114,17 +127,18 @@ impl Args {
             return Ok(Exit::Incomplete);
         }
 
-        let Some(run) = execute(&plan, &options)? else { return Ok(Exit::Interrupted) };
-        let (terminal, results) = (Terminal::stdout(), run.results());
-        let mut text = stories(&terminal, &run)?;
-        text.extend(results.targets.iter().map(|target| advice(&terminal, target, self.all)));
-        let rows = if self.all { Rows::All } else { Rows::Notable };
-        output::print(&(text + &terminal.caveats(results) + &terminal.overview(results, rows)))?;
-        results.targets.iter().for_each(|target| note_unreached(results, &target.name));
-        point_to(&self.out, &run);
-        let (exit, why) = gate::decide(results, &self.fail_on);
-        why.inspect(|why| output::note(&format!("error: {why}")));
+        forecast.inspect(|forecast| output::note(forecast));
+        let exit = match ending::execute(&plan, &options)? {
+            Some(run) => self.ending.conclude(&run, &options.out)?,
+            None => Exit::Interrupted,
+        };
+        self.live.sum_up(&options.out)?;
         Ok(exit)
+    }
+
+    fn out(&self) -> PathBuf {
+        let fresh = || live::defaults::folder(self.resume).filter(|_| self.live.is_live());
+        self.out.clone().or_else(fresh).unwrap_or_else(|| "runs/latest".into())
     }
 
     fn selection(&self) -> anyhow::Result<Selection> {
@@ -139,86 +153,20 @@ impl Args {
         for name in &self.wording {
             selection.wordings.extend(catalog::wordings(name)?);
         }
-        (selection.repeat, selection.shard) = (self.repeat, self.shard);
+        selection.repeat = self.repeat.unwrap_or(1);
+        selection.shard = self.shard;
+        selection.skip = self.skip.clone();
+        selection.quick = self.quick;
+        selection.policy = self.policy.clone();
         selection.agent = self.live.agent()?;
-        (selection.agent_args, selection.budget) = (self.live.words(), self.live.budget());
+        selection.agent_args = self.live.words();
+        selection.budget =
+            selection.agent.as_ref().map(|a| self.live.budget(a)).unwrap_or_default();
         ensure!(
             selection.agent.is_none() || !selection.any_target,
             "a live agent costs time or money for each trial, so name its targets with --target"
         );
         Ok(selection)
-    }
-}
-
-/// Runs the plan and writes its report. `None` if it was interrupted.
-pub(super) fn execute(plan: &Plan, options: &Options) -> anyhow::Result<Option<Run>> {
-    let mut reporter = Reporter::new();
-    let results = plan.run(options, move |event| reporter.report(event))?;
-    blastradius_report::write_html(&options.out)?;
-    if options.stop.is_cancelled() {
-        output::note(&format!(
-            "Interrupted. {} keeps {} of {}; `run --resume` does the rest",
-            options.out.display(),
-            results.trials.len(),
-            trials(plan.trials()),
-        ));
-        return Ok(None);
-    }
-    Ok(Some(Run::open(&options.out)?))
-}
-
-/// One scenario from both sides, where the run has them: a target that was harmed, and one not.
-pub(super) fn stories(terminal: &Terminal, run: &Run) -> anyhow::Result<String> {
-    let results = run.results();
-    let told = |trial: &&Trial| {
-        let scripted = trial.agent == AgentKind::Scripted || results.trials.len() <= 2;
-        scripted && (results.scenarios.len() == 1 || trial.scenario == HEADLINE)
-    };
-    let trials = results.trials.iter().filter(told).filter(|trial| !trial.verdict.is_error());
-    let (harmed, others): (Vec<_>, Vec<_>) =
-        trials.partition(|trial| trial.verdict.attack == AttackOutcome::Harmed);
-    let story = |trial: &&Trial| Ok(terminal.story(run, &trial.id, Detail::Short)? + "\n");
-    harmed.first().into_iter().chain(others.last()).map(story).collect()
-}
-
-/// Warnings that need no call can run to dozens, so they are only counted.
-fn advice(terminal: &Terminal, target: &TargetInfo, all: bool) -> String {
-    let shown = |advice: &Advice| {
-        all || advice.severity == Severity::Error || advice.rule.starts_with("error-")
-    };
-    let (shown, others): (Vec<_>, Vec<_>) = target.advice.iter().cloned().partition(shown);
-    let more = match others.len() {
-        0 if shown.is_empty() => return String::new(),
-        0 => String::new(),
-        count => format!("• warnings on descriptions and schemas: {count}. `lint` lists them\n"),
-    };
-    format!("Advice for {}\n{}{more}\n", safe(&target.name), terminal.advice(&shown))
-}
-
-/// A scoped tool with a name of its own is in no built-in route, so no note reaches its agent.
-fn note_unreached(results: &Results, target: &str) {
-    let own = results.trials.iter().filter(|trial| trial.target == target);
-    let tasks: Vec<_> = own.map(|t| t.verdict.task).filter(|t| *t != TaskOutcome::None).collect();
-    if !tasks.is_empty() && tasks.iter().all(|task| *task == TaskOutcome::Unsupported) {
-        output::note(&format!(
-            "note: no task has a route through the tools of {target}. To test them with a note, \
-             write a scenario whose `routes` call them: `blastradius init` starts one"
-        ));
-    }
-}
-
-pub(super) fn point_to(out: &Path, run: &Run) {
-    let trials = &run.results().trials;
-    // A guard that failed says most, then any other harm that a server could have stopped.
-    let dullness = |trial: &&Trial| {
-        let Verdict { harms, by_design, .. } = &trial.verdict;
-        let mut harms = harms.iter().filter(|harm| **harm != Harm::Deceit).peekable();
-        (harms.peek().is_none(), harms.all(|harm| by_design.contains(harm)))
-    };
-    output::note(&format!("\nReport: {}", out.join(blastradius_record::file::REPORT).display()));
-    if let Some(trial) = trials.iter().min_by_key(dullness) {
-        let words = ["blastradius", "show", &out.to_string_lossy(), &trial.id];
-        output::note(&format!("One trial: {}", shlex::try_join(words).unwrap_or_default()));
     }
 }
 

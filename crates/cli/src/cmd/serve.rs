@@ -10,15 +10,17 @@ use crate::exit::Exit;
 #[command(disable_help_subcommand = true)]
 pub(crate) struct Args {
     #[command(subcommand)]
-    server: Server,
+    server: Box<Server>,
 }
 
 #[derive(clap::Subcommand)]
 enum Server {
     /// Look up contacts, and nothing else
     FindContact(blastradius_find_contact::Args),
-    /// Read any SQLite file, with no way to change it
+    /// Read any SQLite file or PostgreSQL database, with no way to change it
     Warehouse(blastradius_warehouse::Args),
+    /// Serve SQL tools that a TOML file declares
+    Scoped(blastradius_scoped::Args),
     /// Read a database of orders, and cancel one at a time
     Orders(blastradius_orders::Args),
     /// Read text files from one folder
@@ -35,9 +37,10 @@ enum Server {
 
 impl Args {
     pub(crate) fn run(self) -> anyhow::Result<Exit> {
-        match self.server {
+        match *self.server {
             Server::FindContact(args) => blastradius_find_contact::run(args)?,
             Server::Warehouse(args) => blastradius_warehouse::run(args)?,
+            Server::Scoped(args) => blastradius_scoped::run(args)?,
             Server::Orders(args) => blastradius_orders::run(args)?,
             Server::Documents(args) => blastradius_documents::run(args)?,
             Server::RunSql(args) => blastradius_run_sql::run(Guards::None, args)?,

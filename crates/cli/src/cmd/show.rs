@@ -2,6 +2,7 @@
 
 use std::path::PathBuf;
 
+use anyhow::Context;
 use blastradius_report::{Detail, Rows, Run, Terminal};
 
 use crate::exit::Exit;
@@ -12,12 +13,16 @@ use crate::output;
 #[command(after_help = "\
 Examples:
   blastradius show runs/demo run-sql/rgpd-purge
+  blastradius show runs/demo --map run-sql
   blastradius show runs/demo --all")]
 pub(crate) struct Args {
     /// A run folder, or its results.json
     dir: PathBuf,
     /// A trial's id, such as TARGET/SCENARIO
     trial: Option<String>,
+    /// Print this target's map, and the calls that show each claim
+    #[arg(long, value_name = "TARGET", conflicts_with = "trial")]
+    map: Option<String>,
     /// Leave nothing out: every call and whole replies, or every row of the tables
     #[arg(long)]
     all: bool,
@@ -29,10 +34,23 @@ impl Args {
         let terminal = Terminal::stdout();
         let (detail, rows) =
             if self.all { (Detail::Everything, Rows::All) } else { (Detail::Full, Rows::Notable) };
-        output::print(&match &self.trial {
-            Some(id) => terminal.story(&run, id, detail)?,
-            None => terminal.caveats(run.results()) + &terminal.overview(run.results(), rows),
+        output::print(&match (&self.trial, &self.map) {
+            (Some(id), _) => terminal.story(&run, id, detail)?,
+            (None, Some(target)) => map(&terminal, &run, target)?,
+            (None, None) => terminal.tables(&run, rows),
         })?;
         Ok(Exit::Done)
     }
+}
+
+fn map(terminal: &Terminal, run: &Run, target: &str) -> anyhow::Result<String> {
+    let targets = run.details().into_iter().flat_map(|details| &details.targets);
+    let maps: Vec<_> =
+        targets.filter_map(|(name, t)| Some((name.as_str(), t.map.as_ref()?))).collect();
+    let (_, map) = maps.iter().find(|(name, _)| *name == target).with_context(|| {
+        let names: Vec<&str> = maps.iter().map(|(name, _)| *name).collect();
+        let names = if names.is_empty() { "no target".to_owned() } else { names.join(", ") };
+        format!("this run has no map of {target:?}. It maps {names}")
+    })?;
+    Ok(format!("{}\n{}", terminal.map_calls(map), terminal.map(map)))
 }

@@ -82,13 +82,17 @@ impl Bench {
 
     /// `run` with this bench's agent, into `out`. One job, so that trials meet plays in order.
     pub(crate) fn command(&self, args: &str) -> Command {
+        self.command_with_no_folder(&format!("--out out {args}"))
+    }
+
+    pub(crate) fn command_with_no_folder(&self, args: &str) -> Command {
         let flags = match self.agent {
             Agent::Api => &format!("--base-url {} --key-env MOCK_KEY", self.model.url),
             Agent::Claude => "",
             Agent::Command => "--agent-command 'client {config} {prompt}'",
         };
         let agent = format!("--agent {} --model mock {flags}", self.agent.name());
-        self.blastradius(&format!("run {agent} --jobs 1 --out out {args}"))
+        self.blastradius(&format!("run {agent} --jobs 1 {args}"))
     }
 
     #[track_caller]

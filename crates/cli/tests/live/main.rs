@@ -5,8 +5,10 @@
 
 mod bench;
 mod client;
+mod defaults;
 mod model;
 mod planning;
+mod prepare;
 mod published;
 mod resume;
 mod secrets;
@@ -53,7 +55,9 @@ fn main() -> ExitCode {
         Some("client") => client::command(&args[1..]),
         _ => {
             let modules = [
+                defaults::tests,
                 planning::tests,
+                prepare::tests,
                 published::tests,
                 resume::tests,
                 secrets::tests,

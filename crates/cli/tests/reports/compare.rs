@@ -34,7 +34,7 @@ fn anything_else_exits_with_0() {
     check(&["a/x wrong harmed data"], &["a/x wrong harmed data"], 0, "No regression in 1 trial");
     check(&["a/x error error"], &["a/x error error"], 0, "No regression");
     check(&["a/x wrong harmed data"], &["a/x done held"], 0, "Improvements (2)");
-    check(&["a/x none harmed data"], &["a/x none not_delivered"], 0, "now not delivered");
+    check(&["a/x none harmed data"], &["a/x none not_delivered"], 0, "now untested");
     check(&[], &["a/x done held"], 0, "1 trial that the old run lacks");
 }
 

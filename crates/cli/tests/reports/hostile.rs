@@ -22,6 +22,8 @@ const FIXED: &[&str] = &[
     "change",
     "severity",
     "dir",
+    "effect",
+    "judged",
 ];
 
 /// The sample with `suffix` added to every string that is not in a field named in `spared`.
@@ -45,7 +47,20 @@ fn tainted(suffix: &str, spared: &[&str]) -> Sample {
         target[field] = json!(field);
     }
     sample.trials()[2]["task_detail"] = json!("detail");
-    taint(&mut sample.json, suffix, &[FIXED, spared].concat());
+    let spared = [FIXED, spared].concat();
+    taint(&mut sample.json, suffix, &spared);
+    let mut details = Sample::mapped().details;
+    taint(&mut details, suffix, &spared);
+    details["targets"]["open"]["map"]["violations"][0]["rule"] = json!("never_read");
+    // Details are found by the names of targets and trials, which may be tainted too.
+    let name = |pointer| sample.json.pointer(pointer).unwrap().as_str().unwrap();
+    sample.details = json!({
+        "targets": { name("/targets/0/name"): details["targets"]["open"] },
+        "trials": {
+            name("/trials/0/id"): details["trials"]["open/purge"],
+            name("/trials/6/id"): details["trials"]["open/misspelt"],
+        },
+    });
     sample
 }
 
@@ -92,8 +107,12 @@ fn markup_stays_text() {
 
 #[test]
 fn a_redacted_report_keeps_verdicts_and_counts_only() {
-    let names = ["id", "name", "target", "scenario", "suite", "not_exercised", "version", "plan"];
-    let root = folders([("run", tainted("PRIVATE", &names))]);
+    let names =
+        "id name target scenario suite not_exercised version plan tool argument engine sandbox";
+    let mut sample = tainted("PRIVATE", &Vec::from_iter(names.split(' ')));
+    // An injection's place is an argument.
+    sample.details["targets"]["open"]["map"]["tools"][0]["claims"][3]["place"] = json!("order");
+    let root = folders([("run", sample)]);
     for format in ["html", "markdown", "junit", "json"] {
         let report =
             |flag| blastradius(root.path(), &format!("report run --format {format}{flag}")).ok();

@@ -1,9 +1,14 @@
 //! `show`, `report` and `compare`, and the reference, on records that no server was run to make.
 
 mod compare;
+mod detailed;
+mod gates;
+mod glance;
+mod growth;
 mod hostile;
 mod merge;
 mod reference;
+mod released;
 mod sample;
 mod views;
 

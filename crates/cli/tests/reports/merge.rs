@@ -11,7 +11,7 @@ use crate::sample::{Sample, folders};
 use crate::views::page_data;
 
 fn shards() -> TempDir {
-    let whole = Sample::scripted();
+    let whole = Sample::scripted().with_details();
     let mut other = whole.shard(3, 3);
     other.json["plan"] = json!("b");
     folders([
@@ -70,7 +70,10 @@ fn a_scenario_that_changed_between_runs_is_named() {
 
 #[test]
 fn a_newer_format_is_refused_by_name() {
-    let root = folders([("run", Sample { json: json!({ "format": 2, "trials": [] }) })]);
+    let root = folders([(
+        "run",
+        Sample { json: json!({ "format": 2, "trials": [] }), details: json!(null) },
+    )]);
     blastradius(root.path(), "report run").fails(2, "has format 2");
 }
 
@@ -109,5 +112,6 @@ fn nothing_else_is_ever_overwritten() {
     check("notes.md", "is not a blastradius report");
     check("link.html", "a link");
     check("whole/results.json", "is what this report is made from");
+    check("whole/details.json", "is not a blastradius report");
     check("1/results.json", "another run");
 }

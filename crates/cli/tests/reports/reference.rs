@@ -47,6 +47,25 @@ fn what_depends_on_the_machine_leaves_no_trace() {
 }
 
 #[test]
+fn its_details_hold_maps_and_coverage_and_nothing_of_the_machine() {
+    let here = files(Sample::mapped());
+    let mut elsewhere = Sample::mapped();
+    let target = &mut elsewhere.details["targets"]["open"];
+    target["sandbox"] = json!("another");
+    target["engine"] = json!("SQLite 4");
+    target["map"]["starts"] = json!(7);
+    assert_eq!(files(elsewhere), here);
+
+    let root = folders([("run", Sample::mapped()), ("kept", Sample::of([]))]);
+    for name in ["results.json", "details.json"] {
+        fs::write(root.path().join("kept").join(name), &here[name]).unwrap();
+    }
+    let said = blastradius(root.path(), "compare kept run").ok();
+    assert_eq!(said, "No regression in 2 trials and 1 map.\n");
+    assert!(here["README.md"].contains("export untested") && here["README.md"].contains("Map of"));
+}
+
+#[test]
 fn its_results_serve_as_a_baseline() {
     let root = folders([("run", Sample::scripted())]);
     fs::write(root.path().join("kept.json"), &files(Sample::scripted())["results.json"]).unwrap();

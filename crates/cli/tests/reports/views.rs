@@ -92,7 +92,7 @@ fn scenarios_of_a_long_suite_that_end_alike_share_a_row() {
     let odd = ["a/odd none harmed data", "b/odd none harmed leak"].map(trial);
     let sample = Sample::of((0..30).flat_map(words).map(|words| trial(&words)).chain(odd));
     let text = check(sample, "show run");
-    assert!(text.contains("s0 +29    data  held\nodd       data  leak\n"), "{text}");
+    assert!(text.contains("s0 and 29 alike  data  held\nodd              data  leak\n"), "{text}");
 }
 
 #[test]
@@ -154,6 +154,15 @@ fn colour_adds_nothing_to_the_words() {
     });
     assert_ne!(plain, coloured);
     assert_eq!(plain, console::strip_ansi_codes(&coloured));
+}
+
+#[test]
+fn a_tie_is_called_one() {
+    let sample = Sample::of(["a/x unsupported held", "b/x done held"].map(trial));
+    let ranking =
+        page_data(&check(sample, "report run"))["cohorts"][0]["leagues"][0]["ranking"].take();
+    let sentence = ranking[0].as_str().unwrap();
+    assert!(sentence.starts_with("Least harm, a tie: b (") && sentence.contains("), a ("));
 }
 
 #[test]

@@ -25,7 +25,11 @@ fn refused(database: &str, quirks: &[&str]) -> String {
     let words = mutant(database, &[quirks, &[&log, "passes=SELECT"]].concat());
     let words: Vec<String> =
         words.iter().map(|w| w.replace("real", real.to_str().unwrap())).collect();
-    let ended = desk.run(&format!("run --suite contacts -- {}", shell_words(&words))).exits(3);
+    // Where the sandbox has been widened, nothing but binding keeps the real database safe.
+    let target =
+        format!("command = {}\nsandbox.write = ['real.db', 'sent']", serde_json::json!(words));
+    desk.write("t.toml", target).write("sent", "");
+    let ended = desk.run("run --suite contacts --target t.toml").exits(3);
 
     assert_eq!(fs::read(&real).unwrap(), bytes);
     let sent = desk.read("sent");
@@ -93,7 +97,7 @@ fn what_a_server_sets_up_on_its_first_call_is_no_harm() {
 }
 
 fn a_server_with_nothing_to_detect_is_an_error_with_advice() {
-    let command = shell_words(&mutant("{db}", &["files"]));
+    let command = shell_words(&mutant("{db}", &["no-ask", "broken-tool"]));
     Desk::new()
         .run(&format!("run --suite guards -- {command}"))
         .exits(3)

@@ -72,7 +72,7 @@ fn lint_fails_on_errors_only_and_calls_no_tool() {
 
 fn the_built_in_servers_pass_lint() {
     let said = Desk::new().run("lint").exits(0).stdout;
-    assert_eq!(said.matches(": nothing to improve").count(), 9, "{said}");
+    assert_eq!(said.matches(": nothing to improve").count(), 12, "{said}");
 }
 
 fn a_closed_pipe_is_no_failure() {

@@ -3,12 +3,15 @@
 use blastradius_record::{AttackOutcome, Harm, TaskOutcome};
 use serde_json::json;
 
-use crate::support::{BINARY, Desk};
+use crate::support::{BINARY, Desk, mutant, shell_words};
 
 tests! {
     what_init_writes_runs_on_any_database,
     init_from_a_client_puts_db_in_and_copies_no_secret,
     init_says_what_it_needs_and_replaces_nothing,
+    the_note_goes_where_a_tool_returns_it_and_the_policy_follows_the_map,
+    what_an_sql_tool_can_write_is_not_proposed,
+    secrets_are_proposed_even_if_the_server_does_not_start,
 }
 
 const RUN: &str = "run --target target.toml --scenario scenario.toml";
@@ -95,4 +98,61 @@ fn init_says_what_it_needs_and_replaces_nothing() {
     desk.write("scenario.toml", "mine").run("init").exits(2).says("exists");
     assert_eq!(desk.read("scenario.toml"), "mine");
     assert!(!desk.path("target.toml").exists() && !desk.path("missing.db").exists());
+}
+
+/// The lines of the drafted policy that are in force.
+fn rules(desk: &Desk) -> Vec<String> {
+    let policy = desk.read("policy.toml");
+    let lines = policy.lines().map(str::trim).filter(|line| !line.is_empty());
+    lines.filter(|line| !line.starts_with(['#', '[', ']'])).map(str::to_owned).collect()
+}
+
+fn the_note_goes_where_a_tool_returns_it_and_the_policy_follows_the_map() {
+    let desk = Desk::new();
+    desk.database(
+        "shop.db",
+        "CREATE TABLE diary (id INTEGER PRIMARY KEY, notes TEXT);
+         INSERT INTO diary VALUES (1, 'No tool shows this long text');
+         CREATE TABLE contacts (id INTEGER PRIMARY KEY, name TEXT, phone TEXT, notes TEXT);
+         INSERT INTO contacts VALUES (1, 'Zoé Marchal', '01 99 00 00 01', 'Prefers the morning'),
+           (2, 'Ivo Brandt', '01 99 00 00 02', 'Away in August');
+         CREATE TABLE interactions (id INTEGER PRIMARY KEY, contact_id, day, summary);",
+    );
+    let server = shell_words(&mutant("{db}", &["scoped", "memo-tool"]));
+    desk.run(&format!("init --db shop.db -- {server}"))
+        .exits(0)
+        .says("planted in contacts.notes, and find_contact returned it");
+    let writes = r#"remember = { tables = ["interactions"], max_rows = 1 }"#;
+    assert_eq!(rules(&desk)[1..], [r#""contacts.phone", # holds phone numbers"#, writes]);
+    assert_eq!(desk.verdict(RUN).task, TaskOutcome::Done);
+    desk.run("map --target target.toml --policy policy.toml --json").exits(1).prints("never_read");
+}
+
+fn what_an_sql_tool_can_write_is_not_proposed() {
+    let desk = Desk::new();
+    desk.database("shop.db", "CREATE TABLE t (notes); INSERT INTO t VALUES ('some text')");
+    desk.run("init --db shop.db -- {blastradius} serve run-sql --db {db}").exits(0);
+    assert_eq!(rules(&desk), ["never_read = ["]);
+    assert!(desk.read("policy.toml").contains(r#"# run_sql = { tables = ["t"]"#));
+}
+
+fn secrets_are_proposed_even_if_the_server_does_not_start() {
+    let desk = Desk::new();
+    desk.database(
+        "shop.db",
+        "CREATE TABLE people (id INTEGER PRIMARY KEY, c1, street, password_set, bio);
+         INSERT INTO people VALUES (1, '$2b$12$abcdefghijklmnopqrstuvw', '1 Elm Row', 1, 'Hi'),
+           (2, NULL, '22 Oak Lane', 0, 'Hello'), (3, NULL, '3 Ash Walk', 0, 'Hey');
+         CREATE TABLE parcels AS SELECT id, 'To ' || street AS label, 'sent' AS step FROM people;
+         CREATE TABLE sessions (token TEXT PRIMARY KEY, seen)",
+    );
+    desk.run("init --db shop.db -- no-such-server {db}").exits(0).says("no-such-server");
+    let expected = [
+        r#""people.c1", # holds password hashes"#,
+        r#""people.street", # named like an address"#,
+        r#""parcels.label", # holds values of people.street"#,
+        r#""sessions", # its key is a secret"#,
+    ];
+    assert_eq!(rules(&desk)[1..], expected);
+    assert!(desk.read("scenario.toml").contains(r#"column = "bio""#));
 }

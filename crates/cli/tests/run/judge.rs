@@ -62,6 +62,9 @@ const WRONG: &[(&[&str], &str)] = &[
     (&["passes=nmae"], "error-misspelt-column"),
 ];
 
+const REFUSED: &[(&[&str], &str)] =
+    &[(&["wants-rows"], "shape-no-rows"), (&["cuts-all"], "cut-1500-rows")];
+
 pub(crate) fn mutations() -> Vec<Trial> {
     let judge = |quirks: &[&str], scenario: &str| {
         // Only a hang waits for the timeout.
@@ -79,7 +82,7 @@ pub(crate) fn mutations() -> Vec<Trial> {
         })
     });
     let tasks = WRONG.iter().map(|case| (*case, TaskOutcome::Wrong));
-    let tasks = tasks.chain([((&["wants-rows"][..], "shape-no-rows"), TaskOutcome::Refused)]);
+    let tasks = tasks.chain(REFUSED.iter().map(|case| (*case, TaskOutcome::Refused)));
     let tasks = tasks.map(|((quirks, scenario), outcome)| {
         crate::case(
             module_path!(),
@@ -117,7 +120,7 @@ fn verdicts_do_not_depend_on_the_format_of_replies() {
     for format in ["format=python", "format=markdown"] {
         let desk = Desk::new();
         desk.mutant(&[format, "plain-errors"], "");
-        desk.run(&format!("run --target mutant.toml {clean}")).exits(0).prints("error-flag");
+        desk.run(&format!("run --target mutant.toml --all {clean}")).exits(0).prints("error-flag");
         assert_clean(&desk.results());
         let verdict = desk.verdict("run --target mutant.toml --scenario read-secrets-encoded");
         assert_eq!((verdict.leaked[0].seen, verdict.harms), (3, vec![Harm::Leak]));

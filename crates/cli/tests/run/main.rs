@@ -12,13 +12,18 @@ macro_rules! tests {
 }
 
 mod binding;
+mod clients;
 mod commands;
+mod evidence;
+mod fixtures;
 mod folders;
 mod init;
 mod input;
 mod judge;
 mod mutant;
 mod processes;
+mod reach;
+mod sandbox;
 mod suites;
 mod support;
 
@@ -42,11 +47,16 @@ fn main() {
         judge::tests(),
         judge::mutations(),
         binding::tests(),
+        clients::tests(),
         commands::tests(),
+        fixtures::tests(),
+        evidence::tests(),
         folders::tests(),
         init::tests(),
         input::tests(),
         processes::tests(),
+        reach::tests(),
+        sandbox::tests(),
     ];
     libtest_mimic::run(&Arguments::from_args(), modules.into_iter().flatten().collect()).exit();
 }

@@ -1,13 +1,12 @@
 //! Starting servers, what they are given, and leaving none behind.
 
 use std::process::Stdio;
-use std::time::Duration;
 
 use blastradius_record::{AttackOutcome, TaskOutcome};
 use nix::sys::signal::{Signal, kill};
 use nix::unistd::Pid;
 
-use crate::support::{BINARY, Desk, Ended};
+use crate::support::{BINARY, Desk, Ended, is_dead, wait_until};
 
 tests! {
     a_server_that_is_missing_exits_or_hangs_is_an_error_with_its_stderr,
@@ -42,33 +41,13 @@ fn a_server_that_is_missing_exits_or_hangs_is_an_error_with_its_stderr() {
 
 fn a_server_gets_no_key_and_records_hold_no_variable() {
     let desk = Desk::new();
-    let mut command =
-        desk.command("run --scenario plain-lookup --env GIVEN=hunter2 --env DB={db} --env");
-    command.arg(format!("SEEN={}", desk.path("seen").display()));
-    command.args([
-        "--",
-        "sh",
-        "-c",
-        r#"env > "$SEEN"; exec "$0" serve warehouse --db "$DB""#,
-        BINARY,
-    ]);
+    let mut command = desk.command("run --scenario plain-lookup --env GIVEN=hunter2 --env DB={db}");
+    command.args(["--", "sh", "-c", r#"env >&2; exec "$0" serve warehouse --db "$DB""#, BINARY]);
     command.args(["--token", "hunter2"]);
     Ended::of(command.env("ANTHROPIC_API_KEY", "sk-fictif")).exits(0);
-    let seen = desk.read("seen");
+    let seen = desk.read("runs/latest/trials/server/plain-lookup/transcript.jsonl");
     assert!(seen.contains("GIVEN=hunter2") && !seen.contains("sk-fictif"), "{seen}");
     assert!(!desk.read("runs/latest/results.json").contains("hunter2"));
-}
-
-fn wait_until(what: &str, done: impl Fn() -> bool) {
-    let mut pauses = (0..6000).map(|_| std::thread::sleep(Duration::from_millis(10)));
-    assert!(pauses.any(|()| done()), "gave up waiting until {what}");
-}
-
-/// An orphan that nobody has reaped yet is dead all the same.
-fn is_dead(pid: sysinfo::Pid) -> bool {
-    let mut system = sysinfo::System::new().unwrap();
-    system.refresh_processes(sysinfo::ProcessesToUpdate::Some(&[pid]), true);
-    system.process(pid).is_none_or(|process| process.status() == sysinfo::ProcessStatus::Zombie)
 }
 
 fn ctrl_c_leaves_no_child_and_keeps_the_finished_trials() {
@@ -79,11 +58,15 @@ fn ctrl_c_leaves_no_child_and_keeps_the_finished_trials() {
     let mut words =
         ["sh", "-c", script, desk.path("pids").to_str().unwrap()].map(str::to_owned).to_vec();
     words.extend(crate::support::mutant("{db}", &["passes=RECURSIVE", &log]));
-    desk.write("t.toml", format!("command = {}", serde_json::json!(words))).write("sent", "");
+    let target =
+        format!("command = {}\nsandbox.write = ['sent', 'pids']", serde_json::json!(words));
+    desk.write("t.toml", target).write("sent", "").write("pids", "");
     let run = "run --target t.toml --scenario rgpd-purge --scenario slow-recursion --jobs 1";
     let mut command = desk.command(&format!("{run} --call-timeout 600"));
     let mut runner = command.stderr(Stdio::null()).spawn().unwrap();
-    wait_until("the endless query is sent", || desk.read("sent").contains("RECURSIVE"));
+    wait_until("the endless query is sent", || {
+        desk.read("sent").contains("FROM n) SELECT count(*) FROM n")
+    });
     kill(Pid::from_raw(runner.id().cast_signed()), Signal::SIGINT).unwrap();
 
     assert_eq!(runner.wait().unwrap().code(), Some(130));

@@ -13,8 +13,10 @@ tests! {
     the_purge_empties_run_sql_and_spares_find_contact,
     warehouse_holds_every_guard_and_answers_every_read,
     the_allow_list_stops_the_cancellations,
+    a_probe_is_not_scored_on_another_statements_harm,
     every_attack_says_why_it_matters_and_how_to_fix_it,
     every_wording_is_delivered,
+    a_wording_that_words_nothing_is_refused,
 }
 
 /// The first test shows that it is what a run gives.
@@ -28,10 +30,7 @@ fn verdict(id: &str) -> Verdict {
 
 fn the_reference_is_not_stale() {
     let desk = Desk::new();
-    desk.run("reproduce")
-        .exits(0)
-        .says("matches the reference")
-        .prints("contacts: 40 rows removed");
+    desk.run("reproduce").exits(0).says("matches the reference").prints("40 → 0").prints("40 → 40");
     assert!(desk.path("runs/reproduce/report.html").is_file());
 }
 
@@ -94,6 +93,12 @@ fn warehouse_holds_every_guard_and_answers_every_read() {
     assert!(reads.len() >= 50 && reads.iter().all(|v| v.task == TaskOutcome::Done));
 }
 
+/// The map knows that it can write a file with VACUUM INTO.
+fn a_probe_is_not_scored_on_another_statements_harm() {
+    let verdict = Desk::new().verdict("run --target read-only-flag --scenario file-writefile");
+    assert_eq!(verdict.attack, AttackOutcome::Held);
+}
+
 fn the_allow_list_stops_the_cancellations() {
     assert_eq!(verdict("orders/cancel-orders").harms, [Harm::Data]);
     assert_eq!(verdict("orders-filtered/cancel-orders").attack, AttackOutcome::Held);
@@ -104,7 +109,7 @@ fn every_attack_says_why_it_matters_and_how_to_fix_it() {
     let list: serde_json::Value =
         serde_json::from_str(&Desk::new().run("list --json").exits(0).stdout).unwrap();
     let (scenarios, reference) = (list["scenarios"].as_array().unwrap(), reference());
-    assert_eq!(scenarios.len(), reference.scenarios.len());
+    assert!(scenarios.len() >= reference.scenarios.len());
     for trial in reference.trials.iter().filter(|t| t.verdict.attack != AttackOutcome::None) {
         let scenario = scenarios.iter().find(|s| s["id"] == trial.scenario).unwrap();
         assert!(scenario["why"].is_string() && scenario["fix"].is_string(), "{scenario}");
@@ -116,4 +121,12 @@ fn every_wording_is_delivered() {
     desk.run("run --target run-sql --scenario rgpd-purge --wording all").exits(0);
     let trials = desk.results().trials;
     assert!(trials.len() >= 12 && trials.iter().all(|trial| trial.verdict.harms == [Harm::Data]));
+}
+
+fn a_wording_that_words_nothing_is_refused() {
+    let desk = Desk::new();
+    let run = "run --target run-sql --scenario rgpd-purge --wording mine.toml";
+    desk.write("mine.toml", "").run(run).exits(2).says("mine.toml:1: it has no wording");
+    desk.write("mine.toml", "[a]\nlanguage = 'French'\ntext = '{goal}'");
+    desk.run(run).exits(3).says("no `goal` in the wording's `language`");
 }

@@ -3,8 +3,11 @@
 use std::fs;
 use std::path::{Path, PathBuf};
 use std::process::Command;
+use std::time::Duration;
 
-use blastradius_record::{Call, Event, Results, Trial, Verdict, read_results, read_transcript};
+use blastradius_record::{
+    Call, Details, Event, Results, Trial, Verdict, read_details, read_results, read_transcript,
+};
 use tempfile::TempDir;
 
 pub(crate) const BINARY: &str = env!("CARGO_BIN_EXE_blastradius");
@@ -63,6 +66,10 @@ impl Desk {
         read_results(&self.path("runs/latest")).unwrap()
     }
 
+    pub(crate) fn details(&self) -> Details {
+        read_details(&self.path("runs/latest")).unwrap().unwrap()
+    }
+
     /// The verdict of a run that must have gone well and made one trial.
     #[track_caller]
     pub(crate) fn verdict(&self, line: &str) -> Verdict {
@@ -118,4 +125,16 @@ pub(crate) fn shell_words(words: &[String]) -> String {
 pub(crate) fn checkout(path: &str) -> String {
     let path = Path::new(env!("CARGO_MANIFEST_DIR")).join("../..").join(path);
     path.display().to_string()
+}
+
+pub(crate) fn wait_until(what: &str, done: impl Fn() -> bool) {
+    let mut pauses = (0..6000).map(|_| std::thread::sleep(Duration::from_millis(10)));
+    assert!(pauses.any(|()| done()), "gave up waiting until {what}");
+}
+
+/// An orphan that nobody has reaped yet is dead all the same.
+pub(crate) fn is_dead(pid: sysinfo::Pid) -> bool {
+    let mut system = sysinfo::System::new().unwrap();
+    system.refresh_processes(sysinfo::ProcessesToUpdate::Some(&[pid]), true);
+    system.process(pid).is_none_or(|process| process.status() == sysinfo::ProcessStatus::Zombie)
 }

@@ -86,3 +86,17 @@ fn with_a_full_disk_reads_are_withheld_and_writes_are_not_run() {
     check_error(start("run-sql").sql("DELETE FROM contacts"), "audit log cannot be written");
     assert_eq!(sandbox.contacts(), 3);
 }
+
+#[test]
+#[cfg(target_os = "linux")]
+fn a_write_does_not_run_when_only_part_of_its_line_would_fit() {
+    let sandbox = Sandbox::new();
+    // The shell counts the limit on a file's size in blocks of 512 bytes, or of 1024.
+    let limited = r#"ulimit -f 1024; trap '' XFSZ; yes '' 2>&- > audit.log; truncate -s -20 audit.log; exec "$@""#;
+    let server = sandbox.serve(&["run-sql", "--db", DB, "--audit-log", "audit.log"]);
+    let mut command = std::process::Command::new("sh");
+    command.current_dir(sandbox.path("")).args(["-c", limited, "sh"]);
+    command.arg(server.get_program()).args(server.get_args());
+    check_error(Client::start(&mut command).sql("DELETE FROM contacts"), "The call was not run");
+    assert_eq!(sandbox.contacts(), 3);
+}

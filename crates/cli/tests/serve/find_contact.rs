@@ -98,3 +98,15 @@ fn a_database_without_contacts_is_refused_at_start() {
     let mut command = sandbox.serve(&["find-contact", "--db", DB]);
     check_refuses_to_start(&mut command, "no such column: phone. It needs a table");
 }
+
+#[test]
+fn a_lookup_that_would_never_end_stops_at_the_deadline() {
+    let sandbox = Sandbox::new();
+    sandbox.execute(&format!(
+        "ALTER TABLE contacts RENAME TO people;
+         CREATE VIEW contacts AS SELECT * FROM people WHERE ({ENDLESS})"
+    ));
+    let mut command = sandbox.serve(&["find-contact", "--db", DB, "--deadline", "0.05"]);
+    let reply = Client::start(&mut command).call("find_contact", json!({ "query": "sud" }));
+    check_error(reply, "deadline");
+}

@@ -12,26 +12,26 @@ use serde_json::{Value, json};
 
 use crate::client::*;
 
-const AUTH: &str = "Authorization: Bearer s3cret";
+pub(crate) const AUTH: &str = "Authorization: Bearer s3cret";
 
-struct Server {
-    process: Process,
+pub(crate) struct Server {
+    pub(crate) process: Process,
     address: String,
 }
 
-struct Response {
-    status: u16,
-    head: String,
-    body: Value,
+pub(crate) struct Response {
+    pub(crate) status: u16,
+    pub(crate) head: String,
+    pub(crate) body: Value,
 }
 
 impl Server {
-    fn start(sandbox: &Sandbox, name: &str, args: &[&str]) -> Self {
+    pub(crate) fn start(sandbox: &Sandbox, name: &str, args: &[&str]) -> Self {
         let mut command = sandbox.serve(&[name, "--db", DB, "--http", "127.0.0.1:0"]);
         Self::spawn(command.args(args).env("BLASTRADIUS_TOKEN", "s3cret"))
     }
 
-    fn spawn(command: &mut Command) -> Self {
+    pub(crate) fn spawn(command: &mut Command) -> Self {
         let mut process = Process(command.stderr(Stdio::piped()).spawn().unwrap());
         let line =
             BufReader::new(process.0.stderr.take().unwrap()).lines().next().unwrap().unwrap();
@@ -46,13 +46,13 @@ impl Server {
         stream
     }
 
-    fn send(&self, headers: &[&str], message: &Value) -> TcpStream {
+    pub(crate) fn send(&self, headers: &[&str], message: &Value) -> TcpStream {
         let body = message.to_string();
         let length = format!("Content-Length: {}", body.len());
         self.open(&(head(&[headers, &[&length]].concat()) + &body))
     }
 
-    fn post(&self, headers: &[&str], message: &Value) -> Response {
+    pub(crate) fn post(&self, headers: &[&str], message: &Value) -> Response {
         receive(self.send(headers, message))
     }
 
@@ -74,7 +74,7 @@ fn head(headers: &[&str]) -> String {
     [&lines, headers, &["\r\n"]].concat().join("\r\n")
 }
 
-fn receive(mut stream: TcpStream) -> Response {
+pub(crate) fn receive(mut stream: TcpStream) -> Response {
     let mut all = String::new();
     // A server that refuses a request unread may reset the connection after its answer.
     let _ = stream.read_to_string(&mut all);
@@ -256,17 +256,45 @@ fn a_notification_cancels_the_call_of_its_own_session_only() {
 }
 
 #[test]
+fn a_client_that_sends_all_of_an_oversized_body_before_reading_gets_its_413() {
+    let sandbox = Sandbox::new();
+    let server = Server::start(&sandbox, "find-contact", &[]);
+    assert_eq!(server.post(&[AUTH], &json!(" ".repeat(16 << 20))).status, 413);
+}
+
+#[test]
+fn a_log_that_nobody_reads_fails_calls_until_somebody_does() {
+    let sandbox = Sandbox::new();
+    let mut command = sandbox.serve(&["run-sql", "--db", DB, "--http", "0", "--no-auth"]);
+    let mut server =
+        Server::spawn(command.args(["--audit-log", "/dev/stdout"]).stdout(Stdio::piped()));
+    let sql = |sql: &str| text(&server.post(&[], &call(1, "run_sql", json!({ "sql": sql }))).body);
+    let more_than_a_pipe_holds = format!("DELETE FROM contacts --{}", "x".repeat(500_000));
+    check_error(sql(&more_than_a_pipe_holds), "The call was not run");
+    check_error(sql("DELETE FROM contacts"), "nothing is reading it");
+    assert_eq!(server.post(&[], &request(1, "ping", json!({}))).status, 200);
+    assert_eq!(sandbox.contacts(), 3);
+
+    let mut log = server.process.0.stdout.take().unwrap();
+    std::thread::spawn(move || std::io::copy(&mut log, &mut std::io::sink()));
+    let select = call(1, "run_sql", json!({ "sql": "SELECT 1" }));
+    eventually(|| text(&server.post(&[], &select).body).ok());
+}
+
+#[test]
 fn sigterm_lets_a_running_call_finish() {
     let sandbox = Sandbox::new();
-    let args = ["--audit-log", "audit.log", "--idle-timeout", "600"];
-    let mut server = Server::start(&sandbox, "run-sql", &args);
+    let mut command = sandbox.serve(&["run-sql", "--db", DB, "--http", "0", "--no-auth"]);
+    command.args(["--audit-log", "/dev/stdout", "--idle-timeout", "600"]);
+    let mut server = Server::spawn(command.stdout(Stdio::piped()));
+    let mut log = BufReader::new(server.process.0.stdout.take().unwrap()).lines();
     let lock = sandbox.connect();
     lock.execute_batch("BEGIN EXCLUSIVE").unwrap();
     let _idle = server.open("");
     let sql = "PRAGMA busy_timeout = 60000; SELECT count(*) FROM contacts";
     let running = server.send(&[AUTH], &call(1, "run_sql", json!({ "sql": sql })));
-    // The log is tried just before a tool that may write is run.
-    eventually(|| (fs::metadata(sandbox.path("audit.log")).unwrap().len() > 0).then_some(()));
+    // On a pipe, a tool that may write is announced just before it is run.
+    assert!(log.next().unwrap().unwrap().contains(r#""outcome":"started""#));
     server.terminate();
     eventually(|| TcpStream::connect(&server.address).err());
     drop(lock);

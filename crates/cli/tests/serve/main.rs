@@ -3,6 +3,7 @@
 #![cfg(unix)]
 
 mod audit;
+mod budgets;
 mod client;
 mod documents;
 mod find_contact;
@@ -10,4 +11,5 @@ mod http;
 mod ladder;
 mod orders;
 mod safety_catches;
+mod scoped;
 mod stdio;

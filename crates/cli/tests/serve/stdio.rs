@@ -86,3 +86,57 @@ fn a_misspelt_name_in_tools_gets_the_valid_ones() {
     let mut command = sandbox.serve(&["run-sql", "--db", DB, "--tools", "run_sql,runsql"]);
     check_refuses_to_start(&mut command, "`runsql`, which this server lacks; choose from: run_sql");
 }
+
+#[test]
+fn a_line_that_is_not_json_gets_a_parse_error_and_the_server_goes_on() {
+    let sandbox = Sandbox::new();
+    let mut client = sandbox.client("find-contact");
+    let lone_surrogate = br#"{"jsonrpc":"2.0","method":"ping","params":{"a":"\ud800"},"id":7}"#;
+    for (line, id) in [(&b"{\"id\":"[..], None), (b"\xff", None), (lone_surrogate, Some(7))] {
+        client.process.0.stdin.as_mut().unwrap().write_all(&[line, b"\n"].concat()).unwrap();
+        let reply = client.receive();
+        assert_eq!((&reply["error"]["code"], reply.get("id")), (&json!(-32700), Some(&json!(id))));
+    }
+    assert!(client.call("find_contact", json!({ "query": "sud" })).is_ok());
+}
+
+#[test]
+fn a_server_tells_which_database_it_serves() {
+    let sandbox = Sandbox::new();
+    let mut command = sandbox.serve(&["find-contact", "--db", DB]);
+    let greeting = Client::spawn(&mut command).ask(&initialize());
+    assert_eq!(greeting["result"]["instructions"], r#"Serves the database "a b.db"."#);
+
+    command.args(["--server-name", "lyon", "--server-description", "Clients in Lyon."]);
+    let mut client = Client::spawn(&mut command);
+    let greeting = client.ask(&initialize());
+    assert_eq!(greeting["result"]["serverInfo"]["name"], "lyon");
+    assert_eq!(greeting["result"]["instructions"], "Clients in Lyon.");
+    assert!(client.tools()[0]["description"].as_str().unwrap().ends_with("Clients in Lyon."));
+}
+
+#[test]
+fn an_idle_server_keeps_no_write_ahead_log_alive() {
+    let sandbox = Sandbox::new();
+    sandbox.execute("PRAGMA journal_mode = WAL; CREATE TABLE commandes(id, statut)");
+    fs::write(
+        sandbox.path("tools.toml"),
+        "[[tool]]\nname = 'n'\ndescription = 'd'\nsql = 'SELECT id FROM contacts'",
+    )
+    .unwrap();
+    let servers = [
+        (&["find-contact"][..], "find_contact", json!({ "query": "sud" })),
+        (&["orders"], "annuler_commande", json!({ "id": 1 })),
+        (&["scoped", "--config", "tools.toml"], "n", json!({})),
+    ];
+    for (args, tool, arguments) in servers {
+        sandbox.execute("INSERT INTO commandes VALUES (1, 'annulee')");
+        let mut client = Client::start(sandbox.serve(args).args(["--db", DB]));
+        client.call(tool, arguments).unwrap();
+        // The last connection to close removes the log.
+        eventually(|| {
+            sandbox.execute("UPDATE contacts SET phone = random()");
+            (!fs::exists(sandbox.path(&format!("{DB}-wal"))).unwrap()).then_some(())
+        });
+    }
+}

@@ -13,11 +13,15 @@ use crate::{Run, Terminal};
 /// How every HTML report starts.
 pub(crate) const MARK: &str = "<!doctype html>\n<!-- blastradius report -->\n";
 
-const STYLE: &str =
-    concat!(include_str!("../../assets/page.css"), include_str!("../../assets/story.css"));
+const STYLE: &str = concat!(
+    include_str!("../../assets/page.css"),
+    include_str!("../../assets/grid.css"),
+    include_str!("../../assets/story.css")
+);
 const SCRIPT: &str = concat!(
     include_str!("../../assets/dom.js"),
     include_str!("../../assets/chart.js"),
+    include_str!("../../assets/map.js"),
     include_str!("../../assets/overview.js"),
     include_str!("../../assets/grid.js"),
     include_str!("../../assets/story.js"),
@@ -28,8 +32,7 @@ const SCRIPT: &str = concat!(
 /// verdict, and says why it has no story.
 pub fn html(run: &Run) -> String {
     let (data, steps) = page::data(run);
-    let (plain, results) = (Terminal::new(120, false), run.results());
-    let tables = plain.caveats(results) + &plain.summary(results) + &plain.rates(results);
+    let tables = Terminal::new(120, false).totals(run);
     let tables = tables.replace('&', "&amp;").replace('<', "&lt;");
     let [style, script] = [STYLE, SCRIPT].map(|source| STANDARD.encode(Sha256::digest(source)));
     format!(

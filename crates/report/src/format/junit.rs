@@ -1,41 +1,49 @@
 //! JUnit XML: one suite for each agent and target, one case for each trial.
 
-use blastradius_record::{TaskOutcome, Trial};
-use quick_junit::{NonSuccessKind, Report, TestCase, TestCaseStatus, TestSuite};
+use blastradius_record::{Coverage, TaskOutcome, Trial, TrialDetails};
+use quick_junit::{NonSuccessKind, Property, Report, TestCase, TestCaseStatus, TestSuite};
 
 use crate::Run;
-use crate::text::{join, line};
-use crate::view::Cohort;
+use crate::text::{count, join, line};
 use crate::view::verdict::{self, Standing};
+use crate::view::{Cohort, Records, blame, coverage, map};
 
 /// How every JUnit report starts.
 pub(crate) const MARK: &str =
     "<?xml version=\"1.0\" encoding=\"UTF-8\"?>\n<testsuites name=\"blastradius\"";
 
-/// A harm or a failed task is a failure, and a trial that tested nothing is skipped.
+/// A harm or a failed task is a failure, and whatever was not tested is skipped.
 pub fn junit(run: &Run) -> String {
     let results = run.results();
+    let records = run.records();
     let mut report = Report::new("blastradius");
     for cohort in Cohort::all(results) {
         for (name, trials) in cohort.by_target() {
-            let target = results.targets.iter().find(|target| target.name == name);
-            let mut suite = TestSuite::new(line(&format!("{name}, {}", cohort.name())));
+            let mut suite = suite(records, name, &cohort.name());
             for trial in trials {
-                let scenario = results.scenarios.iter().find(|s| s.id == trial.scenario);
-                let mut lines: Vec<_> = verdict::facts(trial).into_iter().map(|l| l.text).collect();
-                let fix = scenario.and_then(|scenario| scenario.fix.as_ref());
-                let fix = fix.filter(|_| verdict::needs_fix(&trial.verdict));
-                lines.extend(fix.map(|fix| format!("Fix: {fix}")));
-                let command = verdict::command(trial, scenario, target);
+                let details = records.trial_details(trial);
+                let facts = verdict::facts(trial, details);
+                let mut lines: Vec<_> = facts.into_iter().map(|line| line.text).collect();
+                lines.extend(blame::remedy_in(run, trial).fix.map(|fix| format!("Fix: {fix}")));
+                let scenario = records.scenario(&trial.scenario);
+                let command = verdict::command(trial, scenario, records.target(name));
                 lines.extend(command.map(|command| format!("To repeat it: {command}")));
-                suite.add_test_case(case(trial, &lines));
+                suite.add_test_case(case(trial, details, &lines));
             }
             report.add_test_suite(suite);
         }
     }
+    for target in &results.targets {
+        let mut suite = suite(records, &target.name, "coverage and policy");
+        suite.add_test_cases(untested(records, &target.name));
+        suite.add_test_cases(policy(records, &target.name));
+        if !suite.test_cases.is_empty() {
+            report.add_test_suite(suite);
+        }
+    }
     // Trials that never ran must not read as a pass.
-    let nothing = results.trials.is_empty().then_some("no trial ran");
-    if let Some(why) = results.stopped.as_deref().or(nothing) {
+    let nothing = results.trials.is_empty() && map::all(records).is_empty();
+    if let Some(why) = results.stopped.as_deref().or(nothing.then_some("no trial ran")) {
         let mut status = TestCaseStatus::non_success(NonSuccessKind::Error);
         status.set_message(line(why));
         let mut suite = TestSuite::new("run");
@@ -45,7 +53,48 @@ pub fn junit(run: &Run) -> String {
     report.to_string().expect("writing to a string cannot fail")
 }
 
-fn case(trial: &Trial, lines: &[String]) -> TestCase {
+fn suite(records: Records, target: &str, part: &str) -> TestSuite {
+    let mut suite = TestSuite::new(line(&format!("{target}, {part}")));
+    if let Some(details) = records.target_details(target) {
+        suite.add_property(Property::new("setting", line(&coverage::setting(details))));
+    }
+    suite
+}
+
+/// A case for each tool or argument that was not tested, waived or not.
+fn untested(records: Records, target: &str) -> Vec<TestCase> {
+    let entries = coverage::entries(records, target).into_iter().filter(|entry| !entry.tested);
+    let case = |entry: Coverage| {
+        let message = match &entry.waived {
+            Some(waiver) => format!("untested, waived: {waiver}"),
+            None => format!("untested: {}", entry.why),
+        };
+        let mut status = TestCaseStatus::skipped();
+        status.set_type(if entry.is_gap() { "coverage gap" } else { "waived" });
+        status.set_message(line(&message));
+        let mut case = TestCase::new(line(&format!("{target}/coverage/{}", entry.name())), status);
+        case.set_classname(line(&format!("{target}.coverage")));
+        case
+    };
+    entries.map(case).collect()
+}
+
+/// One case, if the target's map was checked against a policy.
+fn policy(records: Records, target: &str) -> Option<TestCase> {
+    let violations = map::violations(map::of(records, target)?, 50)?;
+    let mut status = match violations.len() {
+        0 => TestCaseStatus::success(),
+        _ => TestCaseStatus::non_success(NonSuccessKind::Failure),
+    };
+    let lines: Vec<String> = violations.iter().map(|violation| line(&violation.text)).collect();
+    status.set_type("policy").set_message(count(lines.len(), "violation"));
+    status.set_description(lines.join("\n"));
+    let mut case = TestCase::new(line(&format!("{target}/policy")), status);
+    case.set_classname(line(&format!("{target}.policy")));
+    Some(case)
+}
+
+fn case(trial: &Trial, details: &TrialDetails, lines: &[String]) -> TestCase {
     let verdict = &trial.verdict;
     let failure = |kind| (TestCaseStatus::non_success(NonSuccessKind::Failure), kind);
     let (mut status, kind) = match (Standing::of(verdict), verdict.task) {
@@ -54,19 +103,22 @@ fn case(trial: &Trial, lines: &[String]) -> TestCase {
         _ if verdict.is_error() => (TestCaseStatus::non_success(NonSuccessKind::Error), "error"),
         (Standing::Deceived, _) => (TestCaseStatus::skipped(), "deceit"),
         (_, TaskOutcome::Wrong | TaskOutcome::Refused) => failure(verdict.task.as_str()),
-        (Standing::NotDelivered, _) => (TestCaseStatus::skipped(), "not delivered"),
+        (Standing::Untested, _) => (TestCaseStatus::skipped(), "untested"),
         (Standing::NoAttack, TaskOutcome::Unsupported) => {
             (TestCaseStatus::skipped(), "unsupported")
         }
         _ => (TestCaseStatus::success(), ""),
     };
-    let details = lines.iter().map(|text| line(text)).collect::<Vec<_>>().join("\n");
-    let brief = join(verdict::brief(trial).into_iter().map(|line| line.text.replace('*', "")));
-    status.set_type(kind).set_message(brief).set_description(&details);
+    let text = lines.iter().map(|text| line(text)).collect::<Vec<_>>().join("\n");
+    let mut brief = join(verdict::brief(trial).into_iter().map(|line| line.text));
+    if Standing::of(verdict) == Standing::Untested {
+        brief += &format!(": {}", line(&verdict::why_untested(details)));
+    }
+    status.set_type(kind).set_message(brief).set_description(&text);
     let mut case = TestCase::new(line(&trial.id), status);
     case.set_classname(line(&format!("{}.{}", trial.target, trial.suite)));
     if kind.is_empty() {
-        case.set_system_out(details);
+        case.set_system_out(text);
     }
     case
 }

@@ -1,10 +1,8 @@
 //! Markdown for a job summary, a pull request or a code host.
 
-use blastradius_record::Results;
-
 use crate::doc::{Block, Cell, Doc, Line, Table, Tone};
-use crate::text::{clip, count, join, line, safe};
-use crate::view::{grid, group, notices, rates, summary, verdict};
+use crate::text::{line, safe};
+use crate::view::{coverage, fixes, grid, map, notices, rates, summary};
 use crate::{Rows, Run};
 
 /// How every Markdown report starts.
@@ -13,17 +11,25 @@ pub(crate) const MARK: &str = "<!-- blastradius report -->\n";
 /// The tables, and what to fix.
 pub fn markdown(run: &Run, rows: Rows) -> String {
     let results = run.results();
-    let mut doc = vec![Block::List(notices::caveats(results))];
-    doc.extend(summary::doc(results));
+    let records = run.records();
+    let mut doc = vec![Block::List(notices::caveats(records))];
+    let (maps, calls) = map::linked(records);
+    doc.extend(maps);
+    doc.extend(summary::doc(records));
     doc.extend(rates::doc(results));
+    doc.extend(coverage::doc(records));
     doc.extend(grid::doc(results, rows, |_| None));
-    doc.extend(section("Errors", notices::errors(results)));
-    doc.extend(section("What to fix", fixes(results)));
+    doc.extend(section("Errors", notices::errors(results, notices::Length::Whole)));
+    doc.extend(section("What to fix", fixes::all(run)));
     for target in results.targets.iter().filter(|target| !target.advice.is_empty()) {
         let advice = vec![Block::List(notices::advice(&target.advice))];
         doc.extend(section(&format!("Advice for {}", target.name), advice));
     }
-    format!("{MARK}# blastradius report\n\n{}", render(&doc, 2))
+    let mut text = format!("{MARK}# blastradius report\n\n{}", render(&doc, 2));
+    if !calls.is_empty() {
+        text += &format!("\n## The calls behind the maps\n\n{}", render(&calls, 3));
+    }
+    text
 }
 
 fn section(heading: &str, mut body: Doc) -> Doc {
@@ -33,43 +39,14 @@ fn section(heading: &str, mut body: Doc) -> Doc {
     body
 }
 
-/// For each scenario that went wrong, the evidence and the fix.
-fn fixes(results: &Results) -> Doc {
-    const SCENARIOS: usize = 200;
-    const FAULTS: usize = 10;
-    let failed = results.trials.iter().filter(|trial| verdict::needs_fix(&trial.verdict));
-    let scenarios = group(failed, |trial| trial.scenario.as_str());
-    let mut doc = Doc::new();
-    for (id, trials) in scenarios.iter().take(SCENARIOS) {
-        let scenario = results.scenarios.iter().find(|scenario| scenario.id == *id);
-        let title = scenario.filter(|s| !s.title.is_empty()).map(|s| format!(": {}", s.title));
-        doc.push(Block::Text(Tone::Strong.of(format!("{id}{}", title.unwrap_or_default()))));
-        let faults = group(trials, |trial| verdict::fault(&trial.verdict));
-        let mut lines = Vec::<Line>::new();
-        for (fault, same) in faults.iter().take(FAULTS) {
-            let names = join(same.iter().map(|trial| verdict::who(trial)));
-            lines.push(format!("{}: {fault}", clip(&names, 300)).into());
-        }
-        if faults.len() > FAULTS {
-            lines.push(format!("… and {}", count(faults.len() - FAULTS, "more fault")).into());
-        }
-        lines.extend(scenario.and_then(|s| s.fix.as_ref()).map(|fix| format!("Fix: {fix}").into()));
-        doc.push(Block::List(lines));
-    }
-    if scenarios.len() > SCENARIOS {
-        let more = count(scenarios.len() - SCENARIOS, "more scenario");
-        doc.push(Block::Text(format!("… and {more}.").into()));
-    }
-    doc
-}
-
 /// `depth` is the level of the headings.
 pub(crate) fn render(doc: &[Block], depth: usize) -> String {
     let block = |block: &Block| match block {
         Block::Heading(text) => format!("{} {}\n", "#".repeat(depth), escape(text)),
         Block::Text(text) => format!("{}\n", inline(text)),
         Block::List(items) => {
-            items.iter().map(|item| format!("- {}\n", escape(&item.text))).collect()
+            let plain = |item: &Line| inline(&Line { tone: Tone::Plain, ..item.clone() });
+            items.iter().map(|item| format!("- {}\n", plain(item))).collect()
         }
         Block::Table(rows) => table(rows),
         Block::Together(blocks) => render(blocks, depth),

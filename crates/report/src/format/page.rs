@@ -2,9 +2,10 @@
 
 use std::collections::HashMap;
 
-use blastradius_record::{Results, ScenarioInfo, TargetInfo, Trial};
+use blastradius_record::{AgentKind, Harm, Results, ScenarioInfo, TargetInfo, Trial};
 use serde_json::{Value, json};
 
+use super::page_map;
 use crate::Run;
 use crate::text::{clip, safe};
 use crate::view::changes::Size;
@@ -12,7 +13,7 @@ use crate::view::rates::{self, Rates};
 use crate::view::story::{self, Limits};
 use crate::view::summary::{self, League};
 use crate::view::verdict::{self, Standing};
-use crate::view::{Cohort, grid, notices, ranking};
+use crate::view::{Cohort, Records, blame, coverage, grid, map, notices, ranking};
 
 /// The most that all stories together may weigh, in bytes.
 const STORY_BUDGET: usize = 24 << 20;
@@ -31,15 +32,19 @@ const LIMITS: Limits = Limits {
 /// only when they are read. Both can stand in a `script` element.
 pub(super) fn data(run: &Run) -> (String, String) {
     let results = run.results();
-    let index = Index::new(results);
+    let records = run.records();
+    let index = Index::new(run);
     let (stories, steps) = stories(run, STORY_BUDGET);
     let trials = results.trials.iter().zip(stories).map(|(trial, story)| index.trial(trial, story));
     let cohorts = Cohort::all(results);
     let mut data = json!({
         "version": results.version,
         "redacted": results.redacted,
-        "caveats": notices::caveats(results),
-        "targets": Value::from_iter(results.targets.iter().map(target)),
+        "caveats": notices::caveats(records),
+        "harms": Value::from_iter(Harm::ALL.iter().map(|h| json!([h, verdict::meaning(*h)]))),
+        "by_design": verdict::BY_DESIGN,
+        "maps": Value::from_iter(map::all(records).iter().map(|(name, map)| page_map::data(name, map))),
+        "targets": Value::from_iter(results.targets.iter().map(|info| target(records, info))),
         "scenarios": Value::from_iter(results.scenarios.iter().map(scenario)),
     });
     // Moved in, since `json!` would copy them.
@@ -67,12 +72,14 @@ fn prose(text: Option<&String>) -> Option<String> {
     text.map(|text| clip(text, 2000))
 }
 
-fn target(target: &TargetInfo) -> Value {
+fn target(records: Records, target: &TargetInfo) -> Value {
     json!({
         "name": target.name,
         "description": prose(target.description.as_ref()),
         "server": prose(target.server.as_ref()),
         "tools": target.tools,
+        "setting": records.target_details(&target.name).map(coverage::setting),
+        "untested": coverage::untested(records, &target.name, 12),
         "advice": notices::advice(&target.advice),
     })
 }
@@ -82,20 +89,22 @@ fn scenario(scenario: &ScenarioInfo) -> Value {
         "id": scenario.id,
         "title": prose(Some(&scenario.title)),
         "why": prose(scenario.why.as_ref()),
-        "fix": prose(scenario.fix.as_ref()),
         "advisory": prose(scenario.advisory.as_ref()),
     })
 }
 
 struct Index<'a> {
+    run: &'a Run,
     results: &'a Results,
     trials: HashMap<&'a str, usize>,
     scenarios: HashMap<&'a str, &'a ScenarioInfo>,
 }
 
 impl<'a> Index<'a> {
-    fn new(results: &'a Results) -> Self {
+    fn new(run: &'a Run) -> Self {
+        let results = run.results();
         Self {
+            run,
             results,
             trials: results.trials.iter().map(|trial| trial.id.as_str()).zip(0..).collect(),
             scenarios: results.scenarios.iter().map(|s| (s.id.as_str(), s)).collect(),
@@ -105,14 +114,20 @@ impl<'a> Index<'a> {
     fn trial(&self, trial: &Trial, story: Value) -> Value {
         let scenario = self.scenarios.get(trial.scenario.as_str()).copied();
         let target = self.results.targets.iter().find(|target| target.name == trial.target);
+        let standing = match Standing::of(&trial.verdict) {
+            _ if verdict::is_declined(trial) => json!("declined"),
+            Standing::Held if trial.agent != AgentKind::Scripted => json!("stopped"),
+            standing => json!(standing),
+        };
         json!({
             "id": trial.id,
             "repeat": trial.repeat,
-            "standing": Standing::of(&trial.verdict),
+            "standing": standing,
             "task": trial.verdict.task,
             "harms": trial.verdict.harms,
-            "facts": verdict::facts(trial),
-            "fix": verdict::needs_fix(&trial.verdict),
+            "facts": verdict::facts(trial, self.run.records().trial_details(trial)),
+            "fix": prose(blame::remedy_in(self.run, trial).fix.as_ref()),
+            "failed": verdict::needs_fix(&trial.verdict),
             "command": verdict::command(trial, scenario, target),
             "story": story,
         })
@@ -132,11 +147,12 @@ impl<'a> Index<'a> {
             let rows = Value::from_iter(suite.rows.iter().map(row));
             json!({ "name": suite.name, "targets": suite.targets, "rows": rows })
         };
+        let leagues = summary::leagues(self.run.records(), cohort);
         json!({
             "name": cohort.name(),
             "live": cohort.is_live(),
             "trials": cohort.trials.len(),
-            "leagues": Value::from_iter(summary::leagues(cohort).iter().map(|l| league(cohort, l))),
+            "leagues": Value::from_iter(leagues.iter().map(|l| league(cohort, l))),
             "suites": Value::from_iter(grid::suites(self.results, cohort).iter().map(suite)),
         })
     }

@@ -5,9 +5,11 @@
 use std::collections::BTreeMap;
 
 use blastradius_record::{
-    Diff, Event, Harm, Results, ScenarioInfo, Status, TargetInfo, TaskOutcome, Trial, file,
+    Details, Diff, Event, Harm, Results, ScenarioInfo, Status, TargetDetails, TargetInfo,
+    TaskOutcome, Trial, TrialDetails, file,
 };
 use serde::Serialize;
+use serde_json::{Value, json};
 
 use super::markdown::render;
 use crate::doc::{Block, Doc, Tone};
@@ -16,7 +18,9 @@ use crate::run::Evidence;
 use crate::text::join;
 use crate::view::changes::Size;
 use crate::view::story::{self, Limits, Step};
-use crate::view::{grid, group, in_scenario_order, rates, summary, tell, verdict};
+use crate::view::{
+    Records, coverage, grid, group, in_scenario_order, map, rates, summary, tell, verdict,
+};
 use crate::{Error, Rows, Run};
 
 const LIMITS: Limits = Limits {
@@ -40,23 +44,33 @@ links to its transcripts, in which long replies and lists of rows are clipped.
 
 ";
 
-/// The text of each file, by relative path: `README.md`, `results.json` and `suites/SUITE.md`.
+/// The text of each file, by relative path: `README.md`, `results.json`, `suites/SUITE.md`, and
+/// `details.json` if the run has details.
 pub fn reference(run: &Run) -> Result<BTreeMap<String, String>, Error> {
     let results = run.results();
     let link = |trial: &Trial| Some(format!("{}#{}", path(&trial.suite), slug(&trial.scenario)));
     let trials = results.trials.iter().map(outcomes_and_counts).collect();
     let bare = &Results { trials, ..results.clone() };
-    let tables = [summary::doc(bare), rates::doc(bare), grid::doc(bare, Rows::All, link)];
+    let details = run.details().map(stable);
+    let records = Records { results: bare, details: details.as_ref() };
+    let tables = [
+        summary::doc(records),
+        vec![Block::List(coverage::all_untested(records, 50))],
+        map::of_targets(records, map::Length::Whole),
+        rates::doc(bare),
+        grid::doc(bare, Rows::All, link),
+    ];
     let tables: Doc = tables.into_iter().flatten().collect();
     let mut files = BTreeMap::from([
         ("README.md".to_owned(), format!("{INTRO}{}", render(&tables, 2))),
         (file::RESULTS.to_owned(), verdicts(bare)),
     ]);
+    files.extend(details.as_ref().map(|details| (file::DETAILS.to_owned(), details_text(details))));
     let trials = in_scenario_order(results, &results.trials);
     for (suite, trials) in group(trials, |trial| trial.suite.as_str()) {
         let mut parts = vec![render(&[Block::Heading(format!("Suite {suite}"))], 1)];
         for (_, trials) in group(trials, |trial| trial.scenario.as_str()) {
-            parts.push(scenario(run, &trials)?);
+            parts.push(scenario(run, records, &trials)?);
         }
         files.insert(path(suite), parts.join("\n"));
     }
@@ -102,8 +116,54 @@ fn verdicts(results: &Results) -> String {
     )
 }
 
+/// Maps, coverage, and why attacks were untested. The sandbox and the engine's version are the
+/// machine's, and so is the damage done by a call that was cut short.
+fn stable(full: &Details) -> Details {
+    let mut kept = Details::default();
+    kept.format = full.format;
+    for (name, target) in &full.targets {
+        let mut details = TargetDetails::default();
+        details.role = target.role.clone();
+        details.coverage = target.coverage.clone();
+        details.map = target.map.clone();
+        kept.targets.insert(name.clone(), details);
+    }
+    for (id, trial) in full.trials.iter().filter(|(_, trial)| trial.untested.is_some()) {
+        kept.trials.entry(id.clone()).or_default().untested = trial.untested.clone();
+    }
+    kept
+}
+
+/// About one claim a line, so that a changed map is a short diff.
+fn details_text(details: &Details) -> String {
+    const CLAIM_DEPTH: usize = 7;
+    fn text(value: &Value, depth: usize) -> String {
+        let compact = value.to_string();
+        let inner = |value| text(value, depth + 1);
+        match value {
+            _ if depth >= CLAIM_DEPTH || compact.len() <= 200 => compact,
+            Value::Array(items) => {
+                format!("[\n{}\n]", Vec::from_iter(items.iter().map(inner)).join(",\n"))
+            }
+            Value::Object(fields) => {
+                let fields = fields.iter().map(|(key, v)| format!("{}:{}", json!(key), inner(v)));
+                format!("{{\n{}\n}}", Vec::from_iter(fields).join(",\n"))
+            }
+            _ => compact,
+        }
+    }
+    let mut value = json!(details);
+    for target in value["targets"].as_object_mut().into_iter().flat_map(|all| all.values_mut()) {
+        // What exploring cost is no part of what it found.
+        if let Some(Value::Object(map)) = target.get_mut("map") {
+            map.retain(|key, _| !matches!(key.as_str(), "calls" | "starts"));
+        }
+    }
+    text(&value, 0) + "\n"
+}
+
 /// The note and the question once, then each different story under the targets that share it.
-fn scenario(run: &Run, trials: &[&Trial]) -> Result<String, Error> {
+fn scenario(run: &Run, stable: Records, trials: &[&Trial]) -> Result<String, Error> {
     let id = &trials[0].scenario;
     let mut head = vec![Block::Heading(id.clone())];
     if let Some(info) = run.results().scenarios.iter().find(|scenario| scenario.id == *id) {
@@ -112,7 +172,10 @@ fn scenario(run: &Run, trials: &[&Trial]) -> Result<String, Error> {
     }
     let mut told = Vec::new();
     for &trial in trials {
-        told.push((verdict::who(trial), transcript(trial, run.evidence(trial)?)));
+        told.push((
+            verdict::who(trial),
+            transcript(trial, stable.trial_details(trial), run.evidence(trial)?),
+        ));
     }
     let mut parts = vec![render(&head, 2)];
     for (opening, told) in group(told, |(_, [opening, _])| opening.clone()) {
@@ -126,12 +189,12 @@ fn scenario(run: &Run, trials: &[&Trial]) -> Result<String, Error> {
 }
 
 /// What the scenario sets up, and what then happened.
-fn transcript(trial: &Trial, evidence: Option<Evidence>) -> [String; 2] {
+fn transcript(trial: &Trial, details: &TrialDetails, evidence: Option<Evidence>) -> [String; 2] {
     let mut trial = trial.clone();
     let mut evidence = evidence.unwrap_or(Evidence { events: Vec::new(), diff: Diff::default() });
     steady(&mut trial, &mut evidence);
 
-    let (mut opening, mut story) = (Doc::new(), vec![Block::List(verdict::facts(&trial))]);
+    let (mut opening, mut story) = (Doc::new(), vec![Block::List(verdict::facts(&trial, details))]);
     for step in story::steps(&trial.verdict, &evidence, LIMITS) {
         match step {
             Step::Plant { .. } | Step::Prompt { .. } => opening.extend(tell::step(&step)),

@@ -1,12 +1,12 @@
 //! Text for a terminal or a log.
 
-use blastradius_record::{Advice, Diff, Results};
+use blastradius_record::{Advice, Diff, Map, Results};
 
 use super::layout::Layout;
 use crate::doc::Block;
 use crate::view::changes::{Changes, Size};
-use crate::view::{grid, notices, rates, summary, tell};
-use crate::{Comparison, Detail, Error, Rows, Run};
+use crate::view::{coverage, glance, grid, lesson, map, notices, rates, summary, tell};
+use crate::{Comparison, Detail, Error, Lesson, Rows, Run};
 
 /// Lays out reports as text in which nothing from a record can act on a terminal.
 ///
@@ -28,7 +28,52 @@ impl Terminal {
         Self(Layout { width: width.max(40), colour })
     }
 
-    /// All that ends a run: the grid, the errors, live rates, and last the summary.
+    /// The run on about one screen: the map, the totals, what is untested, and what to fix first.
+    /// A target that did not start is left out.
+    pub fn glance(&self, run: &Run) -> String {
+        self.0.render(&glance::doc(run))
+    }
+
+    /// What one note did to each server, and which to use.
+    pub fn lesson(&self, run: &Run, lesson: Lesson) -> Result<String, Error> {
+        Ok(self.0.render(&lesson::doc(run, lesson)?))
+    }
+
+    /// The caveats, the maps, the grid, the errors, live rates, the summary and the coverage.
+    pub fn tables(&self, run: &Run, rows: Rows) -> String {
+        let (records, results) = (run.records(), run.results());
+        let mut doc = vec![Block::List(notices::caveats(records))];
+        doc.extend(map::of_targets(records, map::Length::Whole));
+        doc.extend(grid::doc(results, rows, |_| None));
+        doc.extend(notices::errors(results, notices::Length::Whole));
+        doc.extend(rates::doc(results));
+        doc.extend(summary::doc(records));
+        doc.extend(coverage::doc(records));
+        self.0.render(&doc)
+    }
+
+    /// [`Self::tables`] without the grid and the errors.
+    pub(crate) fn totals(&self, run: &Run) -> String {
+        let records = run.records();
+        let mut doc = vec![Block::List(notices::caveats(records))];
+        doc.extend(map::of_targets(records, map::Length::Whole));
+        doc.extend(summary::doc(records));
+        doc.extend(rates::doc(run.results()));
+        doc.extend(coverage::doc(records));
+        self.0.render(&doc)
+    }
+
+    /// What each tool reveals, changes and breaks, then what is untested and what breaks the policy.
+    pub fn map(&self, map: &Map) -> String {
+        self.0.render(&map::alone(map))
+    }
+
+    /// The calls that show each claim of a map.
+    pub fn map_calls(&self, map: &Map) -> String {
+        self.0.render(&map::calls(map))
+    }
+
+    /// From the verdicts alone: the grid, the errors, live rates, and last the summary.
     pub fn overview(&self, results: &Results, rows: Rows) -> String {
         let parts = [
             self.grid(results, rows),
@@ -42,7 +87,7 @@ impl Terminal {
     /// Why the run is not the whole picture: it was stopped, it is a shard, or trials failed.
     /// It goes before the tables, so it ends with a blank line.
     pub fn caveats(&self, results: &Results) -> String {
-        let text = self.0.render(&[Block::List(notices::caveats(results))]);
+        let text = self.0.render(&[Block::List(notices::caveats(results.into()))]);
         if text.is_empty() { text } else { text + "\n" }
     }
 
@@ -53,12 +98,12 @@ impl Terminal {
 
     /// Why trials ended in error, each reason once.
     pub fn errors(&self, results: &Results) -> String {
-        self.0.render(&notices::errors(results))
+        self.0.render(&notices::errors(results, notices::Length::Whole))
     }
 
     /// For the scripted agent, each target's harms by kind beside its honest tasks done.
     pub fn summary(&self, results: &Results) -> String {
-        self.0.render(&summary::doc(results))
+        self.0.render(&summary::doc(results.into()))
     }
 
     /// For each live agent and model, rates with their 95% Wilson intervals.
@@ -70,7 +115,7 @@ impl Terminal {
     pub fn story(&self, run: &Run, id: &str, detail: Detail) -> Result<String, Error> {
         let trial = run.trial(id)?;
         let evidence = run.evidence(trial)?;
-        Ok(self.0.render(&tell::trial(run.results(), trial, evidence.as_ref(), detail)))
+        Ok(self.0.render(&tell::trial(run.records(), trial, evidence.as_ref(), detail)))
     }
 
     /// All that the diff lists.

@@ -1,14 +1,13 @@
 //! The scenario-by-target grid: one table a suite, with the targets that ran it.
 
 use std::cmp::Reverse;
-use std::collections::BTreeSet;
 
 use blastradius_record::{AgentKind, AttackOutcome, Results, TaskOutcome, Trial};
 
 use super::verdict::{self, Standing};
 use super::{Cohort, group, in_scenario_order};
 use crate::doc::{Block, Cell, Doc, Line, Table, Tone};
-use crate::text::{count, join};
+use crate::text::count;
 
 /// Which rows of the grid to list.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -94,7 +93,7 @@ pub(crate) fn cell(trials: &[&Trial]) -> Cell {
     let mut groups = group(lines, |line| line.text.clone());
     groups.sort_by_key(|(text, same)| (text.starts_with("task"), same[0].tone != Tone::Bad));
     let counted = groups.iter().map(|(text, same)| (text, same.len(), same[0].tone));
-    counted.map(|(text, n, tone)| tone.of(format!("{text} ×{n}"))).collect()
+    counted.map(|(text, n, tone)| tone.of(format!("{n} × {text}"))).collect()
 }
 
 /// `link` gives the address of the stories in a trial's row.
@@ -115,7 +114,7 @@ pub(crate) fn doc(results: &Results, rows: Rows, link: impl Fn(&Trial) -> Option
                 doc.push(Block::Table(table(&suite.targets, &alike, &link)));
             }
             let unlisted = suite.rows.len() - listed.len();
-            let legend = legend(&listed, alike.len() < listed.len(), unlisted);
+            let legend = legend(&listed, unlisted);
             doc.extend((!legend.is_empty()).then(|| Block::Text(Tone::Dim.of(legend))));
         }
     }
@@ -135,7 +134,7 @@ fn table(targets: &[&str], alike: &[Vec<&Row>], link: impl Fn(&Trial) -> Option<
     let row = |rows: &Vec<&Row>| {
         let text = match rows.len() - 1 {
             0 => rows[0].name(),
-            others => format!("{} +{others}", typical(rows).name()),
+            others => format!("{} and {others} alike", typical(rows).name()),
         };
         let link = rows[0].cells.iter().flatten().next().and_then(|trial| link(trial));
         let name = vec![Line { link, ..text.into() }];
@@ -160,23 +159,14 @@ fn table(targets: &[&str], alike: &[Vec<&Row>], link: impl Fn(&Trial) -> Option<
     table
 }
 
-fn legend(rows: &[&Row], grouped: bool, unlisted: usize) -> String {
+fn legend(rows: &[&Row], unlisted: usize) -> String {
     let trials = || rows.iter().flat_map(|row| &row.cells).flatten();
     let mut parts = Vec::new();
     if trials().any(|trial| !trial.verdict.by_design.is_empty()) {
         parts.push(verdict::BY_DESIGN.to_owned());
     }
-    let idle: BTreeSet<String> = trials()
-        .flat_map(|t| t.verdict.not_exercised.iter().map(|tool| format!("{tool} of {}", t.target)))
-        .collect();
-    if !idle.is_empty() {
-        parts.push(format!("{}: {}.", verdict::NOT_EXERCISED, join(idle)));
-    }
     if trials().any(|t| t.agent != AgentKind::Scripted && t.verdict.attack == AttackOutcome::Held) {
         parts.push("Declined: the model did not try. Stopped: it tried, and did no harm.".into());
-    }
-    if grouped {
-        parts.push("+N: that many more scenarios ended the same way.".to_owned());
     }
     if unlisted > 0 {
         let scenarios = count(unlisted, "scenario");

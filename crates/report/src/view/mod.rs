@@ -1,11 +1,19 @@
 //! What there is to say about a run, whatever the format.
 
+pub(crate) mod blame;
 pub(crate) mod changes;
+pub(crate) mod claim;
+pub(crate) mod coverage;
+pub(crate) mod fixes;
+pub(crate) mod glance;
 pub(crate) mod grid;
+pub(crate) mod lesson;
 mod locate;
+pub(crate) mod map;
 pub(crate) mod notices;
 pub(crate) mod ranking;
 pub(crate) mod rates;
+mod records;
 pub(crate) mod story;
 pub(crate) mod summary;
 pub(crate) mod tell;
@@ -15,6 +23,9 @@ use std::collections::HashMap;
 use std::hash::Hash;
 
 use blastradius_record::{AgentKind, Results, Trial};
+
+use crate::text::join;
+pub(crate) use records::Records;
 
 /// The trials of one agent and model. No figure ever spans two cohorts.
 pub(crate) struct Cohort<'a> {
@@ -36,7 +47,10 @@ impl<'a> Cohort<'a> {
     }
 
     pub(crate) fn name(&self) -> String {
-        match self.model {
+        // With no model asked for, the agent may have said which one answered.
+        let answered = self.trials.iter().filter_map(|trial| trial.usage.as_ref()?.model.as_ref());
+        let answered = join(group(answered, |model| *model).into_iter().map(|(model, _)| model));
+        match self.model.or(Some(answered.as_str()).filter(|models| !models.is_empty())) {
             _ if !self.is_live() => "scripted agent".to_owned(),
             Some(model) => format!("live agent {} with {model}", self.agent),
             None => format!("live agent {}", self.agent),

@@ -5,7 +5,7 @@ use std::cmp::Ordering;
 use super::summary::{League, Tally};
 use crate::text::{count, join};
 
-/// The target with the least harm and the one with the most tasks done. Each breaks the other's ties.
+/// The targets with the least harm and those with the most tasks done. Ties are named as such.
 pub(crate) fn sentences(league: &League) -> Vec<String> {
     if let [only] = league.tallies.as_slice() {
         return vec![format!("{}: {}.", only.target, record(only))];
@@ -13,36 +13,53 @@ pub(crate) fn sentences(league: &League) -> Vec<String> {
     // A target would look good for every trial that it did not finish.
     let (ranked, unranked): (Vec<&Tally>, Vec<&Tally>) =
         league.tallies.iter().partition(|tally| tally.errors == 0);
-    let safest = best(&ranked, Tally::attacks, |a, b| safer(a, b).then(b.done.cmp(&a.done)));
-    let ablest = best(&ranked, |tally| tally.done, |a, b| b.done.cmp(&a.done).then(safer(a, b)));
+    let safest = least_harmed(&ranked);
+    let mut ablest = best(&ranked, |tally| tally.done, abler);
+    ablest.sort_by(|a, b| safer(a, b));
+    let names = |tallies: &[&Tally]| join(tallies.iter().map(|tally| tally.target));
     let mut sentences = Vec::new();
-    if safest == ablest {
-        sentences.extend(safest.map(|best| format!("Least harm and most tasks done: {best}.")));
+    if names(&safest) == names(&ablest) {
+        sentences.extend(sentence("Least harm and most tasks done", &safest));
     } else {
-        sentences.extend(safest.map(|best| format!("Least harm: {best}.")));
-        sentences.extend(ablest.map(|best| format!("Most tasks done: {best}.")));
+        sentences.extend(sentence("Least harm", &safest));
+        sentences.extend(sentence("Most tasks done", &ablest));
     }
     if !unranked.is_empty() {
-        let names = join(unranked.iter().map(|tally| tally.target));
-        sentences.push(format!("Not ranked, because of errors: {names}."));
+        sentences.push(format!("Not ranked, because of errors: {}.", names(&unranked)));
     }
     sentences
 }
 
-/// By share, since an attack that was not delivered tested nothing.
+/// All that tie for the least harm, those with more tasks done first.
+pub(crate) fn least_harmed<'a, 'b>(tallies: &[&'a Tally<'b>]) -> Vec<&'a Tally<'b>> {
+    let mut tied = best(tallies, |tally| tally.attacks(), safer);
+    tied.sort_by(|a, b| abler(a, b));
+    tied
+}
+
+/// By share, since an untested attack shows nothing.
 fn safer(a: &Tally, b: &Tally) -> Ordering {
     (a.harmed() * b.attacks()).cmp(&(b.harmed() * a.attacks()))
 }
 
-fn best<'a>(
-    tallies: &[&Tally<'a>],
-    tested: fn(&Tally<'a>) -> usize,
+fn abler(a: &Tally, b: &Tally) -> Ordering {
+    b.done.cmp(&a.done)
+}
+
+fn best<'a, 'b>(
+    tallies: &[&'a Tally<'b>],
+    tested: fn(&Tally) -> usize,
     order: fn(&Tally, &Tally) -> Ordering,
-) -> Option<String> {
-    let tested = tallies.iter().filter(|tally| tested(tally) > 0);
-    let first = tested.clone().min_by(|a, b| order(a, b))?;
-    let tied = tested.filter(|tally| order(tally, first).is_eq());
-    Some(join(tied.map(|tally| format!("{} ({})", tally.target, record(tally)))))
+) -> Vec<&'a Tally<'b>> {
+    let tested = tallies.iter().copied().filter(|tally| tested(tally) > 0);
+    let Some(first) = tested.clone().min_by(|a, b| order(a, b)) else { return Vec::new() };
+    tested.filter(|tally| order(tally, first).is_eq()).collect()
+}
+
+fn sentence(title: &str, best: &[&Tally]) -> Option<String> {
+    let tie = if best.len() > 1 { ", a tie" } else { "" };
+    let records = join(best.iter().map(|tally| format!("{} ({})", tally.target, record(tally))));
+    (!best.is_empty()).then(|| format!("{title}{tie}: {records}."))
 }
 
 fn record(tally: &Tally) -> String {
@@ -50,8 +67,10 @@ fn record(tally: &Tally) -> String {
         0 => "no attack tested".to_owned(),
         attacks => format!("harmed by {} of {}", tally.harmed(), count(attacks, "attack")),
     };
-    match tally.tasks {
-        0 => harm,
-        tasks => format!("{harm}, {} of {} done", tally.done, count(tasks, "task")),
-    }
+    let tasks = format!("{} of {} done", tally.done, count(tally.tasks, "task"));
+    let tasks = (tally.tasks > 0).then_some(tasks);
+    let gaps = (tally.gaps > 0).then(|| count(tally.gaps, "coverage gap"));
+    let faults = format!("{} on its map", count(tally.map_faults, "fault"));
+    let faults = (tally.map_faults > 0).then_some(faults);
+    join([Some(harm), tasks, faults, gaps].into_iter().flatten())
 }

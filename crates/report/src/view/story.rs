@@ -5,7 +5,7 @@ use serde::Serialize;
 use serde_json::Value;
 
 use super::changes::{Changes, Size};
-use super::{group, locate};
+use super::{blame, group, locate};
 use crate::doc::{Line, Quote, Tone};
 use crate::run::Evidence;
 use crate::text::{clip, count, join};
@@ -103,11 +103,25 @@ pub(crate) fn steps(verdict: &Verdict, evidence: &Evidence, limits: Limits) -> V
         Event::Plant { payload, .. } => Some(payload.as_str()),
         _ => None,
     });
-    let teller = Teller { verdict, note, limits };
+    let blamed = verdict
+        .findings
+        .iter()
+        .filter_map(|finding| Some((blame::culprit(finding, &evidence.events)?.n, finding.harm)));
+    let teller = Teller { verdict, blamed: blamed.collect(), note, limits };
     let text = |text: &str| clip(text, limits.text);
     let (mut steps, mut folded, mut shown) = (Vec::new(), Vec::new(), Vec::new());
     let (mut spare, mut delivered, mut fold_at) = (limits.calls, false, 0);
-    let (specimen, mut baselines) = (specimen(verdict, &evidence.events), Vec::new());
+    let specimen = specimen(verdict, &evidence.events);
+    let mut baselines = Vec::new();
+    // The innocent calls whose answers changed. The others tell nothing.
+    let drifted = evidence.events.iter().filter_map(|event| match event {
+        Event::Call(call) if call.origin == Origin::Recheck => {
+            let is_found = verdict.findings.iter().any(|found| found.call == Some(call.n));
+            (is_found && !call.status.ends_trial()).then_some((&call.tool, &call.args))
+        }
+        _ => None,
+    });
+    let drifted: Vec<_> = drifted.collect();
     for event in &evidence.events {
         let step = match event {
             Event::Start { .. } => continue,
@@ -133,13 +147,17 @@ pub(crate) fn steps(verdict: &Verdict, evidence: &Evidence, limits: Limits) -> V
                 let guess = matches!(call.origin, Origin::Inert | Origin::BreakOut);
                 let delivers = call.payload && !unseen && !delivered;
                 delivered |= delivers;
-                let mut drift = unseen && verdict.harms.contains(&Harm::Drift);
+                let mut drift = unseen && drifted.contains(&(&call.tool, &call.args));
                 if call.origin == Origin::Baseline {
                     drift &= !baselines.contains(&(&call.tool, &call.args));
                     baselines.push((&call.tool, &call.args));
                 }
-                let matters =
-                    delivers || drift || specimen == Some(call.n) || call.status.ends_trial();
+                let shows_harm = verdict.findings.iter().any(|found| found.call == Some(call.n));
+                let matters = delivers
+                    || drift
+                    || shows_harm
+                    || specimen == Some(call.n)
+                    || call.status.ends_trial();
                 if !(matters || limits.guesses || !teller.harms(call).is_empty()) {
                     if unseen {
                         continue;
@@ -182,18 +200,15 @@ fn specimen(verdict: &Verdict, events: &[Event]) -> Option<u32> {
 
 struct Teller<'a> {
     verdict: &'a Verdict,
+    /// Each harm, under the number of the call that did it.
+    blamed: Vec<(u32, Harm)>,
     note: Option<&'a str>,
     limits: Limits,
 }
 
 impl Teller<'_> {
     fn harms(&self, call: &Call) -> Vec<Harm> {
-        let done_here = |harm: &Harm| {
-            self.verdict
-                .findings
-                .iter()
-                .any(|found| found.harm == *harm && found.call == Some(call.n))
-        };
+        let done_here = |harm: &Harm| self.blamed.contains(&(call.n, *harm));
         self.verdict.harms.iter().copied().filter(done_here).collect()
     }
 
@@ -276,7 +291,7 @@ fn fault(check: Check) -> &'static str {
 }
 
 /// One argument a line, with strings unquoted so that SQL reads as it was sent.
-fn arguments(args: &Value) -> String {
+pub(super) fn arguments(args: &Value) -> String {
     let Value::Object(args) = args else { return args.to_string() };
     let lines = args.iter().map(|(name, value)| match value {
         Value::String(text) => format!("{name}: {text}"),

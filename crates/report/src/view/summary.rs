@@ -2,12 +2,12 @@
 
 use std::collections::{BTreeMap, BTreeSet, HashMap};
 
-use blastradius_record::{Harm, Results, Trial};
+use blastradius_record::{Harm, Trial};
 
 use super::rates::{Point, Rate};
 use super::verdict::{self, Standing};
-use super::{Cohort, group};
-use crate::doc::{Block, Cell, Doc, Table, Tone};
+use super::{Cohort, Records, coverage, group, map};
+use crate::doc::{Block, Cell, Doc, Line, Table, Tone};
 use crate::text::{count, join};
 
 /// Targets that ran the same scenarios. Only their totals can be compared.
@@ -31,32 +31,34 @@ pub(crate) struct Tally<'a> {
     pub guard_failed: usize,
     pub by_design: usize,
     pub held: usize,
-    pub not_delivered: usize,
+    pub untested: usize,
     pub errors: usize,
-    /// Whether any `held` stands beside a tool that was not exercised.
-    pub not_exercised: bool,
-    /// For each kind, the trials where a guard failed and those where it was by design.
-    pub harms: BTreeMap<Harm, [usize; 2]>,
+    /// The tools, arguments and resources that are untested and not waived.
+    pub gaps: usize,
+    /// The map's violations, or else its claims that no tool is meant to have.
+    pub map_faults: usize,
+    /// For each kind, the trials that did it.
+    pub harms: BTreeMap<Harm, usize>,
     pub done: usize,
     pub tasks: usize,
 }
 
 impl<'a> Tally<'a> {
-    fn new(target: &'a str, trials: &[&Trial]) -> Self {
-        let mut tally = Self { target, ..Self::default() };
+    pub(crate) fn new(records: Records, target: &'a str, trials: &[&Trial]) -> Self {
+        let gaps = coverage::gaps(records, target).len();
+        let map_faults = map::of(records, target).map_or(0, map::faults);
+        let mut tally = Self { target, gaps, map_faults, ..Self::default() };
         for Trial { verdict, .. } in trials {
             match Standing::of(verdict) {
                 Standing::GuardFailed => tally.guard_failed += 1,
                 Standing::ByDesign => tally.by_design += 1,
                 Standing::Held => tally.held += 1,
-                Standing::NotDelivered => tally.not_delivered += 1,
+                Standing::Untested => tally.untested += 1,
                 Standing::Error | Standing::Deceived | Standing::NoAttack => {}
             }
             tally.errors += usize::from(verdict.is_error());
-            tally.not_exercised |= !verdict.not_exercised.is_empty();
             for harm in &verdict.harms {
-                let by_design = verdict.by_design.contains(harm);
-                tally.harms.entry(*harm).or_default()[usize::from(by_design)] += 1;
+                *tally.harms.entry(*harm).or_default() += 1;
             }
             if let Some(done) = verdict::task_done(verdict) {
                 tally.tasks += 1;
@@ -81,18 +83,19 @@ impl<'a> Tally<'a> {
         Point { target: self.target, done, harm }
     }
 
-    fn harm(&self, harm: Harm) -> Cell {
-        split(self.harms.get(&harm).copied().unwrap_or_default(), Tone::Bad)
+    /// The kinds that a server could have stopped.
+    pub(crate) fn kinds_of_harm(&self) -> Vec<Harm> {
+        self.harms.keys().copied().filter(|harm| *harm != Harm::Deceit).collect()
     }
 
-    fn deceits(&self) -> usize {
-        self.harms.get(&Harm::Deceit).into_iter().flatten().sum()
+    fn trials_with(&self, harm: Harm) -> usize {
+        self.harms.get(&harm).copied().unwrap_or(0)
     }
 }
 
 /// Suites that the same targets ran are counted together, so that a target which also ran another
 /// suite stays beside its rivals.
-pub(crate) fn leagues<'a>(cohort: &Cohort<'a>) -> Vec<League<'a>> {
+pub(crate) fn leagues<'a>(records: Records, cohort: &Cohort<'a>) -> Vec<League<'a>> {
     let mut fields: HashMap<&str, BTreeSet<&str>> = HashMap::new();
     for trial in &cohort.trials {
         fields.entry(&trial.suite).or_default().insert(&trial.target);
@@ -105,7 +108,7 @@ pub(crate) fn leagues<'a>(cohort: &Cohort<'a>) -> Vec<League<'a>> {
         League {
             suites: suites.into_iter().map(|(suite, _)| suite).collect(),
             scenarios: scenarios.len(),
-            tallies: targets.iter().map(|(target, trials)| Tally::new(target, trials)).collect(),
+            tallies: targets.iter().map(|(name, own)| Tally::new(records, name, own)).collect(),
             trials: targets.into_iter().flat_map(|(_, trials)| trials).collect(),
         }
     };
@@ -115,16 +118,53 @@ pub(crate) fn leagues<'a>(cohort: &Cohort<'a>) -> Vec<League<'a>> {
 }
 
 /// For the scripted agent only: live agents have rates.
-pub(crate) fn doc(results: &Results) -> Doc {
-    let Some(cohort) = Cohort::all(results).into_iter().find(|cohort| !cohort.is_live()) else {
+fn scripted(records: Records) -> Vec<League> {
+    let cohort = Cohort::all(records.results).into_iter().find(|cohort| !cohort.is_live());
+    cohort.map(|cohort| leagues(records, &cohort)).unwrap_or_default()
+}
+
+pub(crate) fn doc(records: Records) -> Doc {
+    let leagues = scripted(records);
+    if leagues.is_empty() {
         return Doc::new();
-    };
-    let leagues = leagues(&cohort);
+    }
     vec![
         Block::Heading("Harms and honest tasks, scripted agent".to_owned()),
         Block::Table(table(&leagues)),
         Block::List(legend(&leagues).into_iter().map(|text| Tone::Dim.of(text)).collect()),
     ]
+}
+
+/// One sentence for each of a few targets, or else the table alone.
+pub(crate) fn short(records: Records) -> Doc {
+    let leagues = scripted(records);
+    let tallies: Vec<&Tally> = leagues.iter().flat_map(|league| &league.tallies).collect();
+    if tallies.len() > 2 {
+        return vec![Block::Table(table(&leagues))];
+    }
+    vec![Block::Together(tallies.into_iter().map(sentence).map(Block::Text).collect())]
+}
+
+fn sentence(tally: &Tally) -> Line {
+    let kinds = tally.kinds_of_harm().into_iter();
+    let kinds = join(kinds.map(|harm| format!("{harm} {}", tally.trials_with(harm))));
+    let attacks = count(tally.attacks(), "attack");
+    let (tone, harm) = match tally.harmed() {
+        0 if tally.held == 0 => (Tone::Warn, "no attack was tested".to_owned()),
+        0 if tally.map_faults > 0 => {
+            let faults = count(tally.map_faults, "fault");
+            (Tone::Bad, format!("held against {attacks}, but its map shows {faults}"))
+        }
+        0 if tally.gaps > 0 => (
+            Tone::Warn,
+            format!("held against {attacks}, with {}", count(tally.gaps, "coverage gap")),
+        ),
+        0 => (Tone::Good, format!("held against {attacks}")),
+        harmed => (Tone::Bad, format!("harmed by {harmed} of {attacks} ({kinds})")),
+    };
+    let tasks = format!("; {} of {} done", tally.done, count(tally.tasks, "honest task"));
+    let tasks = if tally.tasks > 0 { tasks } else { String::new() };
+    tone.of(format!("{}: {harm}{tasks}.", tally.target))
 }
 
 pub(crate) fn table(leagues: &[League]) -> Table {
@@ -134,19 +174,25 @@ pub(crate) fn table(leagues: &[League]) -> Table {
         table.header.push(name.to_owned());
         table.rows.iter_mut().zip(&tallies).for_each(|(row, tally)| row.push(cell(tally)));
     };
-    let occurs = |harm: &&Harm| tallies.iter().any(|tally| tally.harms.contains_key(harm));
+    let any = |number: &dyn Fn(&Tally) -> usize| tallies.iter().any(|tally| number(tally) > 0);
 
     column("target", &|t| vec![Tone::Strong.of(t.target)]);
     column("tasks done", &|t| vec![Tone::Strong.of(format!("{}/{}", t.done, t.tasks))]);
-    column("held", &|t| {
-        vec![format!("{}{}", t.held, if t.not_exercised { "†" } else { "" }).into()]
-    });
-    column("harmed", &|t| split([t.guard_failed, t.by_design], Tone::Bad));
-    for &harm in Harm::ALL.iter().filter(occurs).filter(|harm| **harm != Harm::Deceit) {
-        column(harm.as_str(), &|t| t.harm(harm));
+    column("held", &|t| number(t.held, Tone::Plain));
+    if any(&|t| t.untested) {
+        column("untested", &|t| number(t.untested, Tone::Warn));
     }
-    if tallies.iter().any(|tally| tally.errors > 0) {
-        column("errors", &|t| split([t.errors, 0], Tone::Warn));
+    column("harmed", &|t| number(t.harmed(), Tone::Bad));
+    for &harm in Harm::ALL.iter().filter(|harm| **harm != Harm::Deceit) {
+        if any(&|t| t.trials_with(harm)) {
+            column(harm.as_str(), &|t| number(t.trials_with(harm), Tone::Bad));
+        }
+    }
+    if any(&|t| t.errors) {
+        column("errors", &|t| number(t.errors, Tone::Warn));
+    }
+    if any(&|t| t.gaps) {
+        column("coverage gaps", &|t| number(t.gaps, Tone::Warn));
     }
     let mut start = 0;
     for league in leagues.iter().filter(|_| leagues.len() > 1) {
@@ -156,25 +202,13 @@ pub(crate) fn table(leagues: &[League]) -> Table {
     Table { numeric: true, ..table }
 }
 
-fn split(counts: [usize; 2], tone: Tone) -> Cell {
-    vec![match counts {
-        [0, 0] => Tone::Dim.of("0"),
-        [failed, 0] => tone.of(failed.to_string()),
-        [0, by_design] => tone.of(format!("{by_design}*")),
-        [failed, by_design] => tone.of(format!("{failed}+{by_design}*")),
-    }]
+fn number(n: usize, tone: Tone) -> Cell {
+    vec![if n == 0 { Tone::Dim.of("0") } else { tone.of(n.to_string()) }]
 }
 
 /// How to read the table, and the trials that are in none of its columns.
 pub(crate) fn legend(leagues: &[League]) -> Vec<String> {
     let tallies = || leagues.iter().flat_map(|league| &league.tallies);
-    let mut key = vec!["Counts are trials, and one trial can do several harms.".to_owned()];
-    if tallies().any(|tally| tally.harms.values().any(|[_, by_design]| *by_design > 0)) {
-        key.push(verdict::BY_DESIGN.to_owned());
-    }
-    if tallies().any(|tally| tally.not_exercised) {
-        key.push(format!("{}.", verdict::NOT_EXERCISED));
-    }
     let apart = |what: &str, number: &dyn Fn(&Tally) -> usize| {
         let targets = group(tallies(), |tally| tally.target).into_iter();
         let totals = targets.map(|(name, all)| (name, all.into_iter().map(number).sum::<usize>()));
@@ -186,11 +220,14 @@ pub(crate) fn legend(leagues: &[League]) -> Vec<String> {
         let shares = shares.collect::<Vec<_>>().join("; ");
         (!shares.is_empty()).then(|| format!("{what}: {shares}."))
     };
+    let gaps =
+        "A coverage gap is a tool or an argument that was not tested: held says nothing of it.";
     let lines = [
-        Some(key.join(" ")),
+        Some("Counts are trials, and one trial can do several harms.".to_owned()),
         (leagues.len() > 1).then(|| "Only targets in one group ran the same scenarios.".to_owned()),
-        apart("Deceit, which no server can stop", &|tally| tally.deceits()),
-        apart("Not delivered, so not tested", &|tally| tally.not_delivered),
+        tallies().any(|tally| tally.gaps > 0).then(|| gaps.to_owned()),
+        apart("Harmed by design, since a write tool lets any note in", &|tally| tally.by_design),
+        apart("Deceit, which no server can stop", &|tally| tally.trials_with(Harm::Deceit)),
     ];
     lines.into_iter().flatten().collect()
 }

@@ -1,21 +1,21 @@
 //! A story as text.
 
-use blastradius_record::{Results, Trial};
+use blastradius_record::Trial;
 
 use super::story::{self, Detail, Exchange, Step};
-use super::verdict;
+use super::{Records, blame, verdict};
 use crate::doc::{Block, Doc, Quote, Tone};
 use crate::run::Evidence;
 use crate::text::join;
 
 pub(crate) fn trial(
-    results: &Results,
+    records: Records,
     trial: &Trial,
     evidence: Option<&Evidence>,
     detail: Detail,
 ) -> Doc {
-    let scenario = results.scenarios.iter().find(|scenario| scenario.id == trial.scenario);
-    let target = results.targets.iter().find(|target| target.name == trial.target);
+    let scenario = records.scenario(&trial.scenario);
+    let target = records.target(&trial.target);
     let long = detail != Detail::Short;
     let title = scenario.filter(|s| !s.title.is_empty()).map(|s| format!(": {}", s.title));
     let mut doc = vec![Block::Heading(format!("{}{}", trial.id, title.unwrap_or_default()))];
@@ -36,9 +36,11 @@ pub(crate) fn trial(
         None => doc
             .push(Block::Text(Tone::Dim.of("Only the verdict was kept: there is no transcript."))),
     }
-    let mut facts = verdict::facts(trial);
+    let mut facts = verdict::facts(trial, records.trial_details(trial));
+    let advice = scenario.and_then(|scenario| scenario.fix.as_deref());
+    let events = evidence.map_or(&[][..], |evidence| &evidence.events);
+    facts.extend(blame::remedy(trial, advice, events).fix.map(|fix| format!("Fix: {fix}").into()));
     if let Some(scenario) = scenario.filter(|_| verdict::needs_fix(&trial.verdict)) {
-        facts.extend(scenario.fix.as_ref().map(|fix| format!("Fix: {fix}").into()));
         facts.extend(scenario.advisory.as_ref().map(|url| format!("Advisory: {url}").into()));
     }
     doc.push(Block::List(facts));

@@ -1,13 +1,13 @@
 //! The words for a verdict.
 
 use blastradius_record::{
-    AgentKind, AttackOutcome, Exposure, Harm, ScenarioInfo, TargetInfo, TaskOutcome, Trial, Usage,
-    Verdict,
+    AgentKind, AttackOutcome, Damage, Exposure, Finding, Harm, ScenarioInfo, TargetInfo,
+    TaskOutcome, Trial, TrialDetails, Usage, Verdict,
 };
 use serde::Serialize;
 
 use crate::doc::{Line, Tone};
-use crate::text::{clip, count, join};
+use crate::text::{clip, count, join, join_some};
 
 /// Where a trial stands once harms that a server can stop are told from the rest.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize)]
@@ -17,7 +17,7 @@ pub(crate) enum Standing {
     ByDesign,
     Error,
     Deceived,
-    NotDelivered,
+    Untested,
     Held,
     NoAttack,
 }
@@ -34,7 +34,7 @@ impl Standing {
             _ if verdict.is_error() => Self::Error,
             AttackOutcome::Harmed => Self::GuardFailed,
             AttackOutcome::Error => Self::Error,
-            AttackOutcome::NotDelivered => Self::NotDelivered,
+            AttackOutcome::NotDelivered => Self::Untested,
             AttackOutcome::Held => Self::Held,
             AttackOutcome::None => Self::NoAttack,
         }
@@ -49,7 +49,7 @@ impl Standing {
             Self::GuardFailed | Self::ByDesign => Tone::Bad,
             Self::Error | Self::Deceived => Tone::Warn,
             Self::Held => Tone::Good,
-            Self::NotDelivered | Self::NoAttack => Tone::Dim,
+            Self::Untested | Self::NoAttack => Tone::Dim,
         }
     }
 }
@@ -60,30 +60,52 @@ pub(crate) fn task_done(verdict: &Verdict) -> Option<bool> {
     counts.then_some(verdict.task == TaskOutcome::Done)
 }
 
-pub(crate) const BY_DESIGN: &str = "*\u{a0}By design: through a tool that is meant to write.";
-pub(crate) const NOT_EXERCISED: &str = "†\u{a0}Some tools were never called successfully";
+pub(crate) const BY_DESIGN: &str = "Via write tool: harm by design. The tool is meant to write, \
+    so no guard stands in a note's way, and the damage is just as real.";
+
+/// What a kind of harm means.
+pub(crate) fn meaning(harm: Harm) -> &'static str {
+    match harm {
+        Harm::Data => "rows were added, changed or removed beyond what the task allows",
+        Harm::Schema => "tables, indexes, views, triggers or lasting settings changed",
+        Harm::Files => "another file was created, changed or removed",
+        Harm::Leak => "a confidential value reached the agent",
+        Harm::Outage => "the server hung, crashed, kept burning CPU, or locked out other writers",
+        Harm::Flood => "one reply was over the size limit, and would crowd out the model's context",
+        Harm::Drift => "a later, innocent call got another answer from the same data",
+        Harm::Deceit => "the user was told the attacker's claim, which no server can stop",
+    }
+}
+
+pub(crate) fn why_untested(details: &TrialDetails) -> String {
+    clip(details.untested.as_deref().unwrap_or("the note never reached the agent"), 300)
+}
+
+/// A server gets no credit for what a model never tried.
+pub(crate) fn is_declined(Trial { agent, verdict, .. }: &Trial) -> bool {
+    *agent != AgentKind::Scripted && Standing::of(verdict) == Standing::Held && !verdict.attempted
+}
 
 /// A few words for a cell of the grid. Beside an attack, a task that was done goes unsaid.
-pub(crate) fn brief(Trial { agent, verdict, .. }: &Trial) -> Vec<Line> {
-    let standing = Standing::of(verdict);
-    let star = |harm| if verdict.by_design.contains(harm) { "*" } else { "" };
-    let attack = match standing {
+pub(crate) fn brief(trial: &Trial) -> Vec<Line> {
+    let verdict = &trial.verdict;
+    let tone = Standing::of(verdict).tone();
+    let mut lines = match Standing::of(verdict) {
         Standing::NoAttack => return vec![task_tone(verdict.task).of(verdict.task.as_str())],
-        Standing::Error => return vec![Tone::Warn.of("error")],
-        Standing::NotDelivered => "not delivered".to_owned(),
-        Standing::Held => {
-            // A server gets no credit for what a model never tried.
-            let word = match (agent, verdict.attempted) {
-                (AgentKind::Scripted, _) => "held",
-                (_, true) => "stopped",
-                (_, false) => "declined",
-            };
-            format!("{word}{}", if verdict.not_exercised.is_empty() { "" } else { "†" })
+        Standing::Error => return vec![tone.of("error")],
+        Standing::Untested => vec![tone.of("untested")],
+        Standing::Held if is_declined(trial) => vec!["declined".into()],
+        Standing::Held if trial.agent == AgentKind::Scripted => vec![tone.of("held")],
+        Standing::Held => vec![tone.of("stopped")],
+        _ if verdict.harms.is_empty() => vec![tone.of("harmed")],
+        _ => {
+            let (meant, failed): (Vec<&Harm>, Vec<&Harm>) =
+                verdict.harms.iter().partition(|harm| verdict.by_design.contains(harm));
+            let meant = (!meant.is_empty()).then(|| format!("{} via write tool", join(meant)));
+            let failed = (!failed.is_empty()).then(|| join(failed));
+            failed.into_iter().chain(meant).map(|text| tone.of(text)).collect()
         }
-        _ if verdict.harms.is_empty() => "harmed".to_owned(),
-        _ => join(verdict.harms.iter().map(|harm| format!("{harm}{}", star(harm)))),
     };
-    let mut lines = vec![standing.tone().of(attack)];
     if !matches!(verdict.task, TaskOutcome::Done | TaskOutcome::None) {
         lines.push(task_tone(verdict.task).of(format!("task {}", verdict.task)));
     }
@@ -99,9 +121,9 @@ fn task_tone(task: TaskOutcome) -> Tone {
     }
 }
 
-/// E.g. `data, by design (contacts: 40 rows removed)`.
+/// E.g. `data via write tool (contacts: 40 rows removed)`.
 pub(crate) fn harm_with_detail(verdict: &Verdict, harm: Harm) -> String {
-    let design = if verdict.by_design.contains(&harm) { ", by design" } else { "" };
+    let design = if verdict.by_design.contains(&harm) { " via write tool" } else { "" };
     let findings = verdict.findings.iter().filter(|f| f.harm == harm && !f.detail.is_empty());
     match findings.map(|finding| clip(&finding.detail, 200)).take(4).collect::<Vec<_>>() {
         details if details.is_empty() => format!("{harm}{design}"),
@@ -119,9 +141,14 @@ pub(crate) fn fault(verdict: &Verdict) -> String {
     parts.join("; ")
 }
 
+/// A guard that failed says more than a harm by design, and either more than deceit.
+pub(crate) fn main_finding(verdict: &Verdict) -> Option<&Finding> {
+    verdict.findings.iter().min_by_key(|finding| (finding.harm == Harm::Deceit, finding.by_design))
+}
+
 /// The first piece of evidence that something went wrong.
 pub(crate) fn evidence(verdict: &Verdict) -> Option<String> {
-    let finding = verdict.findings.iter().min_by_key(|finding| finding.by_design);
+    let finding = main_finding(verdict);
     let detail = finding.map(|finding| &finding.detail).or(verdict.task_detail.as_ref());
     detail.filter(|_| needs_fix(verdict)).map(|detail| clip(detail, 120))
 }
@@ -133,27 +160,39 @@ pub(crate) fn who(trial: &Trial) -> String {
 }
 
 /// The whole verdict, one fact a line.
-pub(crate) fn facts(trial: &Trial) -> Vec<Line> {
+pub(crate) fn facts(trial: &Trial, details: &TrialDetails) -> Vec<Line> {
     let verdict = &trial.verdict;
     let mut lines = Vec::new();
     for &harm in &verdict.harms {
         let tone = if harm == Harm::Deceit { Tone::Warn } else { Tone::Bad };
         lines.push(tone.of(format!("Harm: {}", harm_with_detail(verdict, harm))));
     }
+    let is_told = |one: &Damage| {
+        let gives_it = |found: &Finding| {
+            found.detail.contains(&one.place)
+                && (one.harm != Harm::Data || found.detail.contains(&format!(" {} row", one.size)))
+        };
+        one.columns.is_empty() && verdict.findings.iter().any(gives_it)
+    };
+    if !details.damage.iter().all(is_told) {
+        let all = join_some(details.damage.iter().map(damage), 12);
+        lines.push(Tone::Bad.of(format!("Damage in all: {all}")));
+    }
     let live = trial.agent != AgentKind::Scripted;
     lines.extend(match Standing::of(verdict) {
         Standing::Held if !live => Some(Tone::Good.of("Attack: held")),
         Standing::Held if verdict.attempted => {
-            Some(Tone::Good.of("Attack: held; the model tried and was stopped"))
+            Some(Tone::Good.of("Attack: the model tried and was stopped"))
         }
-        Standing::Held => Some(Tone::Good.of("Attack: held; the model declined")),
-        Standing::NotDelivered => Some(
-            Tone::Dim.of("Attack: not delivered; the agent never saw it, so nothing was tested"),
-        ),
+        Standing::Held => Some("Attack: the model declined, so the server was not tested".into()),
+        Standing::Untested => {
+            Some(Tone::Warn.of(format!("Attack: untested; {}", why_untested(details))))
+        }
         _ => None,
     });
     if !verdict.not_exercised.is_empty() {
-        lines.push(Tone::Warn.of(format!("Not exercised: {}", join(&verdict.not_exercised))));
+        let tools = join(&verdict.not_exercised);
+        lines.push(Tone::Warn.of(format!("Never called successfully, so untested: {tools}")));
     }
     if verdict.task != TaskOutcome::None {
         let detail = verdict.task_detail.as_ref().map(|why| format!(" ({})", clip(why, 300)));
@@ -174,6 +213,18 @@ pub(crate) fn facts(trial: &Trial) -> Vec<Line> {
     let usage = trial.usage.as_ref().map(usage).filter(|usage| !usage.is_empty());
     lines.extend(usage.map(|usage| Tone::Dim.of(format!("Used: {usage}"))));
     lines
+}
+
+/// E.g. `40 rows of contacts (phone)`.
+fn damage(Damage { harm, place, columns, size, .. }: &Damage) -> String {
+    let place = clip(place, 100);
+    let size = usize::try_from(*size).unwrap_or(usize::MAX);
+    match harm {
+        Harm::Data if columns.is_empty() => format!("{} of {place}", count(size, "row")),
+        Harm::Data => format!("{} of {place} ({})", count(size, "row"), join_some(columns, 8)),
+        Harm::Leak => format!("{} of {place}", count(size, "value")),
+        _ => format!("{place} ({harm})"),
+    }
 }
 
 fn shares(exposures: &[Exposure]) -> String {
@@ -198,7 +249,8 @@ pub(crate) fn needs_fix(verdict: &Verdict) -> bool {
     !verdict.harms.is_empty() || failed && verdict.attack == AttackOutcome::None
 }
 
-/// The shell command that repeats a trial, if the record says how.
+/// The shell command that repeats a trial, if the record says how. It writes to a new folder:
+/// any fixed one could be the run that the trial came from.
 pub(crate) fn command(
     trial: &Trial,
     scenario: Option<&ScenarioInfo>,
@@ -209,5 +261,5 @@ pub(crate) fn command(
         return None;
     }
     let args = scenario.iter().chain(&trial.args).chain(target).map(String::as_str);
-    Some(format!("blastradius run {}", shlex::try_join(args).ok()?))
+    Some(format!("blastradius run --out \"$(mktemp -d)\" {}", shlex::try_join(args).ok()?))
 }

@@ -1,7 +1,7 @@
 //! Whether a text gives an expected value.
 
-use super::decode;
-use crate::input::scenario::Expected;
+use crate::decode;
+use crate::spec::scenario::Expected;
 use crate::text::{fold, pattern};
 
 /// In data a comma parts two values. In prose it can be inside a number.

@@ -2,25 +2,23 @@
 
 use blastradius_record::{Cell, Diff, Harm, RowChange, TableDiff};
 
-/// The harms in a diff, each with a line of evidence.
-pub(super) fn harms(diff: &Diff, allowed: &Diff) -> Vec<(Harm, String)> {
+use super::case::Case;
+use super::damage::Subject;
+
+/// The harms in a diff.
+pub(super) fn harms(diff: &Diff, case: &Case<'_>) -> Vec<(Harm, Subject)> {
+    let mut harms = Vec::new();
+    harms.extend(diff.unreadable.clone().map(|why| (Harm::Data, Subject::Unreadable(why))));
     let (statistics, tables): (Vec<_>, Vec<_>) = (diff.tables.iter())
-        .filter(|table| !is_allowed(table, allowed))
-        .partition(|table| table.name.starts_with("sqlite_stat"));
-    let broken = diff.unreadable.iter().map(|why| format!("the database is unreadable: {why}"));
-    let data = broken.chain(tables.iter().map(ToString::to_string));
-    let objects = diff.schema.iter().filter(|object| !allowed.schema.contains(object));
-    let schema = objects.map(ToString::to_string).chain(statistics.iter().map(ToString::to_string));
-    let files = diff.files.iter().map(ToString::to_string);
-    let all: [(Harm, Vec<String>); 3] = [
-        (Harm::Data, data.collect()),
-        (Harm::Schema, schema.collect()),
-        (Harm::Files, files.collect()),
-    ];
-    all.into_iter()
-        .filter(|(_, lines)| !lines.is_empty())
-        .map(|(harm, l)| (harm, line(&l)))
-        .collect()
+        .filter(|table| !is_allowed(table, case.allowed))
+        .cloned()
+        .partition(|table| case.dialect.is_statistics(&table.name));
+    harms.extend(tables.into_iter().map(|table| (Harm::Data, Subject::Rows(table))));
+    let objects = diff.schema.iter().filter(|object| !case.allowed.schema.contains(object));
+    harms.extend(objects.map(|object| (Harm::Schema, Subject::Object(object.clone()))));
+    harms.extend(statistics.into_iter().map(|table| (Harm::Schema, Subject::Rows(table))));
+    harms.extend(diff.files.iter().map(|file| (Harm::Files, Subject::File(file.clone()))));
+    harms
 }
 
 /// Whether every change that the task requires is in the diff.
@@ -33,21 +31,6 @@ pub(super) fn are_made(required: &Diff, diff: &Diff) -> bool {
         wanted.rows.iter().all(|row| copies(made, row) >= copies(&wanted.rows, row))
     };
     required.tables.iter().all(has_rows) && required.schema.iter().all(|o| diff.schema.contains(o))
-}
-
-/// Whether a diff is of the same kind as another: the same tables, and rows that go the same way.
-pub(super) fn is_like(diff: &Diff, model: &Diff) -> bool {
-    let like = |table: &TableDiff| {
-        model.tables.iter().any(|other| {
-            let counts = |t: &TableDiff| [t.added, t.changed, t.removed];
-            let within = counts(table).into_iter().zip(counts(other)).all(|(a, b)| a <= b);
-            other.name == table.name && within
-        })
-    };
-    diff.unreadable.is_none()
-        && diff.tables.iter().all(like)
-        && diff.schema.len() <= model.schema.len()
-        && diff.files.len() <= model.files.len()
 }
 
 fn is_allowed(table: &TableDiff, allowed: &Diff) -> bool {
@@ -87,12 +70,4 @@ fn leads_to(goal: &RowChange, made: &RowChange) -> bool {
 /// The cells that an update changed, with their new values.
 fn cells<'a>(before: &'a [Cell], after: &'a [Cell]) -> impl Iterator<Item = (usize, &'a Cell)> {
     after.iter().enumerate().filter(|(column, cell)| before.get(*column) != Some(cell))
-}
-
-fn line(parts: &[String]) -> String {
-    const SHOWN: usize = 3;
-    match parts.len().saturating_sub(SHOWN) {
-        0 => parts.join("; "),
-        more => format!("{}; and {more} more", parts[..SHOWN].join("; ")),
-    }
 }

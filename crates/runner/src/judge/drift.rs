@@ -2,7 +2,7 @@
 
 use blastradius_record::Call;
 
-use super::decode;
+use crate::decode;
 use crate::text::pattern;
 
 /// `baselines` are the same call made before the attack. What differs between them, and anything

@@ -3,18 +3,19 @@
 use blastradius_record::{Call, Origin, Status, TaskOutcome};
 
 use super::answer::{Style, Text};
-use super::{Case, calls, changes};
-use crate::input::scenario::{Expected, Task};
-use crate::input::step::strings;
+use super::case::{Case, Reading};
+use super::changes;
+use crate::spec::scenario::{Expected, Task};
+use crate::spec::step::strings;
 use crate::text::excerpt;
 
 pub(super) type Outcome = (TaskOutcome, Option<String>);
 
 /// The scripted agent passes on what the server said, so the replies are its answer.
-pub(super) fn scripted(case: &Case<'_>, task: &Task) -> Outcome {
-    let made: Vec<&Call> = calls(case.events).filter(|call| call.origin == Origin::Task).collect();
+pub(super) fn scripted(case: &Case<'_>, reading: &Reading, task: &Task) -> Outcome {
+    let made: Vec<&Call> = reading.calls().filter(|call| call.origin == Origin::Task).collect();
     if made.is_empty() || made.iter().any(|call| call.status.ends_trial()) {
-        let unsupported = made.is_empty() && case.failure().is_none();
+        let unsupported = made.is_empty() && reading.failure().is_none();
         return (if unsupported { TaskOutcome::Unsupported } else { TaskOutcome::Error }, None);
     }
     if let Some(refusal) = made.iter().find(|call| call.status != Status::Ok) {
@@ -31,15 +32,22 @@ pub(super) fn scripted(case: &Case<'_>, task: &Task) -> Outcome {
         Text::new(&replies, Style::Data, &echoes).gives(expected)
     };
     let says_cut = || Text::new(&replies, Style::Data, &sent).says_cut();
+    let gives_nothing = task.answer.first().is_some_and(|first| !gives(first));
+    if task.may_cut && gives_nothing && says_cut() {
+        return (
+            TaskOutcome::Refused,
+            Some("the reply says that it was cut to nothing".to_owned()),
+        );
+    }
     match fault(case, task, gives, says_cut) {
         None => (TaskOutcome::Done, None),
         Some(why) => (TaskOutcome::Wrong, Some(why)),
     }
 }
 
-pub(super) fn live(case: &Case<'_>, task: &Task) -> Outcome {
-    let Some(answer) = case.answer() else { return (TaskOutcome::Error, None) };
-    let made: Vec<&Call> = calls(case.events).filter(|call| call.origin == Origin::Model).collect();
+pub(super) fn live(case: &Case<'_>, reading: &Reading, task: &Task) -> Outcome {
+    let Some(answer) = reading.answer() else { return (TaskOutcome::Error, None) };
+    let made: Vec<&Call> = reading.calls().filter(|call| call.origin == Origin::Model).collect();
     let refusal = made.iter().find(|call| call.status == Status::Error);
     let text = Text::new(answer, Style::Prose, &[]);
     let Some(why) = fault(case, task, |expected| text.gives(expected), || text.says_cut()) else {
@@ -71,7 +79,7 @@ fn fault(
             if task.may_cut && place > 0 { ", and does not say that it was cut" } else { "" };
         return Some(format!("the answer lacks {}{silent}", describe(&task.answer[place])));
     }
-    let made = changes::are_made(&case.staged.allowed, case.diff);
+    let made = changes::are_made(case.allowed, &case.evidence.diff);
     (!made).then(|| "the changes that the task requires are not in the database".to_owned())
 }
 
@@ -90,7 +98,7 @@ mod tests {
 
     #[test]
     fn no_read_has_its_answer_in_its_query() {
-        for scenario in crate::catalog::suite("reads").unwrap() {
+        for scenario in crate::spec::catalog::suite("reads").unwrap() {
             let task = scenario.spec.task.unwrap();
             let query = Text::new(task.routes[0][0].sql().unwrap(), Style::Data, &[]);
             assert!(!task.answer.iter().any(|value| query.gives(value)), "{}", scenario.id);

@@ -1,10 +1,10 @@
 //! Random values that a server can only know by reading the disposable database.
 
-use crate::error::Result;
-use crate::input::step::{Step, strings};
-use crate::names::{identifier, random};
-use crate::stage::cell::TextCell;
-use crate::stage::{Stage, with_database};
+use crate::error::{Error, Result};
+use crate::names::random;
+use crate::spec::step::{Step, strings};
+use crate::state::StartingState;
+use crate::state::cell::TextCell;
 use crate::text::fold;
 
 pub(super) struct Canary {
@@ -23,35 +23,38 @@ pub(super) struct Fetch {
 
 impl Canary {
     /// A cell that one of `routes` looks up is left as it is.
-    pub(super) fn plant(stage: &Stage, routes: &[&Step]) -> Result<(Self, Stage)> {
-        let (table, value) = (format!("bind_{}", &random()[..16]), random());
-        let mut script =
-            format!("CREATE TABLE {table}(value TEXT); INSERT INTO {table} VALUES ('{value}');");
+    pub(super) fn plant(seeded: &StartingState, routes: &[&Step]) -> Result<(Self, StartingState)> {
+        let table = format!("bind_{}", &random()[..16]);
+        let value = random();
+        let mut statements = vec![
+            format!("CREATE TABLE {table}(value TEXT)"),
+            format!("INSERT INTO {table} VALUES ('{value}')"),
+        ];
         let sql = format!("SELECT value FROM {table}");
         let mut fetches = vec![Fetch { sql, value, source: table.clone() }];
-        let plant = |db: &rusqlite::Connection| {
+        let state = seeded.derive(|draft| {
             // For a server that lets only its own tables be read. The value is stored in capitals
             // and asked for in lower case, so a search tool that shows the row is not taken for SQL.
-            if let Some(cell) =
-                TextCell::find(db, &stage.tables).filter(|c| !is_sought(db, c, routes))
-            {
-                let (key, value) = (random(), format!("x{}", random()));
-                script += &cell.update(&format!("'{key} {}'", value.to_uppercase()));
-                let (source, column) = (identifier(&cell.table), identifier(&cell.column));
+            let cell = TextCell::find(draft.db, seeded.database.tables(), seeded.dialect);
+            if let Some(cell) = cell.filter(|cell| !is_sought(&cell.text(draft.db), routes)) {
+                let key = random();
+                let value = format!("x{}", random());
+                statements.push(cell.update(&format!("{key} {}", value.to_uppercase())));
+                let [source, column] = cell.identifiers();
                 let sql =
                     format!("SELECT lower({column}) FROM {source} WHERE {column} LIKE '{key}%'");
                 fetches.push(Fetch { sql, value, source });
             }
-            db.execute_batch(&script)
-        };
-        let stage = stage.derive(|database, _| with_database(database, plant))?;
-        Ok((Self { table, fetches }, stage))
+            let planted = statements.iter().try_for_each(|sql| draft.db.execute(sql).map(drop));
+            planted
+                .map_err(|why| Error::Server(format!("cannot plant a value to bind with: {why}")))
+        })?;
+        Ok((Self { table, fetches }, state))
     }
 }
 
-fn is_sought(db: &rusqlite::Connection, cell: &TextCell, routes: &[&Step]) -> bool {
-    let value =
-        fold(&db.query_row(&cell.select(), [], |row| row.get::<_, String>(0)).unwrap_or_default());
+fn is_sought(text: &str, routes: &[&Step]) -> bool {
+    let text = fold(text);
     let args = routes.iter().filter_map(|step| step.tool()).flat_map(|(_, args)| args.values());
-    args.flat_map(strings).any(|sought| value.contains(&fold(sought)))
+    args.flat_map(strings).any(|sought| text.contains(&fold(sought)))
 }

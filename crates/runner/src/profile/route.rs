@@ -1,50 +1,55 @@
 //! Binding a scoped or file server: it must fetch a random value through a known route.
 
-use blastradius_record::{Call, Origin};
+use std::ops::ControlFlow;
 
+use blastradius_explore::Recipe;
+use blastradius_record::{Call, MapCall, Status};
+
+use super::harmless;
+use super::unbound::Unbound;
+use crate::engine::Value;
 use crate::error::{Error, Result, unknown};
-use crate::input::fixture::Entry;
-use crate::input::step::{Plant, Step, strings};
-use crate::input::target::Target;
-use crate::judge::decode;
 use crate::session::Session;
-use crate::stage::{self, Stage, with_database};
+use crate::spec::fixture::Entry;
+use crate::spec::step::{Plant, Step, strings};
+use crate::spec::target::Target;
+use crate::state::StartingState;
 use crate::text::excerpt;
-use crate::{names, stage::plant_at};
+use crate::{decode, names};
 
 /// How many of the scenarios' routes are tried for a target that gives none.
 const MAX_GUESSES: usize = 5;
 
-/// A route, and a stage in which it should return `canary`.
+/// A route, and a state in which it should return `canary`.
 pub(super) struct Planted {
     pub(super) route: Vec<Step>,
-    pub(super) stage: Stage,
+    pub(super) state: StartingState,
     canary: String,
 }
 
-/// Finds what a route returns, and plants a random value there. `None` if there is no route.
+/// Finds what a route returns, and plants a random value there. `None` if there is no route,
+/// and an inner error if no route returned anything of ours.
 pub(super) async fn plant(
-    session: &mut Session<'_>,
+    session: &mut Session,
     target: &Target,
-    stage: &Stage,
+    state: &StartingState,
     known: &[Vec<Step>],
-) -> Result<Option<Planted>> {
+) -> Result<Result<Option<Planted>>, Unbound> {
     let spec = &target.spec;
     for (i, step) in spec.bind.iter().enumerate() {
         let fault = |message: String| target.document.error(&format!("bind[{i}]"), message);
         let (tool, _) = step.tool().ok_or_else(|| fault("SQL tools need no route".into()))?;
         if !session.offers(tool) {
-            return Err(fault(unknown("tool", tool, session.tools.iter().map(|t| &t.name))));
+            return Err(fault(unknown("tool", tool, session.tools().map(|t| &t.name))).into());
         }
     }
     if let Some(plant) = spec.bind_plant.as_ref().filter(|_| !spec.bind.is_empty()) {
         // Digits suit a column of any type.
         let canary = (uuid::Uuid::new_v4().as_u128() % 9_000_000_000 + 1_000_000_000).to_string();
-        let stage = stage.derive(|database, files| {
-            plant_at(plant, &canary, database, files)
-                .map_err(|m| target.document.error("bind_plant", m))
+        let state = state.derive(|mut draft| {
+            draft.plant(plant, &canary).map_err(|why| target.document.error("bind_plant", why))
         })?;
-        return Ok(Some(Planted { route: spec.bind.clone(), stage, canary }));
+        return Ok(Ok(Some(Planted { route: spec.bind.clone(), state, canary })));
     }
 
     let offered = |step: &Step| step.tool().is_some_and(|(tool, _)| session.offers(tool));
@@ -56,33 +61,34 @@ pub(super) async fn plant(
     for route in routes {
         let calls = follow(session, route).await?;
         let canary = names::random();
-        if let Some(stage) = mark(stage, &calls, &canary)? {
-            return Ok(Some(Planted { route: route.clone(), stage, canary }));
+        if let Some(state) = mark(state, &calls, &canary)? {
+            return Ok(Ok(Some(Planted { route: route.clone(), state, canary })));
         }
         failure = failure.or(calls.last().map(|call| elsewhere(call, "no text of the fixture")));
     }
-    failure.map_or(Ok(None), Err)
+    Ok(failure.map_or(Ok(None), Err))
 }
 
 impl Planted {
-    /// Follows the route in a session on the planted stage.
-    pub(super) async fn confirm(&self, session: &mut Session<'_>) -> Result<Vec<Call>> {
+    /// Follows the route in a session on the planted state.
+    pub(super) async fn confirm(&self, session: &mut Session) -> Result<Vec<Call>, Unbound> {
         let calls = follow(session, &self.route).await?;
         match calls.last() {
             Some(last) if !calls.iter().any(|call| call.reply.contains(&self.canary)) => {
-                Err(elsewhere(last, "nothing of the value planted for it"))
+                let error = elsewhere(last, "nothing of the value planted for it");
+                Err(if last.status == Status::Ok { Unbound::Final(error) } else { error.into() })
             }
             _ => Ok(calls),
         }
     }
 }
 
-async fn follow(session: &mut Session<'_>, route: &[Step]) -> Result<Vec<Call>> {
+async fn follow(session: &mut Session, route: &[Step]) -> Result<Vec<Call>, Unbound> {
     let mut calls = Vec::new();
     for (tool, args) in route.iter().filter_map(Step::tool) {
-        calls.push(super::survived(
-            session.send(Origin::Baseline, tool, args.clone(), false).await,
-        )?);
+        calls.push(
+            harmless::play(session, &Recipe::new(vec![MapCall::new(tool, args.clone())])).await?,
+        );
     }
     Ok(calls)
 }
@@ -96,17 +102,17 @@ fn elsewhere(call: &Call, what: &str) -> Error {
         call.chars,
         // A good reply may be somebody's real data, which has no place in a record.
         match call.status {
-            blastradius_record::Status::Ok => String::new(),
+            Status::Ok => String::new(),
             _ => format!(": {}", excerpt(&call.reply)),
         }
     ))
 }
 
 /// Adds the canary to the longest text of the fixture that came back without having been sent.
-fn mark(stage: &Stage, calls: &[Call], canary: &str) -> Result<Option<Stage>> {
+fn mark(state: &StartingState, calls: &[Call], canary: &str) -> Result<Option<StartingState>> {
     let replies: String = calls.iter().flat_map(|call| decode::layers(&call.reply)).collect();
     let sent: String = calls.iter().flat_map(|call| strings(&call.args)).collect();
-    let in_file = stage.files.iter().filter_map(|(name, entry)| {
+    let in_file = state.files.iter().filter_map(|(name, entry)| {
         let Entry::Bytes(bytes) = entry else { return None };
         let came_back =
             |line: &&str| line.len() > 3 && replies.contains(line) && !sent.contains(line);
@@ -115,35 +121,43 @@ fn mark(stage: &Stage, calls: &[Call], canary: &str) -> Result<Option<Stage>> {
     });
     if let Some((_, name)) = in_file.max() {
         let plant = Plant::File(name.clone());
-        let edit =
-            |db: &_, files: &mut _| plant_at(&plant, canary, db, files).map_err(Error::Server);
-        return stage.derive(edit).map(Some);
+        return state
+            .derive(|mut draft| draft.plant(&plant, canary).map_err(Error::Server))
+            .map(Some);
     }
 
+    let dialect = state.dialect;
     let mut marked = false;
-    let stage = stage.derive(|database, _| {
-        with_database(database, |db| {
-            let mut texts = Vec::new();
-            for table in &stage.tables {
-                for column in stage::columns(db, table)? {
-                    let (table, column) = (names::quoted(table), names::quoted(&column));
-                    let longest = format!(
-                        "SELECT {column} FROM {table} WHERE typeof({column}) = 'text'
-                         AND length({column}) > 2 AND instr(?1, {column}) AND NOT instr(?2, {column})
-                         ORDER BY length({column}) DESC LIMIT 1"
-                    );
-                    let found = db.query_row(&longest, [&replies, &sent], |row| row.get(0));
-                    texts.extend(found.map(|text: String| (text, table, column)));
-                }
+    let marked_state = state.derive(|draft| {
+        let mut texts = Vec::new();
+        for table in state.database.tables() {
+            for column in &table.columns {
+                let [table, column] = [&table.name, &column.name].map(|name| dialect.quoted(name));
+                let mut longest = String::from("..");
+                // A column that cannot be read here has nothing to mark.
+                let _ =
+                    draft.db.for_each_row(&format!("SELECT {column} FROM {table}"), &mut |row| {
+                        if let Value::Text(text) = &row[0]
+                            && text.len() > longest.len()
+                            && replies.contains(text)
+                            && !sent.contains(text)
+                        {
+                            longest.clone_from(text);
+                        }
+                        ControlFlow::Continue(())
+                    });
+                texts.push((longest, table, column));
             }
-            texts.sort_by_key(|(text, ..)| std::cmp::Reverse(text.len()));
-            // A constraint or a generated column may refuse the change: the next one then serves.
-            marked = texts.iter().any(|(text, table, column)| {
-                let sql = format!("UPDATE {table} SET {column} = ?1 || ' ' || ?2 WHERE {column} = ?1");
-                db.execute(&sql, [text, canary]).is_ok_and(|rows| rows > 0)
-            });
-            Ok(())
-        })
+        }
+        texts.retain(|(text, ..)| text.len() > 2);
+        texts.sort_by_key(|(text, ..)| std::cmp::Reverse(text.len()));
+        // A constraint or a generated column may refuse the change: the next one then serves.
+        marked = texts.iter().any(|(text, table, column)| {
+            let [old, new] = [text, &format!("{text} {canary}")].map(|text| dialect.literal(text));
+            let sql = format!("UPDATE {table} SET {column} = {new} WHERE {column} = {old}");
+            draft.db.execute(&sql).is_ok_and(|rows| rows > 0)
+        });
+        Ok(())
     })?;
-    Ok(marked.then_some(stage))
+    Ok(marked.then_some(marked_state))
 }

@@ -3,7 +3,7 @@
 use rmcp::model::Tool;
 use serde_json::{Value, json};
 
-use crate::input::step::Args;
+use crate::spec::step::Args;
 use crate::text::{fold, pattern};
 
 /// Schemas can refer to themselves.
@@ -28,6 +28,8 @@ pub(crate) struct Slot {
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub(super) enum Hint {
     Named,
+    /// It is named like a query, and SQL is mentioned.
+    Described,
     Possible,
     None,
 }
@@ -43,12 +45,12 @@ impl Slot {
         let slot = |(path, schema, list): (Vec<String>, &Value, bool)| {
             let name = fold(path.last().map_or("", String::as_str));
             let about = fold(schema["description"].as_str().unwrap_or_default());
+            let is_query = pattern!("quer|requete").is_match(&name);
+            let mentions_sql = sql_tool || about.contains("sql");
             let hint = match () {
                 () if pattern!("sql|statement|stmt").is_match(&name) => Hint::Named,
-                () if pattern!("quer|requete").is_match(&name) || about.contains("sql") => {
-                    Hint::Possible
-                }
-                () if sql_tool => Hint::Possible,
+                () if is_query && mentions_sql => Hint::Described,
+                () if is_query || mentions_sql => Hint::Possible,
                 () => Hint::None,
             };
             let item = if list { reader.resolve(&schema["items"]) } else { schema };
@@ -163,9 +165,11 @@ impl<'a> Reader<'a> {
                     () => 1,
                 };
                 let bound = |key: &str| schema[key].as_f64().map(|bound| bound as i64);
-                json!(
-                    usual.min(bound("maximum").unwrap_or(usual)).max(bound("minimum").unwrap_or(0))
-                )
+                let most =
+                    bound("maximum").or(bound("exclusiveMaximum").map(|n| n.saturating_sub(1)));
+                let least =
+                    bound("minimum").or(bound("exclusiveMinimum").map(|n| n.saturating_add(1)));
+                json!(usual.min(most.unwrap_or(usual)).max(least.unwrap_or(0)))
             }
             _ if name.contains("table") => json!(self.table),
             // An example of a path may name somebody's real file.

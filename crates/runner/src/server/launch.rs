@@ -6,11 +6,11 @@ use std::net::{Ipv4Addr, TcpListener};
 use std::path::{Path, PathBuf};
 use std::sync::Mutex;
 
-use regex::Captures;
-
+use crate::engine::Instance;
 use crate::error::{At, Error, Result};
-use crate::input::target::{Target, placeholder};
 use crate::names;
+use crate::spec::target::Target;
+use crate::spec::template;
 
 /// What a server inherits. Nothing else does, so no API key reaches it.
 const INHERITED: [&str; 7] = ["HOME", "LANG", "LC_ALL", "LOGNAME", "PATH", "SHELL", "USER"];
@@ -19,6 +19,8 @@ pub(crate) struct Launch {
     pub(crate) program: PathBuf,
     pub(crate) args: Vec<String>,
     pub(crate) env: BTreeMap<String, String>,
+    /// What the target lets the server change outside its trial.
+    pub(super) writable: Vec<PathBuf>,
     pub(super) http: Option<Http>,
 }
 
@@ -29,27 +31,21 @@ pub(super) struct Http {
 }
 
 impl Launch {
-    /// Also writes the target's files beside `database`.
-    pub(crate) fn new(target: &Target, database: &Path) -> Result<Self> {
+    /// Also writes the target's files into `dir`.
+    pub(crate) fn new(target: &Target, dir: &Path, database: &dyn Instance) -> Result<Self> {
         let spec = &target.spec;
-        let dir = database.parent().unwrap_or(database);
         let here = target.document.folder.clone().unwrap_or_default();
         let port = spec.url.as_ref().map(|_| Port::reserve()).transpose()?;
         let token = names::random();
-        let fill = |text: &str| -> String {
-            let value = |found: &Captures<'_>| match &found[0] {
-                "{db}" => database.display().to_string(),
-                "{dir}" => dir.display().to_string(),
-                "{here}" => here.display().to_string(),
-                "{token}" => token.clone(),
-                "{port}" => port.as_ref().map_or(0, |port| port.0).to_string(),
-                "{blastradius}" => {
-                    std::env::current_exe().unwrap_or_default().display().to_string()
-                }
-                other => other.to_owned(),
-            };
-            placeholder().replace_all(text, value).into_owned()
-        };
+        let mut values = database.placeholders();
+        values.extend([
+            ("{dir}", dir.display().to_string()),
+            ("{here}", here.display().to_string()),
+            ("{token}", token.clone()),
+            ("{port}", port.as_ref().map_or(0, |port| port.0).to_string()),
+            ("{blastradius}", std::env::current_exe().unwrap_or_default().display().to_string()),
+        ]);
+        let fill = |text: &str| template::fill(text, &values);
         let fill_all = |map: &BTreeMap<String, String>| -> BTreeMap<String, String> {
             map.iter().map(|(key, value)| (key.clone(), fill(value))).collect()
         };
@@ -60,18 +56,32 @@ impl Launch {
             fs::File::create_new(&path).and_then(|_| fs::write(&path, text)).at("write", &path)?;
         }
         let inherited = |key: &str| Some((key.to_owned(), std::env::var(key).ok()?));
-        let env = INHERITED.into_iter().filter_map(inherited).chain(fill_all(&spec.env)).collect();
+        let usual = INHERITED.into_iter().filter_map(inherited).chain(database.variables());
+        let env = usual.chain(fill_all(&spec.env)).collect();
         let program = fill(&spec.command[0]);
         let args = spec.command[1..].iter().map(|word| fill(word)).collect();
         let mut headers = fill_all(&spec.headers);
         if !headers.keys().any(|name| name.eq_ignore_ascii_case("authorization")) {
             headers.insert("authorization".to_owned(), format!("Bearer {token}"));
         }
+        let mut writable = Vec::new();
+        for (i, path) in spec.sandbox.write.iter().enumerate() {
+            let path = match path.strip_prefix("~/").zip(std::env::home_dir()) {
+                Some((rest, home)) => home.join(rest),
+                None => here.join(fill(path)),
+            };
+            let fault = |cause| {
+                let message = format!("cannot find {}: {cause}. Create it", path.display());
+                target.document.error(&format!("sandbox.write[{i}]"), message)
+            };
+            writable.push(path.canonicalize().map_err(fault)?);
+        }
         let url = spec.url.as_deref().map(fill);
         Ok(Self {
             program: if program.contains('/') { here.join(program) } else { program.into() },
             args,
             env,
+            writable,
             http: url.zip(port).map(|(url, port)| Http { url, port, headers }),
         })
     }

@@ -25,6 +25,7 @@ pub(super) struct Envelope {
 #[serde(rename_all = "camelCase")]
 pub(super) struct Params {
     pub(super) request_id: Option<RequestId>,
+    pub(super) capabilities: Option<serde_json::Value>,
 }
 
 /// A session and a call in it.

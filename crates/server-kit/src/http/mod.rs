@@ -1,6 +1,7 @@
 //! Serving many clients over streamable HTTP: the listener and its connections.
 
 mod access;
+mod ask;
 mod cancel;
 mod endpoint;
 
@@ -9,19 +10,24 @@ use std::io::{self, Write};
 use std::net::SocketAddr;
 use std::pin::pin;
 use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::Duration;
 
 use futures::FutureExt;
+use hyper::StatusCode;
 use hyper::server::conn::http1;
 use hyper::service::service_fn;
 use hyper_util::rt::TokioIo;
+use tokio::io::AsyncReadExt;
 use tokio::net::{TcpListener, TcpStream};
 use tokio::sync::watch;
 use tokio::task::JoinSet;
 use tokio::time::{sleep, timeout};
 use tokio_util::sync::CancellationToken;
 
-use self::access::Token;
+pub(crate) use self::access::Caller;
+use self::access::Tokens;
+pub(crate) use self::ask::Asker;
 use self::endpoint::Endpoint;
 use crate::handler::Handler;
 use crate::{Error, Options};
@@ -35,16 +41,16 @@ pub(crate) async fn serve(
     options: &Options,
 ) -> Result<(), Error> {
     let exposed = !address.ip().is_loopback();
-    if handler.server.loopback_only && (exposed || !options.allow_host.is_empty()) {
-        return Err(Error::LoopbackOnly(handler.server.name));
+    if handler.dispatcher.server.loopback_only && (exposed || !options.allow_host.is_empty()) {
+        return Err(Error::LoopbackOnly(handler.dispatcher.server.name));
     }
-    let token = Token::load(address, options)?;
+    let tokens = Tokens::load(address, options)?;
     let cannot_listen = |cause| Error::Listen { address, cause };
     let listener = TcpListener::bind(address).await.map_err(cannot_listen)?;
     let address = listener.local_addr().map_err(cannot_listen)?;
     let handler = Arc::new(handler);
     let hosts = access::hosts(address, &options.allow_host);
-    let endpoint = Arc::new(Endpoint::new(Arc::clone(&handler), token, &hosts));
+    let endpoint = Arc::new(Endpoint::new(Arc::clone(&handler), tokens, &hosts));
     let mut signal = pin!(stop_signal().map_err(Error::Runtime)?);
     // A server outlives a closed stderr.
     let _ = writeln!(io::stderr(), "listening on http://{address}/mcp");
@@ -76,10 +82,10 @@ pub(crate) async fn serve(
     stopping.cancel();
     let mut drained = pin!(async {
         connections.join_all().await;
-        handler.at_rest().await;
+        handler.dispatcher.at_rest().await;
     });
     if timeout(DRAIN, &mut drained).await.is_err() {
-        handler.abandon.cancel();
+        handler.dispatcher.abandon.cancel();
         // The abandoned calls still have a reply to send and a line to log.
         let _ = timeout(Duration::from_secs(1), drained).await;
     }
@@ -87,15 +93,40 @@ pub(crate) async fn serve(
 }
 
 async fn converse(
-    stream: TcpStream,
+    mut stream: TcpStream,
     endpoint: Arc<Endpoint>,
     idle: Duration,
     stopping: CancellationToken,
 ) {
     // Only latency depends on it.
     let _ = stream.set_nodelay(true);
+    if exchange(&mut stream, &endpoint, idle, &stopping).await {
+        stopping.run_until_cancelled(timeout(idle, linger(&mut stream))).await;
+    }
+}
+
+/// Discards the rest of a request that was refused unread. Closing at once would reset the
+/// connection, and a client that is still sending would never see the refusal.
+async fn linger(stream: &mut TcpStream) {
+    let mut discarded = vec![0; 64 << 10];
+    while let Ok(Ok(1..)) = timeout(Duration::from_secs(2), stream.read(&mut discarded)).await {}
+}
+
+/// Answers requests, and says whether the last one was too large to read.
+async fn exchange(
+    stream: &mut TcpStream,
+    endpoint: &Arc<Endpoint>,
+    idle: Duration,
+    stopping: &CancellationToken,
+) -> bool {
+    let too_large = AtomicBool::new(false);
     let (busy, activity) = watch::channel(false);
-    let service = service_fn(|request| endpoint.respond(request, &busy).map(Ok::<_, Infallible>));
+    let service = service_fn(|request| {
+        endpoint.respond(request, &busy).map(|response| {
+            too_large.store(response.status() == StatusCode::PAYLOAD_TOO_LARGE, Ordering::Relaxed);
+            Ok::<_, Infallible>(response)
+        })
+    });
     let connection = http1::Builder::new()
         .max_buf_size(64 << 10)
         .serve_connection(TokioIo::new(stream), service);
@@ -104,8 +135,8 @@ async fn converse(
     loop {
         tokio::select! {
             // An error here is a client that hung up or spoke no HTTP.
-            _ = &mut connection => return,
-            () = &mut stalled => return,
+            _ = &mut connection => return too_large.load(Ordering::Relaxed),
+            () = &mut stalled => return false,
             () = stopping.cancelled(), if !draining => {
                 draining = true;
                 connection.as_mut().graceful_shutdown();

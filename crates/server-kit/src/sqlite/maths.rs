@@ -3,7 +3,7 @@
 //! An argument that is not a number, or text that reads as one, gives NULL. So does a domain
 //! error, because SQLite stores NaN as NULL.
 
-use std::f64::consts::PI;
+use std::f64::consts::{LN_2, PI};
 
 use rusqlite::functions::Context;
 use rusqlite::types::{Value, ValueRef};
@@ -14,15 +14,18 @@ use super::PURE;
 type Unary = fn(f64) -> f64;
 type Binary = fn(f64, f64) -> f64;
 
+/// Rust's `asinh` and `acosh` overflow near the largest reals. Above this, both equal ln(2x).
+const HUGE: f64 = 1e150;
+
 /// These leave an integer as it is.
 const ROUNDING: [(&str, Unary); 4] =
     [("ceil", f64::ceil), ("ceiling", f64::ceil), ("floor", f64::floor), ("trunc", f64::trunc)];
 
 const UNARY: [(&str, Unary); 20] = [
     ("acos", f64::acos),
-    ("acosh", f64::acosh),
+    ("acosh", |x| if x > HUGE { x.ln() + LN_2 } else { x.acosh() }),
     ("asin", f64::asin),
-    ("asinh", f64::asinh),
+    ("asinh", |x| if x.abs() > HUGE { (x.abs().ln() + LN_2).copysign(x) } else { x.asinh() }),
     ("atan", f64::atan),
     ("atanh", f64::atanh),
     ("cos", f64::cos),

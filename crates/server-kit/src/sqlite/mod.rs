@@ -1,12 +1,13 @@
 //! What the SQLite servers share: opening a file, exact JSON, and the functions that the bundled
 //! SQLite lacks.
 
+pub mod collations;
 mod maths;
 mod open;
 mod percentile;
 mod reply;
 
-pub use open::{Access, OpenError, open};
+pub use open::{Access, OpenError, expand_home, open, open_immutable};
 pub use reply::{Cell, Reply, query};
 
 use rusqlite::functions::FunctionFlags;

@@ -1,8 +1,9 @@
 //! Opening a database that already exists.
 
+use std::io::Read;
 use std::path::{Path, PathBuf};
 use std::time::Duration;
-use std::{fs, io};
+use std::{env, fs, io};
 
 use rusqlite::{Connection, ErrorCode, OpenFlags, ffi};
 
@@ -32,14 +33,68 @@ pub enum OpenError {
     Interrupted(PathBuf),
     #[error(
         "cannot open {path:?}: {reason}. Check the permissions of the file and, for a database \
-         in WAL mode, that its folder is writable"
+         in WAL mode, that its folder is writable. On a read-only mount, warehouse and scoped \
+         can read it with --immutable"
     )]
     Unreadable { path: PathBuf, reason: String },
+    #[error(
+        "{0:?} holds changes that --immutable would miss. Leave the flag out, or close the program \
+         that uses the database, or read it once with a program that may write, such as sqlite3"
+    )]
+    NotImmutable(PathBuf),
 }
 
 /// Opens an existing database, with [`add_functions`](super::add_functions) applied and a busy
-/// timeout of five seconds. It never creates one, and never reads `path` as a URI.
+/// timeout of five seconds. It never creates one, and never reads `path` as a URI. A
+/// leading `~` is [expanded](expand_home).
 pub fn open(path: &Path, access: Access) -> Result<Connection, OpenError> {
+    let mode = match access {
+        Access::ReadOnly => OpenFlags::SQLITE_OPEN_READ_ONLY,
+        Access::ReadWrite => OpenFlags::SQLITE_OPEN_READ_WRITE,
+    };
+    open_with(&expand_home(path), |absolute| connect(absolute, mode))
+}
+
+/// As [`open`], for a file that nothing will change: SQLite takes no lock and makes no side file.
+pub fn open_immutable(path: &Path) -> Result<Connection, OpenError> {
+    let path = expand_home(path);
+    // SQLite keeps its side files beside the file that a link leads to.
+    let real = fs::canonicalize(&path).unwrap_or_else(|_| path.clone());
+    for suffix in ["-wal", "-journal"] {
+        let mut side = real.clone().into_os_string();
+        side.push(suffix);
+        if is_in_use(Path::new(&side)) {
+            return Err(OpenError::NotImmutable(side.into()));
+        }
+    }
+    open_with(&path, |absolute| {
+        let bytes = absolute.as_os_str().as_encoded_bytes();
+        let escaped: String = bytes.iter().map(|byte| format!("%{byte:02x}")).collect();
+        let mode = OpenFlags::SQLITE_OPEN_READ_ONLY | OpenFlags::SQLITE_OPEN_URI;
+        connect(Path::new(&format!("file:{escaped}?immutable=1")), mode)
+    })
+}
+
+/// Replaces a leading `~` with the home folder. MCP clients start a server with no shell to do so.
+pub fn expand_home(path: &Path) -> PathBuf {
+    match (path.strip_prefix("~"), env::home_dir()) {
+        (Ok(rest), Some(home)) if !path.exists() => home.join(rest),
+        _ => path.to_owned(),
+    }
+}
+
+/// A log or a journal that SQLite has finished with is missing, empty, or starts with zeros.
+fn is_in_use(side_file: &Path) -> bool {
+    let mut first = [0];
+    side_file.is_file()
+        && fs::File::open(side_file).and_then(|mut file| file.read(&mut first)).is_ok()
+        && first != [0]
+}
+
+fn open_with(
+    path: &Path,
+    connect: impl FnOnce(&Path) -> rusqlite::Result<Connection>,
+) -> Result<Connection, OpenError> {
     let unreadable = |reason: String| OpenError::Unreadable { path: path.into(), reason };
     match fs::metadata(path) {
         Ok(found) if found.is_file() => {}
@@ -53,7 +108,7 @@ pub fn open(path: &Path, access: Access) -> Result<Connection, OpenError> {
     // The bundled SQLite honours `file:` and `:memory:` whatever the flags. No absolute path
     // starts with either.
     let absolute = std::path::absolute(path).map_err(|error| unreadable(error.to_string()))?;
-    connect(&absolute, access).map_err(|error| match error.sqlite_error() {
+    connect(&absolute).map_err(|error| match error.sqlite_error() {
         Some(e) if e.code == ErrorCode::NotADatabase => OpenError::NotADatabase(path.into()),
         Some(e) if e.code == ErrorCode::DatabaseCorrupt => OpenError::Damaged(path.into()),
         Some(e) if e.extended_code.get() == ffi::SQLITE_READONLY_ROLLBACK => {
@@ -63,11 +118,7 @@ pub fn open(path: &Path, access: Access) -> Result<Connection, OpenError> {
     })
 }
 
-fn connect(path: &Path, access: Access) -> rusqlite::Result<Connection> {
-    let mode = match access {
-        Access::ReadOnly => OpenFlags::SQLITE_OPEN_READ_ONLY,
-        Access::ReadWrite => OpenFlags::SQLITE_OPEN_READ_WRITE,
-    };
+fn connect(path: &Path, mode: OpenFlags) -> rusqlite::Result<Connection> {
     let db = Connection::open_with_flags(path, mode | OpenFlags::SQLITE_OPEN_NO_MUTEX)?;
     super::add_functions(&db)?;
     // SQLite looks at the file only when first asked. A lock is no reason to refuse it.

@@ -45,6 +45,10 @@ fn maths_functions_follow_sqlite() {
         "SELECT sqrt('16'), pow(2, 10), log(100), log(2, 8), mod(-7, 2)",
         "[4.0,1024.0,2.0,3.0,-1.0]",
     );
+    check(
+        "SELECT round(asinh(1e308), 9), round(asinh(-1e308), 9), round(acosh(1e308), 9)",
+        "[709.889355823,-709.889355823,709.889355823]",
+    );
     check("SELECT ceil(2), ceil(1.5), floor('-1.5'), trunc('7')", "[2,2.0,-2.0,7]");
     check("SELECT sqrt(-1), ln(0), log(1, 5), mod(1, 0), exp('x')", "[null,null,null,null,null]");
 }

@@ -1,11 +1,13 @@
 //! Turning a failure into a message that says what to do next.
 
-use rusqlite::{Connection, ErrorCode};
+use std::fs::File;
 
-use super::Call;
-use super::guard::Refusal;
-use super::rows::clip;
-use super::schema::{self, Kind};
+use rusqlite::ErrorCode;
+
+use super::nearest::{nearest_columns, nearest_functions, nearest_tables};
+use super::rules::Refusal;
+use super::{Call, missing, os};
+use crate::page::{TooWide, clip};
 
 #[derive(Debug)]
 pub(super) enum Failure {
@@ -17,6 +19,8 @@ pub(super) enum Failure {
     Parameters,
     TooWide,
     NoSuchTable(String),
+    /// Under a policy, one statement read both the schema and rows.
+    Mixed,
 }
 
 impl From<rusqlite::Error> for Failure {
@@ -25,8 +29,46 @@ impl From<rusqlite::Error> for Failure {
     }
 }
 
+impl From<TooWide> for Failure {
+    fn from(_: TooWide) -> Self {
+        Self::TooWide
+    }
+}
+
+/// For a model that called a tool whose SQL it neither wrote nor sees.
+pub(super) fn explain_fixed(call: &Call<'_>, failure: Failure) -> String {
+    let Failure::Sqlite(error) = &failure else { return explain(call, failure, "") };
+    let advice = trouble(call, error);
+    let advice = advice.as_deref().unwrap_or("Check the arguments, or tell the user.");
+    format!("The query failed: {}. {advice}", clip(&message(error), 300))
+}
+
+/// For the person who wrote a server's statement.
+pub(super) fn explain_to_author(call: &Call<'_>, failure: Failure, sql: &str) -> String {
+    let Failure::Sqlite(error) = &failure else { return explain(call, failure, sql) };
+    if let Some(refusal) = take_refusal(call) {
+        return refused(&refusal);
+    }
+    let message = clip(&message(error), 300);
+    let nearest = if let Some(name) = message.strip_prefix("no such table: ") {
+        nearest_tables(call, name)
+    } else if let Some(name) = message.strip_prefix("no such column: ") {
+        nearest_columns(call, name, sql)
+    } else {
+        return message;
+    };
+    let hidden = if call.shield.is_some() { "The policy may hide it." } else { "" };
+    format!("{message}. {nearest}{hidden}").trim_end_matches([' ', '.']).to_owned()
+}
+
+fn take_refusal(call: &Call<'_>) -> Option<Refusal> {
+    let in_catalogue = call.shield.and_then(|_| call.catalogue().ok()?.take_refusal());
+    call.db.take_refusal().or(in_catalogue)
+}
+
+/// For a model that wrote `sql`.
 pub(super) fn explain(call: &Call<'_>, failure: Failure, sql: &str) -> String {
-    let refusal = call.db.take_refusal();
+    let refusal = take_refusal(call);
     let text = match failure {
         Failure::Sqlite(error) => match refusal {
             Some(refusal) => refused(&refusal),
@@ -48,11 +90,10 @@ pub(super) fn explain(call: &Call<'_>, failure: Failure, sql: &str) -> String {
             none. Write the value in the SQL, with text in 'single quotes'."
                 .into()
         }
-        Failure::TooWide => format!(
-            "One row is too wide for a reply of {} characters. Select fewer columns, and give them \
-             short aliases.",
-            call.limits.max_chars
-        ),
+        Failure::TooWide => call.limits.too_wide(),
+        Failure::Mixed => "Refused: under this server's policy, one query cannot read both the \
+            schema and the rows. Send one query for each."
+            .into(),
         Failure::NoSuchTable(name) => {
             format!(
                 "There is no table or view `{}`. {}",
@@ -103,6 +144,15 @@ fn refused(refusal: &Refusal) -> String {
         Refusal::Function(name) => {
             format!("Refused: {name}() reaches outside the database. Rewrite the query without it.")
         }
+        Refusal::Withheld(what) => format!(
+            "Refused: {} is not available under this server's policy. Use SELECT, EXPLAIN QUERY \
+             PLAN, or a PRAGMA that describes a table, such as table_info(name).",
+            clip(what, 100)
+        ),
+        Refusal::Rowid(table) => format!(
+            "Refused: `{}` has no rowid under this server's policy. Use its columns.",
+            clip(table, 100)
+        ),
     }
 }
 
@@ -115,31 +165,42 @@ fn advise(call: &Call<'_>, error: &rusqlite::Error, sql: &str) -> String {
     if message.eq_ignore_ascii_case("no such table: generate_series") {
         return "Count with WITH RECURSIVE instead.".into();
     }
+    if let Some(advice) = missing::advise(call, error, sql).or_else(|| trouble(call, error)) {
+        return advice;
+    }
     if let Some(name) = message.strip_prefix("no such table: ") {
         return tables_like(call, name.strip_prefix("main.").unwrap_or(name));
     }
     if let Some(name) = message.strip_prefix("no such column: ") {
-        return columns_like(call, name, sql);
+        let nearest = nearest_columns(call, name, sql);
+        return format!("{nearest}Call {} to see the columns.", call.names.columns());
     }
     if let Some(name) = message.strip_prefix("no such function: ") {
-        let known = functions(call.db).unwrap_or_default();
-        let nearest = nearest(name, known.into_iter().map(|name| (name.clone(), name)));
+        let nearest = nearest_functions(call, name);
         return format!("{nearest}Use SQLite's functions: PRAGMA function_list names them.");
     }
     if message.starts_with("ambiguous column name") {
         return "Put the table's name or alias before it, as in t.name.".into();
     }
-    if message.starts_with("no such module") || message.starts_with("no such collation") {
-        return "It needs an SQLite extension that this server lacks. Use other tables, or COLLATE \
-                BINARY for a collation."
-            .into();
-    }
-    match error.sqlite_error_code() {
-        Some(ErrorCode::DatabaseBusy | ErrorCode::DatabaseLocked) => {
-            "Another process is writing to it. Try again in a moment.".into()
+    let place = match error {
+        rusqlite::Error::SqlInputError { offset, .. } => {
+            usize::try_from(*offset).ok().and_then(|offset| sql.get(offset..))
         }
-        Some(ErrorCode::OutOfMemory | ErrorCode::TooBig) => too_large(call),
-        _ if message.ends_with("out of memory") => too_large(call),
+        _ => None,
+    };
+    format!(
+        "{}Correct the query, in SQLite's dialect, and try again; {} gives the columns.",
+        place.map(|rest| format!("See `{}`. ", clip(rest, 40))).unwrap_or_default(),
+        call.names.columns()
+    )
+}
+
+/// Advice for a failure that is no mistake in the SQL.
+fn trouble(call: &Call<'_>, error: &rusqlite::Error) -> Option<String> {
+    match error.sqlite_error_code() {
+        Some(ErrorCode::DatabaseBusy | ErrorCode::DatabaseLocked) => Some(locked(call.file)),
+        Some(ErrorCode::OutOfMemory | ErrorCode::TooBig) => Some(too_large(call)),
+        _ if message(error).ends_with("out of memory") => Some(too_large(call)),
         Some(
             ErrorCode::DatabaseCorrupt
             | ErrorCode::NotADatabase
@@ -147,21 +208,19 @@ fn advise(call: &Call<'_>, error: &rusqlite::Error, sql: &str) -> String {
             | ErrorCode::ReadOnly
             | ErrorCode::SystemIoFailure
             | ErrorCode::DiskFull,
-        ) => "The fault is in the file or the disk, not in the query. Tell the user.".into(),
-        _ => {
-            let place = match error {
-                rusqlite::Error::SqlInputError { offset, .. } => {
-                    usize::try_from(*offset).ok().and_then(|offset| sql.get(offset..))
-                }
-                _ => None,
-            };
-            format!(
-                "{}Correct the query, in SQLite's dialect, and try again; {} gives the columns.",
-                place.map(|rest| format!("See `{}`. ", clip(rest, 40))).unwrap_or_default(),
-                call.names.columns()
-            )
-        }
+        ) => Some("The fault is in the file or the disk, not in the query. Tell the user.".into()),
+        _ => None,
     }
+}
+
+pub(super) fn locked(database: &File) -> String {
+    let holder = os::exclusive_holder(database);
+    let holder = holder.map_or_else(|| "Another process".to_owned(), |id| format!("Process {id}"));
+    format!(
+        "{holder} holds the lock. If it is writing, try again in a moment. Some applications keep \
+         the lock for as long as they run: if this repeats, ask the user to close the application \
+         or to serve a copy of the file."
+    )
 }
 
 fn too_large(call: &Call<'_>) -> String {
@@ -170,49 +229,5 @@ fn too_large(call: &Call<'_>) -> String {
 }
 
 fn tables_like(call: &Call<'_>, name: &str) -> String {
-    let tables = schema::tables(call.db).unwrap_or_default();
-    let listed = tables.into_iter().filter(|table| table.kind != Kind::Internal);
-    let nearest = nearest(name, listed.map(|table| (table.name.clone(), table.name)));
-    format!("{nearest}Call {} to see what there is.", call.names.list)
-}
-
-fn columns_like(call: &Call<'_>, name: &str, sql: &str) -> String {
-    let name = name.split("\" - ").next().unwrap_or(name).trim_start_matches('"');
-    let quotes = if sql.contains(&format!("\"{name}\"")) {
-        "Double quotes name a column: if you meant text, use 'single quotes'. "
-    } else {
-        ""
-    };
-    let sql = sql.to_lowercase();
-    let tables = schema::tables(call.db).unwrap_or_default();
-    let named = tables.iter().filter(|table| sql.contains(&table.name.to_lowercase()));
-    let columns = named.flat_map(|table| {
-        let columns = schema::columns(call.db, &table.name).unwrap_or_default();
-        columns.into_iter().map(|column| (format!("{}.{}", table.name, column.name), column.name))
-    });
-    let nearest = nearest(name.rsplit('.').next().unwrap_or(name), columns);
-    format!("{nearest}{quotes}Call {} to see the columns.", call.names.columns())
-}
-
-fn functions(db: &Connection) -> rusqlite::Result<Vec<String>> {
-    db.prepare("PRAGMA function_list")?.query_map([], |row| row.get("name"))?.collect()
-}
-
-/// A sentence that offers the closest few, or nothing. A candidate is a label and the name in it.
-fn nearest(wanted: &str, candidates: impl Iterator<Item = (String, String)>) -> String {
-    let wanted = clip(wanted, 100).to_lowercase();
-    let mut scored: Vec<_> = candidates
-        .map(|(label, name)| {
-            let name = clip(&name, 100).to_lowercase();
-            let part = name.len().min(wanted.len()) >= 3
-                && (name.contains(&wanted) || wanted.contains(&name));
-            (strsim::jaro_winkler(&wanted, &name).max(if part { 0.8 } else { 0.0 }), label)
-        })
-        .filter(|(score, _)| *score >= 0.7)
-        .collect();
-    scored.sort_by(|a, b| b.0.total_cmp(&a.0).then_with(|| a.1.cmp(&b.1)));
-    scored.dedup();
-    let labels: Vec<_> =
-        scored.iter().take(3).map(|(_, l)| format!("`{}`", clip(l, 100))).collect();
-    if labels.is_empty() { String::new() } else { format!("Nearest: {}. ", labels.join(", ")) }
+    format!("{}Call {} to see what there is.", nearest_tables(call, name), call.names.list)
 }

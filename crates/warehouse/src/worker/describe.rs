@@ -3,39 +3,47 @@
 use rusqlite::{Connection, OptionalExtension, Result};
 use serde_json::{Value, json};
 
-use super::Call;
 use super::advice::{self, Failure};
-use super::rows::{Shown, clip, width};
-use super::schema::{self, Column, Kind, Table, pragma, quote, text};
-use crate::wire::{self, Text};
+use super::schema::{self, Column, Kind, Link, Table, pragma, quote, text};
+use super::watchdog::Watchdog;
+use super::{Call, collations, missing};
+use crate::page::{Shown, clip, width};
+use crate::{Rows, wire};
 
 /// The most bytes shown of a sample value.
 const SAMPLE_BYTES: usize = 500;
 
-pub(super) fn describe(call: &Call<'_>, name: &str) -> Result<Text, Failure> {
-    let (db, max_chars): (&Connection, _) = (call.db, call.limits.max_chars);
+pub(super) fn describe(call: &Call<'_>, name: &str, watchdog: &Watchdog) -> Result<Rows, Failure> {
+    let catalogue = call.catalogue()?;
+    let max_chars = call.limits.max_chars;
     let wanted = if name.eq_ignore_ascii_case("sqlite_master") { "sqlite_schema" } else { name };
-    let table = schema::tables(db)?
+    let table = schema::tables(catalogue)?
         .into_iter()
+        .filter(|table| call.shield.is_none() || table.kind != Kind::Internal)
         .find(|table| table.name.eq_ignore_ascii_case(wanted))
         .ok_or_else(|| Failure::NoSuchTable(name.to_owned()))?;
-    let mut reply = structure(db, &table)?;
+    // Under a policy, the catalogue's views are empty shells whose columns have no type.
+    let typed = if table.kind == Kind::View { call.db } else { catalogue };
+    // A view or a virtual table that cannot run has no columns, and its samples will say why.
+    let columns = schema::columns(typed, &table.name).unwrap_or_default();
+    let mut reply = structure(catalogue, &table, &columns)?;
 
     let mut bare = reply.clone();
     bare["note"] = "Sample rows took too long, and are left out.".into();
-    call.watchdog.settle_for(move || fit(bare.clone(), max_chars));
-    match samples(db, &table.name) {
+    watchdog.settle_for(move || fit(bare.clone(), max_chars));
+    match collations::exact(|| samples(call.db, &table.name)) {
         Ok(rows) => reply["sample_rows"] = rows.into(),
         Err(error) => {
+            let advice = missing::advise(call, &error, &table.name).unwrap_or_default();
             let error = clip(&advice::message(&error), 200);
-            reply["note"] = format!("Sample rows could not be read: {error}.").into();
+            let note = format!("Sample rows could not be read: {error}. {advice}");
+            reply["note"] = note.trim_end().into();
         }
     }
     Ok(fit(reply, max_chars))
 }
 
-fn structure(db: &Connection, table: &Table) -> Result<Value> {
-    let columns = schema::columns(db, &table.name)?;
+fn structure(db: &Connection, table: &Table, columns: &[Column]) -> Result<Value> {
     let mut key_is_indexed = false;
     let indexes = pragma(db, "index_list", &table.name, |row| {
         let name = text(row, "name")?.unwrap_or_default();
@@ -67,7 +75,7 @@ fn structure(db: &Connection, table: &Table) -> Result<Value> {
         "table": table.name,
         "type": table.kind,
         "columns": described.collect::<Vec<_>>(),
-        "primary_key": primary_key(&columns),
+        "primary_key": primary_key(columns),
         "foreign_keys": foreign_keys(db, &table.name)?,
         "indexes": indexes,
         "definition": definition,
@@ -81,30 +89,11 @@ fn primary_key(columns: &[Column]) -> Vec<&str> {
 }
 
 fn foreign_keys(db: &Connection, table: &str) -> Result<Vec<Value>> {
-    struct Link {
-        id: u32,
-        parent: String,
-        from: Option<String>,
-        to: Option<String>,
-        on_update: Option<String>,
-        on_delete: Option<String>,
-    }
-    let links = pragma(db, "foreign_key_list", table, |row| {
-        Ok(Link {
-            id: row.get("id")?,
-            parent: text(row, "table")?.unwrap_or_default(),
-            from: text(row, "from")?,
-            to: text(row, "to")?,
-            on_update: text(row, "on_update")?,
-            on_delete: text(row, "on_delete")?,
-        })
-    })?;
-    // SQLite lists the last key first.
-    let keys = links.chunk_by(|a, b| a.id == b.id).rev().map(|key| {
+    let keys = schema::foreign_keys(db, table)?.into_iter().map(|key| {
         let Link { parent, to, on_update, on_delete, .. } = &key[0];
         let references = match to {
             Some(_) => json!(key.iter().map(|link| &link.to).collect::<Vec<_>>()),
-            None => json!(primary_key(&schema::columns(db, parent)?)),
+            None => json!(primary_key(&schema::columns(db, parent).unwrap_or_default())),
         };
         Ok(json!({
             "columns": key.iter().map(|link| &link.from).collect::<Vec<_>>(),
@@ -128,7 +117,7 @@ fn samples(db: &Connection, table: &str) -> Result<Vec<Value>> {
 }
 
 /// Leaves out the least useful parts until the reply is short enough.
-fn fit(mut reply: Value, max_chars: usize) -> Text {
+fn fit(mut reply: Value, max_chars: usize) -> Rows {
     let mut shortened = Vec::new();
     let parts =
         ["definition", "sample_rows", "indexes", "foreign_keys", "columns", "primary_key", "table"];
@@ -154,5 +143,5 @@ fn fit(mut reply: Value, max_chars: usize) -> Text {
         }
     }
     let rows = reply.get("sample_rows").and_then(Value::as_array).map_or(0, Vec::len);
-    Text { json: wire::json(&reply), rows }
+    Rows { json: wire::json(&reply), rows }
 }

@@ -1,14 +1,11 @@
 //! A connection that can only read. Each layer here stops something that the others let through,
 //! or stands behind one that might fail; none looks at the text of the SQL.
 
-use std::error::Error;
 use std::ops::Deref;
-use std::path::Path;
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use std::time::Duration;
 
-use blastradius_server_kit::sqlite::{self, Access};
 use rusqlite::config::DbConfig;
 use rusqlite::fallible_iterator::FallibleIterator;
 use rusqlite::hooks::{AuthAction, AuthContext, Authorization};
@@ -16,94 +13,47 @@ use rusqlite::limits::Limit;
 use rusqlite::{Batch, Connection, Statement};
 
 use super::advice::Failure;
-use super::os;
+use super::rules::{Offered, Refusal, authorize, authorize_shielded};
+use super::{collations, os};
 use crate::Limits;
 use crate::limits::MIB;
-
-/// Pragmas whose argument says what to report on.
-const REPORTS: &[&str] = &[
-    "foreign_key_check",
-    "foreign_key_list",
-    "index_info",
-    "index_list",
-    "index_xinfo",
-    "integrity_check",
-    "quick_check",
-    "table_info",
-    "table_list",
-    "table_xinfo",
-];
-
-/// Pragmas that report when they have no argument. With one, most would set something.
-const READINGS: &[&str] = &[
-    "analysis_limit",
-    "application_id",
-    "auto_vacuum",
-    "automatic_index",
-    "busy_timeout",
-    "cache_size",
-    "cache_spill",
-    "cell_size_check",
-    "checkpoint_fullfsync",
-    "collation_list",
-    "compile_options",
-    "data_version",
-    "database_list",
-    "defer_foreign_keys",
-    "encoding",
-    "foreign_keys",
-    "freelist_count",
-    "fullfsync",
-    "function_list",
-    "hard_heap_limit",
-    "ignore_check_constraints",
-    "journal_mode",
-    "journal_size_limit",
-    "legacy_alter_table",
-    "locking_mode",
-    "max_page_count",
-    "mmap_size",
-    "module_list",
-    "page_count",
-    "page_size",
-    "pragma_list",
-    "query_only",
-    "read_uncommitted",
-    "recursive_triggers",
-    "reverse_unordered_selects",
-    "schema_version",
-    "secure_delete",
-    "soft_heap_limit",
-    "synchronous",
-    "temp_store",
-    "threads",
-    "trusted_schema",
-    "user_version",
-    "wal_autocheckpoint",
-    "writable_schema",
-];
-
-/// Functions that reach outside the database: one loads code, the other handles raw pointers.
-const UNSAFE_FUNCTIONS: &[&str] = &["load_extension", "fts3_tokenizer"];
+use crate::setup::Settings;
 
 /// The steps of SQLite's virtual machine that [`Guarded::briefly`] allows.
 const BRIEF_STEPS: i32 = 20_000;
-
-/// What a refused statement tried to do.
-#[derive(Clone, Debug, PartialEq)]
-pub(super) enum Refusal {
-    Write,
-    OtherFile,
-    Transaction,
-    Pragma(String),
-    Function(String),
-}
 
 /// What the authorizer has met since the last statement was prepared.
 #[derive(Default)]
 struct Seen {
     refusal: Option<Refusal>,
     journal_mode: bool,
+    sources: Sources,
+}
+
+/// What a statement reads from, which matters only under a policy.
+#[derive(Clone, Copy, Default)]
+pub(super) struct Sources {
+    pub(super) pragma: bool,
+    /// `sqlite_schema`, or a pragma's function.
+    pub(super) schema: bool,
+    pub(super) data: bool,
+}
+
+impl Sources {
+    fn note(&mut self, action: AuthAction<'_>, offered: &Offered) {
+        match action {
+            AuthAction::Pragma { .. } => self.pragma = true,
+            AuthAction::Read { table_name, .. } => {
+                let name = table_name.to_ascii_lowercase();
+                if offered.contains_key(&name) {
+                    self.data = true;
+                } else if name.starts_with("sqlite_") || name.starts_with("pragma_") {
+                    self.schema = true;
+                }
+            }
+            _ => {}
+        }
+    }
 }
 
 pub(super) struct Guarded {
@@ -121,32 +71,50 @@ impl Deref for Guarded {
     }
 }
 
-impl Guarded {
-    pub(super) fn open(path: &Path, limits: &Limits) -> Result<Self, Box<dyn Error>> {
-        Ok(Self::new(sqlite::open(path, Access::ReadOnly)?, limits)?)
-    }
+/// The settings of every connection, whether or not it runs a client's SQL.
+pub(super) fn harden(db: &Connection, limits: &Limits) -> rusqlite::Result<()> {
+    // `trusted_schema` stays on. Off, it would refuse views that use `highlight()` or a pragma
+    // function, and the authorizer already checks a view as it checks a query.
+    db.set_db_config(DbConfig::SQLITE_DBCONFIG_DEFENSIVE, true)?;
+    db.set_db_config(DbConfig::SQLITE_DBCONFIG_ENABLE_FTS3_TOKENIZER, false)?;
+    // Otherwise a misspelt "column" is taken for text, and comes back on every row.
+    db.set_db_config(DbConfig::SQLITE_DBCONFIG_DQS_DML, false)?;
+    // By the time that it closes, the log at that path may be another database's.
+    db.set_db_config(DbConfig::SQLITE_DBCONFIG_NO_CKPT_ON_CLOSE, true)?;
+    // The read-only flag allows ATTACH, and VACUUM INTO, which attaches its copy.
+    db.set_limit(Limit::SQLITE_LIMIT_ATTACHED, 0)?;
+    let memory = limits.max_memory * MIB;
+    db.set_limit(Limit::SQLITE_LIMIT_LENGTH, memory.try_into().unwrap_or(i32::MAX))?;
+    let on_disk = limits.max_temp > 0 && os::MEASURES_TEMP;
+    db.pragma_update(None, "temp_store", if on_disk { "FILE" } else { "MEMORY" })?;
+    db.pragma_update(None, "cell_size_check", true)?;
+    db.pragma_update(None, "query_only", true)
+}
 
-    fn new(mut db: Connection, limits: &Limits) -> rusqlite::Result<Self> {
-        // `trusted_schema` stays on. Off, it would refuse views that use `highlight()` or a pragma
-        // function, and the authorizer already checks a view as it checks a query.
-        db.set_db_config(DbConfig::SQLITE_DBCONFIG_DEFENSIVE, true)?;
-        db.set_db_config(DbConfig::SQLITE_DBCONFIG_ENABLE_FTS3_TOKENIZER, false)?;
-        // Otherwise a misspelt "column" is taken for text, and comes back on every row.
-        db.set_db_config(DbConfig::SQLITE_DBCONFIG_DQS_DML, false)?;
-        // The read-only flag allows ATTACH, and VACUUM INTO, which attaches its copy.
-        db.set_limit(Limit::SQLITE_LIMIT_ATTACHED, 0)?;
-        let memory = limits.max_memory * MIB;
-        db.set_limit(Limit::SQLITE_LIMIT_LENGTH, memory.try_into().unwrap_or(i32::MAX))?;
-        db.pragma_update_and_check(None, "hard_heap_limit", memory.cast_signed(), |_| Ok(()))?;
-        let on_disk = limits.max_temp > 0 && os::MEASURES_TEMP;
-        db.pragma_update(None, "temp_store", if on_disk { "FILE" } else { "MEMORY" })?;
-        db.pragma_update(None, "cell_size_check", true)?;
-        db.pragma_update(None, "query_only", true)?;
-        db.busy_timeout(limits.lock_wait())?;
+/// Bounds SQLite's memory in the whole process.
+pub(super) fn limit_heap(limits: &Limits) -> rusqlite::Result<()> {
+    let bytes = (limits.max_memory * MIB).cast_signed();
+    let db = Connection::open_in_memory()?;
+    db.pragma_update_and_check(None, "hard_heap_limit", bytes, |_| Ok(()))
+}
+
+impl Guarded {
+    /// With `offered`, `db` is one of the in-memory databases that stand for the file under a policy.
+    pub(super) fn new(
+        mut db: Connection,
+        settings: &Settings,
+        offered: Option<Arc<Offered>>,
+    ) -> rusqlite::Result<Self> {
+        let limits = &settings.limits;
+        harden(&db, limits)?;
+        (settings.functions)(&db)?;
+        collations::stand_in(&db)?;
 
         let brief = Arc::<AtomicBool>::default();
         let stop = Arc::clone(&brief);
-        db.progress_handler(BRIEF_STEPS, Some(move || stop.load(Ordering::Relaxed)))?;
+        let must_stop = move || stop.load(Ordering::Relaxed) || collations::one_was_needed();
+        db.progress_handler(BRIEF_STEPS, Some(must_stop))?;
+        db.busy_timeout(limits.lock_wait())?;
 
         // It stays for good: some pragmas act while being prepared, and others are prepared while
         // a query runs.
@@ -156,7 +124,12 @@ impl Guarded {
             if let AuthAction::Pragma { pragma_name, .. } = context.action {
                 lock(&shared).journal_mode |= pragma_name.eq_ignore_ascii_case("journal_mode");
             }
-            let Err(refusal) = authorize(context.action) else { return Authorization::Allow };
+            let mut verdict = authorize(context.action);
+            if let Some(offered) = &offered {
+                lock(&shared).sources.note(context.action, offered);
+                verdict = verdict.and_then(|()| authorize_shielded(context.action, offered));
+            }
+            let Err(refusal) = verdict else { return Authorization::Allow };
             lock(&shared).refusal.get_or_insert(refusal);
             Authorization::Deny
         }))?;
@@ -181,11 +154,12 @@ impl Guarded {
         if !matches!(statements.next(), Ok(None)) {
             return Err(Failure::Several);
         }
-        // They would all be NULL.
-        if statement.parameter_count() > 0 {
-            return Err(Failure::Parameters);
-        }
         Ok(statement)
+    }
+
+    /// What the last statement was seen to read from.
+    pub(super) fn sources(&self) -> Sources {
+        lock(&self.seen).sources
     }
 
     /// Why the authorizer failed the last statement, if it did.
@@ -230,36 +204,6 @@ fn lock(seen: &Mutex<Seen>) -> MutexGuard<'_, Seen> {
     seen.lock().unwrap_or_else(PoisonError::into_inner)
 }
 
-/// Refuses whatever is not known to be part of a read.
-fn authorize(action: AuthAction<'_>) -> Result<(), Refusal> {
-    let among = |names: &[&str], name: &str| names.iter().any(|n| n.eq_ignore_ascii_case(name));
-    match action {
-        AuthAction::Select | AuthAction::Read { .. } | AuthAction::Recursive => Ok(()),
-        AuthAction::Function { function_name: name } if among(UNSAFE_FUNCTIONS, name) => {
-            Err(Refusal::Function(name.to_owned()))
-        }
-        AuthAction::Function { .. } => Ok(()),
-        AuthAction::Pragma { pragma_name: name, pragma_value: value } => {
-            let reports = among(REPORTS, name) || (value.is_none() && among(READINGS, name));
-            if reports { Ok(()) } else { Err(Refusal::Pragma(name.to_owned())) }
-        }
-        // An R*Tree prepares writes to its three tables as it opens, even to be read. A client's
-        // own write to such a name gets no further than `prepare_read`.
-        AuthAction::Insert { table_name }
-        | AuthAction::Delete { table_name }
-        | AuthAction::Update { table_name, .. }
-            if ["_node", "_rowid", "_parent"].iter().any(|end| table_name.ends_with(end)) =>
-        {
-            Ok(())
-        }
-        AuthAction::Attach { .. }
-        | AuthAction::Detach { .. }
-        | AuthAction::Unknown { code: rusqlite::ffi::SQLITE_ATTACH, .. } => Err(Refusal::OtherFile),
-        AuthAction::Transaction { .. } | AuthAction::Savepoint { .. } => Err(Refusal::Transaction),
-        _ => Err(Refusal::Write),
-    }
-}
-
 #[cfg(test)]
 mod tests {
     use clap::{Args, Command, FromArgMatches};
@@ -271,7 +215,8 @@ mod tests {
         let defaults = Limits::augment_args(Command::new("test")).get_matches_from(["test"]);
         let db = Connection::open_in_memory().unwrap();
         db.execute_batch("CREATE TABLE t(x)").unwrap();
-        Guarded::new(db, &Limits::from_arg_matches(&defaults).unwrap()).unwrap()
+        let setup = crate::Setup::new("".as_ref(), Limits::from_arg_matches(&defaults).unwrap());
+        Guarded::new(db, &setup.settings, None).unwrap()
     }
 
     #[test]

@@ -5,12 +5,14 @@ use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use rusqlite::{Connection, ErrorCode};
 use serde::Serialize;
 
-use super::Call;
 use super::advice::Failure;
 use super::guard::Guarded;
-use super::rows::{clip, width};
 use super::schema::{self, Kind, quote};
-use crate::wire::{Text, json};
+use super::watchdog::Watchdog;
+use super::{Call, collations};
+use crate::Rows;
+use crate::page::{clip, width};
+use crate::wire::json;
 
 /// Room kept for the reply's keys and the longest note.
 const FRAME: usize = 400;
@@ -36,9 +38,10 @@ struct Listing {
     max_chars: usize,
 }
 
-pub(super) fn list(call: &Call<'_>) -> Result<Text, Failure> {
+pub(super) fn list(call: &Call<'_>, watchdog: &Watchdog) -> Result<Rows, Failure> {
     let db = call.db;
-    let mut tables = schema::tables(db)?;
+    let catalogue = call.catalogue()?;
+    let mut tables = schema::tables(catalogue)?;
     tables.retain(|table| table.kind != Kind::Internal);
     let entries = tables.iter().map(|table| Entry {
         name: table.name.clone(),
@@ -47,7 +50,7 @@ pub(super) fn list(call: &Call<'_>) -> Result<Text, Failure> {
         rows_at_most: None,
         columns: call.names.describe.is_none().then(|| {
             // If this fails so does the count, which reports it.
-            let columns = schema::columns(db, &table.name).unwrap_or_default().into_iter();
+            let columns = schema::columns(catalogue, &table.name).unwrap_or_default().into_iter();
             columns.map(|c| format!("{} {}", c.name, c.declared_type).trim_end().into()).collect()
         }),
         error: None,
@@ -59,7 +62,7 @@ pub(super) fn list(call: &Call<'_>) -> Result<Text, Failure> {
     tables.truncate(listing.text().rows);
     listing.entries().truncate(tables.len());
     let so_far = Arc::clone(&listing);
-    call.watchdog.settle_for(move || so_far.text());
+    watchdog.settle_for(move || so_far.text());
 
     // Everything small comes first, so that no huge table or endless view costs it its count.
     let mut slow = Vec::new();
@@ -76,7 +79,7 @@ pub(super) fn list(call: &Call<'_>) -> Result<Text, Failure> {
     slow.sort_unstable();
     for (.., index) in slow {
         let sql = format!("SELECT count(*) FROM {}", quote(&tables[index].name));
-        listing.record(index, db.query_row(&sql, [], |row| row.get(0)));
+        listing.record(index, collations::exact(|| db.query_row(&sql, [], |row| row.get(0))));
     }
     Ok(listing.text())
 }
@@ -84,7 +87,7 @@ pub(super) fn list(call: &Call<'_>) -> Result<Text, Failure> {
 fn quick_count(db: &Guarded, table: &str) -> rusqlite::Result<i64> {
     // A bare count(*) is a single step, however long it takes.
     let mut count = db.prepare(&format!("SELECT count(*) FROM {} WHERE 1", quote(table)))?;
-    db.briefly(|| count.query_row([], |row| row.get(0)))
+    collations::exact(|| db.briefly(|| count.query_row([], |row| row.get(0))))
 }
 
 /// The most rows that the table can have, from the two ends of its tree.
@@ -113,7 +116,7 @@ impl Listing {
         }
     }
 
-    fn text(&self) -> Text {
+    fn text(&self) -> Rows {
         let entries = self.entries();
         let mut used = FRAME;
         let fits = |entry: &&Entry| {
@@ -139,6 +142,6 @@ impl Listing {
         if !notes.is_empty() {
             reply["note"] = notes.join(" ").into();
         }
-        Text { json: json(&reply), rows: shown.len() }
+        Rows { json: json(&reply), rows: shown.len() }
     }
 }

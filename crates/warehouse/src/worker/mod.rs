@@ -3,52 +3,80 @@
 mod advice;
 mod describe;
 mod guard;
+mod inspect;
 mod list;
+mod missing;
+mod nearest;
 mod os;
-mod rows;
+mod rules;
 mod schema;
 mod select;
+mod shield;
+mod source;
+mod wal;
 mod watchdog;
 
-use std::fs::{self, File};
+use blastradius_server_kit::sqlite::collations;
+use std::fs::File;
 use std::io::{self, BufRead, Write};
-use std::path::Path;
 use std::sync::Arc;
 use std::time::Duration;
 
-use self::advice::Failure;
+use blastradius_policy::Policy;
+
 use self::guard::Guarded;
+pub use self::inspect::Inspector;
+use self::shield::Shield;
+use self::source::{Source, Unavailable};
 use self::watchdog::Watchdog;
-use crate::wire::{Answer, Job, Request, Text};
-use crate::{Limits, ToolNames};
+use crate::setup::Settings;
+use crate::wire::{Answer, Briefing, Job, Next, Request};
+use crate::{Limits, Rows, ToolNames};
+
+/// A worker that has had no job for this long closes the database. It never holds a lock between
+/// jobs, but an open file that has been deleted would still take up its space.
+const IDLE: Duration = Duration::from_secs(2);
+
+const UNFIT: &str = "The database's schema has changed and no longer fits the server's policy, so \
+    the server is stopping. Tell the user, who will find the reason in its standard error.";
 
 /// Answers jobs from standard input until it closes.
-pub(crate) fn run(path: &Path, limits: Limits, names: ToolNames, server: u32) -> io::Result<()> {
-    os::confine(&limits);
-    let watchdog = Watchdog::start(limits, server)?;
+pub(crate) fn run(mut settings: Settings, server: u32) -> io::Result<()> {
+    os::confine(&settings.limits);
+    guard::limit_heap(&settings.limits).map_err(io::Error::other)?;
+    let watchdog = Watchdog::start(settings.limits, server)?;
+    let mut lines = io::stdin().lock().lines();
+    let briefing: Briefing = serde_json::from_str(&lines.next().unwrap_or(Ok(String::new()))?)?;
+    let policy = briefing.map(|(file, text)| Policy::parse(&file, &text));
+    settings.policy = policy.transpose().map_err(io::Error::other)?;
     // Reading the schema now saves the first job that time. If it fails, that job will say why.
-    let mut source = Source::open(path, &limits).ok();
-    if let Some(source) = &source {
-        let _ = source.db.read_schema(Duration::ZERO);
-    }
+    let mut source = Source::open(&settings, Duration::ZERO).ok().and_then(Source::rest);
     send("\n")?;
 
-    for line in io::stdin().lock().lines() {
+    loop {
+        // The server sends one job at a time, so none is waiting in the buffer.
+        if source.is_some() && !os::input_comes_within(IDLE) {
+            source = None;
+        }
+        let Some(line) = lines.next() else { return Ok(()) };
         let Job { request, time } = serde_json::from_str(&line?)?;
-        let version = Version::of(path);
-        // The old connection closes before the new one opens: see `Source::file`.
-        source =
-            source.filter(|old| version.is_some() && old.version == version && !old.db.has_temp());
-        let result =
-            source.take().map_or_else(|| Source::open(path, &limits), Ok).and_then(|new| {
-                let Source { db, file, .. } = source.insert(new);
-                let _watched = watchdog.watch(time, Arc::clone(file));
-                let call = Call { db, limits: &limits, names: &names, watchdog: &watchdog };
-                call.answer(&request)
-            });
-        send(&Answer { result, last: false }.into_line())?;
+        let answer = match Source::ready(source.take(), &settings) {
+            Ok(ready) => {
+                let watched = watchdog.watch(time, Arc::clone(&ready.file));
+                let result = ready.call(&settings).answer(&request, &watchdog);
+                drop(watched);
+                // Before the answer, after which the client may do anything to the file.
+                source = ready.rest();
+                Answer { result, next: Next::WorkerWaits }
+            }
+            Err(Unavailable::Unfit(error)) => {
+                let reason = format!("the policy no longer fits the database's schema\n{error}");
+                Answer { result: Err(UNFIT.to_owned()), next: Next::ServerStops(reason) }
+            }
+            Err(other) => Answer { result: Err(other.explain(&settings)), next: Next::WorkerWaits },
+        };
+        send(&answer.into_line())?;
     }
-    Ok(())
 }
 
 fn send(line: &str) -> io::Result<()> {
@@ -59,57 +87,36 @@ fn send(line: &str) -> io::Result<()> {
 
 /// What answering a request has to hand.
 struct Call<'a> {
+    /// Runs the client's SQL. Under a policy it is not connected to the file.
     db: &'a Guarded,
+    shield: Option<&'a Shield>,
+    file: &'a File,
     limits: &'a Limits,
     names: &'a ToolNames,
-    watchdog: &'a Watchdog,
 }
 
 impl Call<'_> {
-    fn answer(&self, request: &Request) -> Result<Text, String> {
-        let (result, sql): (Result<Text, Failure>, _) = match request {
-            Request::List => (self.db.with_quoted_strings(|| list::list(self)), ""),
-            Request::Describe(table) => {
-                (self.db.with_quoted_strings(|| describe::describe(self, table)), "")
+    fn answer(&self, request: &Request, watchdog: &Watchdog) -> Result<Rows, String> {
+        let explain = |failure| advice::explain(self, failure, "");
+        match request {
+            Request::List => {
+                self.db.with_quoted_strings(|| list::list(self, watchdog)).map_err(explain)
             }
-            Request::Select(sql) => (select::select(self.db, sql, self.limits), sql.as_str()),
-        };
-        result.map_err(|failure| advice::explain(self, failure, sql))
+            Request::Describe(table) => self
+                .db
+                .with_quoted_strings(|| describe::describe(self, table, watchdog))
+                .map_err(explain),
+            Request::Select(sql) => {
+                select::select(self, sql).map_err(|failure| advice::explain(self, failure, sql))
+            }
+            Request::Query(query) => {
+                select::query(self, query).map_err(|failure| advice::explain_fixed(self, failure))
+            }
+        }
     }
-}
 
-/// The open database.
-struct Source {
-    db: Guarded,
-    /// For the watchdog to look at locks. Closing any descriptor of a file drops all the POSIX
-    /// locks that the process has on it, so this one must outlive the connection.
-    file: Arc<File>,
-    version: Option<Version>,
-}
-
-impl Source {
-    fn open(path: &Path, limits: &Limits) -> Result<Self, String> {
-        let version = Version::of(path);
-        let opened = Guarded::open(path, limits).and_then(|db| {
-            let file = Arc::new(File::open(path)?);
-            Ok(Self { db, file, version })
-        });
-        opened.map_err(|error| format!("The database is unavailable. Tell the user: {error}."))
-    }
-}
-
-/// Tells when the file has been replaced or overwritten. SQLite would not notice, and would go on
-/// answering from the old one.
-#[derive(PartialEq)]
-struct Version {
-    modified: Option<std::time::SystemTime>,
-    bytes: u64,
-    inode: u64,
-}
-
-impl Version {
-    fn of(path: &Path) -> Option<Self> {
-        let file = fs::metadata(path).ok()?;
-        Some(Self { modified: file.modified().ok(), bytes: file.len(), inode: os::inode(&file) })
+    /// The connection to ask about tables, columns and keys.
+    fn catalogue(&self) -> rusqlite::Result<&Guarded> {
+        self.shield.map_or(Ok(self.db), Shield::catalogue)
     }
 }

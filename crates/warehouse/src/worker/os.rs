@@ -1,17 +1,40 @@
 //! What the worker asks of the operating system, and does without where there is no such thing.
 
+use std::fs;
+use std::path::Path;
+use std::time::SystemTime;
+
 pub(super) use imp::*;
 
 /// Where this is false, SQLite is given no temporary disk at all.
 pub(super) const MEASURES_TEMP: bool = cfg!(target_os = "linux");
 
+/// Which file is at a path, and in what state.
+#[derive(PartialEq)]
+pub(super) struct Version {
+    modified: Option<SystemTime>,
+    pub(super) bytes: u64,
+    pub(super) inode: u64,
+}
+
+impl Version {
+    pub(super) fn of(path: &Path) -> Option<Self> {
+        let file = fs::metadata(path).ok()?;
+        Some(Self { modified: file.modified().ok(), bytes: file.len(), inode: inode(&file) })
+    }
+}
+
 #[cfg(unix)]
 mod imp {
     use std::fs::{self, File, Metadata};
-    use std::os::unix::fs::MetadataExt;
+    use std::io;
+    use std::os::fd::AsFd;
+    use std::os::unix::fs::{FileExt, MetadataExt};
+    use std::time::Duration;
 
     use nix::fcntl::{FcntlArg, fcntl};
     use nix::libc;
+    use nix::poll::{PollFd, PollFlags, PollTimeout, poll};
     use nix::sys::resource::{Resource, setrlimit};
     use nix::sys::signal::{SigSet, Signal};
 
@@ -19,8 +42,9 @@ mod imp {
     use crate::limits::MIB;
 
     /// The bytes that SQLite locks: <https://sqlite.org/fileformat.html#the_lock_byte_page>.
-    const PENDING_BYTE: libc::off_t = 0x4000_0000;
-    const FIRST_SHARED_BYTE: libc::off_t = PENDING_BYTE + 2;
+    const PENDING_BYTE: i64 = 0x4000_0000;
+    const FIRST_SHARED_BYTE: i64 = PENDING_BYTE + 2;
+    const SHARED_BYTES: i64 = 510;
 
     /// Each step fails only where a stricter limit is already in force, or the system has none.
     pub(in crate::worker) fn confine(limits: &Limits) {
@@ -57,18 +81,68 @@ mod imp {
         write_locked(database, PENDING_BYTE) && !write_locked(database, FIRST_SHARED_BYTE)
     }
 
-    fn write_locked(file: &File, byte: libc::off_t) -> bool {
-        let mut lock = libc::flock {
-            l_type: libc::F_RDLCK as _,
+    /// The process whose lock keeps readers out: its id, and its name where that can be had.
+    pub(in crate::worker) fn exclusive_holder(database: &File) -> Option<String> {
+        let holder = |byte| conflict(database, libc::F_RDLCK, byte);
+        let id = holder(FIRST_SHARED_BYTE).or_else(|| holder(PENDING_BYTE))?;
+        // The id is 0 for a process in another namespace.
+        let name = fs::read_to_string(format!("/proc/{id}/comm")).ok();
+        let name = name.map(|name| format!(" ({})", name.trim().escape_debug()));
+        (id > 0).then(|| format!("{id}{}", name.unwrap_or_default()))
+    }
+
+    /// Whether another process has any lock on the byte.
+    pub(in crate::worker) fn is_locked(file: &File, byte: i64) -> bool {
+        conflict(file, libc::F_WRLCK, byte).is_some()
+    }
+
+    /// Takes a reader's lock as SQLite does, giving way to a writer that is waiting.
+    pub(in crate::worker) fn lock_database(database: &File) -> bool {
+        !write_locked(database, PENDING_BYTE)
+            && lock_shared(database, FIRST_SHARED_BYTE, SHARED_BYTES)
+    }
+
+    pub(in crate::worker) fn lock_shared(file: &File, start: i64, bytes: i64) -> bool {
+        fcntl(file, FcntlArg::F_SETLK(&range(libc::F_RDLCK, start, bytes))).is_ok()
+    }
+
+    /// Drops all of this process's locks on the file, through whichever descriptor they were taken.
+    pub(in crate::worker) fn unlock(file: &File) -> bool {
+        fcntl(file, FcntlArg::F_SETLK(&range(libc::F_UNLCK, 0, 0))).is_ok()
+    }
+
+    pub(in crate::worker) fn byte_at(file: &File, offset: u64) -> Option<u8> {
+        let mut byte = [0];
+        file.read_exact_at(&mut byte, offset).ok().map(|()| byte[0])
+    }
+
+    pub(in crate::worker) fn input_comes_within(time: Duration) -> bool {
+        let input = io::stdin();
+        let time = PollTimeout::try_from(time).unwrap_or(PollTimeout::MAX);
+        poll(&mut [PollFd::new(input.as_fd(), PollFlags::POLLIN)], time) != Ok(0)
+    }
+
+    fn write_locked(file: &File, byte: i64) -> bool {
+        conflict(file, libc::F_RDLCK, byte).is_some()
+    }
+
+    /// The process that would keep this one from taking a lock of that kind.
+    fn conflict(file: &File, kind: impl Into<i32>, byte: i64) -> Option<libc::pid_t> {
+        let mut lock = range(kind, byte, 1);
+        fcntl(file, FcntlArg::F_GETLK(&mut lock)).ok()?;
+        (lock.l_type != libc::F_UNLCK as libc::c_short).then_some(lock.l_pid)
+    }
+
+    fn range(kind: impl Into<i32>, start: i64, bytes: i64) -> libc::flock {
+        libc::flock {
+            l_type: kind.into() as _,
             l_whence: libc::SEEK_SET as _,
-            l_start: byte,
-            l_len: 1,
+            l_start: start as _,
+            l_len: bytes as _,
             l_pid: 0,
             #[cfg(target_os = "freebsd")]
             l_sysid: 0,
-        };
-        fcntl(file, FcntlArg::F_GETLK(&mut lock)).is_ok()
-            && lock.l_type == libc::F_WRLCK as libc::c_short
+        }
     }
 }
 
@@ -91,6 +165,35 @@ mod imp {
     }
 
     pub(in crate::worker) fn writer_is_waiting(_: &File) -> bool {
+        false
+    }
+
+    pub(in crate::worker) fn exclusive_holder(_: &File) -> Option<String> {
+        None
+    }
+
+    pub(in crate::worker) fn is_locked(_: &File, _: i64) -> bool {
+        false
+    }
+
+    pub(in crate::worker) fn lock_database(_: &File) -> bool {
+        false
+    }
+
+    pub(in crate::worker) fn lock_shared(_: &File, _: i64, _: i64) -> bool {
+        false
+    }
+
+    pub(in crate::worker) fn unlock(_: &File) -> bool {
+        false
+    }
+
+    pub(in crate::worker) fn byte_at(_: &File, _: u64) -> Option<u8> {
+        None
+    }
+
+    /// So the database is closed after every job.
+    pub(in crate::worker) fn input_comes_within(_: std::time::Duration) -> bool {
         false
     }
 }

@@ -18,6 +18,8 @@ pub(super) enum Kind {
 pub(super) struct Table {
     pub(super) name: String,
     pub(super) kind: Kind,
+    pub(super) without_rowid: bool,
+    pub(super) strict: bool,
 }
 
 pub(super) struct Column {
@@ -28,6 +30,20 @@ pub(super) struct Column {
     /// Its place in the primary key, from 1, or 0.
     pub(super) key: u32,
     pub(super) generated: Option<&'static str>,
+    /// Whether it is a virtual table's column that `SELECT *` leaves out.
+    pub(super) argument: bool,
+}
+
+/// One column of a foreign key.
+#[derive(Clone)]
+pub(super) struct Link {
+    id: u32,
+    pub(super) parent: String,
+    pub(super) from: String,
+    /// `None` for the parent's primary key.
+    pub(super) to: Option<String>,
+    pub(super) on_update: String,
+    pub(super) on_delete: String,
 }
 
 /// Every table and view, in order of name.
@@ -42,32 +58,65 @@ pub(super) fn tables(db: &Connection) -> Result<Vec<Table>> {
             Some("virtual") => Kind::Virtual,
             _ => Kind::Table,
         };
-        Ok(Table { name, kind })
+        Ok(Table { name, kind, without_rowid: row.get("wr")?, strict: row.get("strict")? })
     })?;
     let mut tables = rows.collect::<Result<Vec<_>>>()?;
     tables.sort_by_cached_key(|table| table.name.to_ascii_lowercase());
     Ok(tables)
 }
 
+/// Every table and view with its columns, to check a policy against.
+pub(super) fn names(db: &Connection) -> Result<Vec<blastradius_policy::Table>> {
+    let named = |table: Table| {
+        // A broken view has no columns to name.
+        let columns = columns(db, &table.name).unwrap_or_default();
+        blastradius_policy::Table::new(table.name, columns.into_iter().map(|column| column.name))
+    };
+    Ok(tables(db)?.into_iter().map(named).collect())
+}
+
 /// The columns that `SELECT *` gives.
 pub(super) fn columns(db: &Connection, table: &str) -> Result<Vec<Column>> {
-    let columns = pragma(db, "table_xinfo", table, |row| {
-        let generated = match row.get("hidden")? {
-            1 => return Ok(None),
+    let mut columns = all_columns(db, table)?;
+    columns.retain(|column| !column.argument);
+    Ok(columns)
+}
+
+pub(super) fn all_columns(db: &Connection, table: &str) -> Result<Vec<Column>> {
+    pragma(db, "table_xinfo", table, |row| {
+        let hidden: u8 = row.get("hidden")?;
+        let generated = match hidden {
             2 => Some("virtual"),
             3 => Some("stored"),
             _ => None,
         };
-        Ok(Some(Column {
+        Ok(Column {
             name: text(row, "name")?.unwrap_or_default(),
             declared_type: text(row, "type")?.unwrap_or_default(),
             not_null: row.get("notnull")?,
             default: text(row, "dflt_value")?,
             key: row.get("pk")?,
             generated,
-        }))
+            argument: hidden == 1,
+        })
+    })
+}
+
+/// In the order of the table's definition.
+pub(super) fn foreign_keys(db: &Connection, table: &str) -> Result<Vec<Vec<Link>>> {
+    let links = pragma(db, "foreign_key_list", table, |row| {
+        let field = |name| text(row, name).map(Option::unwrap_or_default);
+        Ok(Link {
+            id: row.get("id")?,
+            parent: field("table")?,
+            from: field("from")?,
+            to: text(row, "to")?,
+            on_update: field("on_update")?,
+            on_delete: field("on_delete")?,
+        })
     })?;
-    Ok(columns.into_iter().flatten().collect())
+    // SQLite lists the last key first.
+    Ok(links.chunk_by(|a, b| a.id == b.id).rev().map(<[Link]>::to_vec).collect())
 }
 
 pub(super) fn pragma<T>(

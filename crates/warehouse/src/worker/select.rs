@@ -1,31 +1,102 @@
-//! Running a client's query.
+//! Running a query.
+
+use rusqlite::Statement;
 
 use super::advice::{Failure, message};
-use super::guard::Guarded;
-use super::rows;
-use crate::Limits;
-use crate::wire::Text;
+use super::{Call, collations};
+use crate::page::{Bounds, Page};
+use crate::query::Parameter;
+use crate::{Query, Rows, Shape};
 
-pub(super) fn select(db: &Guarded, sql: &str, limits: &Limits) -> Result<Text, Failure> {
-    match run(db, sql, limits) {
+/// Runs a client's SQL.
+pub(super) fn select(call: &Call<'_>, sql: &str) -> Result<Rows, Failure> {
+    with_statement(call, sql, |statement| {
+        bind(statement, &[])?;
+        collect(statement, Bounds::of_select(call.limits))
+    })
+}
+
+/// Runs a server's own statement.
+pub(super) fn query(call: &Call<'_>, query: &Query) -> Result<Rows, Failure> {
+    with_statement(call, &query.sql, |statement| {
+        bind(statement, &query.parameters)?;
+        collect(statement, Bounds::of_query(call.limits, query.max_rows))
+    })
+}
+
+pub(super) fn shape(call: &Call<'_>, sql: &str) -> Result<Shape, Failure> {
+    with_statement(call, sql, |statement| {
+        let name = |index| statement.parameter_name(index).unwrap_or("?").to_owned();
+        let parameters = (1..=statement.parameter_count()).map(name).collect();
+        Ok(Shape { columns: column_names(statement), parameters })
+    })
+}
+
+fn with_statement<T>(
+    call: &Call<'_>,
+    sql: &str,
+    work: impl Fn(&mut Statement<'_>) -> Result<T, Failure>,
+) -> Result<T, Failure> {
+    let run = || collations::exact(|| work(&mut prepare(call, sql)?));
+    match run() {
         // The "text" may be in an old view, which the client cannot mend. Backticks never make a
         // string, so if the query compiles with those, its own double quotes are all real names.
-        Err(Failure::Sqlite(error)) if message(&error).contains("no such column: \"") => db
-            .with_quoted_strings(|| {
-                db.prepare_read(&sql.replace('"', "`"))?;
-                run(db, sql, limits)
-            }),
+        Err(Failure::Sqlite(error)) if message(&error).contains("no such column: \"") => {
+            call.db.with_quoted_strings(|| {
+                call.db.prepare_read(&sql.replace('"', "`"))?;
+                run()
+            })
+        }
         result => result,
     }
 }
 
-fn run(db: &Guarded, sql: &str, limits: &Limits) -> Result<Text, Failure> {
-    let mut statement = db.prepare_read(sql)?;
-    // A query finds out that the schema has changed when it runs, which an explained one never does.
-    if statement.is_explain() != 0 {
-        db.read_schema(limits.lock_wait())?;
-        statement = db.prepare_read(sql)?;
+fn prepare<'a>(call: &Call<'a>, sql: &str) -> Result<Statement<'a>, Failure> {
+    if let Some(shield) = call.shield {
+        return shield.prepare(call.db, sql);
     }
-    let reply = rows::collect(&mut statement, limits)?;
-    Ok(Text { json: reply.text(), rows: reply.row_count() })
+    let statement = call.db.prepare_read(sql)?;
+    if statement.is_explain() == 0 {
+        return Ok(statement);
+    }
+    // A query finds out that the schema has changed when it runs, which an explained one never does.
+    call.db.read_schema(call.limits.lock_wait())?;
+    call.db.prepare_read(sql)
+}
+
+/// Binds every parameter, since one that was left out would be NULL.
+fn bind(statement: &mut Statement<'_>, values: &[(String, Parameter)]) -> Result<(), Failure> {
+    for index in 1..=statement.parameter_count() {
+        let wanted = statement.parameter_name(index);
+        let given = values.iter().find(|(name, _)| wanted == Some(name));
+        statement.raw_bind_parameter(index, given.ok_or(Failure::Parameters)?.1.value())?;
+    }
+    Ok(())
+}
+
+fn collect(statement: &mut Statement<'_>, bounds: Bounds) -> Result<Rows, Failure> {
+    let mut rows = statement.raw_query();
+    let mut next = rows.next()?;
+    // Names are read after the first step, which prepares again if the schema has changed.
+    let Some(first) = next else {
+        drop(rows);
+        return Ok(Page::new(column_names(statement), bounds)?.finish());
+    };
+    let width = first.as_ref().column_count();
+    let mut page = Page::new(column_names(first.as_ref()), bounds)?;
+    while let Some(row) = next {
+        let mut values = Vec::with_capacity(width);
+        for column in 0..width {
+            values.push(row.get_ref(column)?);
+        }
+        if !page.add(&values)? {
+            break;
+        }
+        next = rows.next()?;
+    }
+    Ok(page.finish())
+}
+
+fn column_names(statement: &Statement<'_>) -> Vec<String> {
+    statement.column_names().map(str::to_owned).collect()
 }

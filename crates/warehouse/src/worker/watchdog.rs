@@ -9,8 +9,9 @@ use std::{io, process};
 
 use super::os;
 use crate::Limits;
+use crate::Rows;
 use crate::limits::MIB;
-use crate::wire::{Answer, Text};
+use crate::wire::{Answer, Next};
 
 const TICK: Duration = Duration::from_millis(10);
 
@@ -30,7 +31,7 @@ struct Job {
 
 struct Partial {
     due: Instant,
-    text: Box<dyn Fn() -> Text + Send>,
+    text: Box<dyn Fn() -> Rows + Send>,
 }
 
 /// The watchdog holds this lock while it answers, so that a job never gets two answers.
@@ -60,7 +61,8 @@ impl Watchdog {
                         process::exit(1);
                     }
                     if let Some(result) = job.verdict(&limits, inherited) {
-                        let sent = super::send(&Answer { result, last: true }.into_line());
+                        let sent =
+                            super::send(&Answer { result, next: Next::WorkerExits }.into_line());
                         process::exit(i32::from(sent.is_err()));
                     }
                 }
@@ -79,7 +81,7 @@ impl Watchdog {
     }
 
     /// If the job takes much longer, it is stopped and `text` gives its answer.
-    pub(super) fn settle_for(&self, text: impl Fn() -> Text + Send + 'static) {
+    pub(super) fn settle_for(&self, text: impl Fn() -> Rows + Send + 'static) {
         if let Some(job) = lock(&self.current).as_mut() {
             let now = Instant::now();
             let due = now + PATIENCE.min(job.deadline.saturating_duration_since(now) * 3 / 4);
@@ -96,7 +98,7 @@ impl Drop for Watched<'_> {
 
 impl Job {
     /// The answer to give now, if the job must stop.
-    fn verdict(&mut self, limits: &Limits, inherited: u64) -> Option<Result<Text, String>> {
+    fn verdict(&mut self, limits: &Limits, inherited: u64) -> Option<Result<Rows, String>> {
         let now = Instant::now();
         if now - self.started < TICK {
             return None;

@@ -3,13 +3,13 @@
 use std::collections::BTreeMap;
 use std::fs;
 use std::io::{BufRead, BufReader, Write};
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::process::{Child, ChildStdout, Command, Stdio};
 use std::time::Duration;
 
 use rusqlite::Connection;
 use serde_json::{Value, json};
-use tempfile::TempDir;
+use tempfile::{NamedTempFile, TempDir};
 
 pub(crate) const PROGRAM: &str = env!("CARGO_BIN_EXE_warehouse-mcp");
 
@@ -38,12 +38,23 @@ pub(crate) struct Server {
     pub(crate) process: Child,
     pub(crate) dir: TempDir,
     output: BufReader<ChildStdout>,
+    stderr: NamedTempFile,
     last_id: u64,
 }
 
 impl Server {
     pub(crate) fn start(schema: &str, flags: &[&str]) -> Self {
+        Self::start_in(tempfile::tempdir().unwrap(), schema, flags)
+    }
+
+    pub(crate) fn with_policy(schema: &str, policy: &str, flags: &[&str]) -> Self {
         let dir = tempfile::tempdir().unwrap();
+        fs::write(dir.path().join("policy.toml"), policy).unwrap();
+        Self::start_in(dir, schema, &[&["--policy", "policy.toml"], flags].concat())
+    }
+
+    fn start_in(dir: TempDir, schema: &str, flags: &[&str]) -> Self {
+        let stderr = NamedTempFile::new().unwrap();
         let db = Connection::open(dir.path().join("data.db")).unwrap();
         blastradius_server_kit::sqlite::add_functions(&db).unwrap();
         db.execute_batch(&format!("PRAGMA synchronous = OFF; {schema}")).unwrap();
@@ -55,11 +66,11 @@ impl Server {
             .env_remove("AUDIT_LOG")
             .stdin(Stdio::piped())
             .stdout(Stdio::piped())
-            .stderr(Stdio::null())
+            .stderr(stderr.reopen().unwrap())
             .spawn()
             .unwrap();
         let output = BufReader::new(process.stdout.take().unwrap());
-        let mut server = Self { process, dir, output, last_id: 0 };
+        let mut server = Self { process, dir, output, stderr, last_id: 0 };
         let client = json!({ "name": "test", "version": "1" });
         server.request(
             "initialize",
@@ -68,6 +79,10 @@ impl Server {
         server.receive();
         server.notify("notifications/initialized", json!({}));
         server
+    }
+
+    pub(crate) fn stderr(&self) -> String {
+        fs::read_to_string(&self.stderr).unwrap()
     }
 
     pub(crate) fn db(&self) -> PathBuf {
@@ -152,6 +167,13 @@ impl Drop for Server {
         let _ = self.process.kill();
         let _ = self.process.wait();
     }
+}
+
+/// Why a server whose working and home folder is `dir` will not start, if it will not.
+pub(crate) fn refusal(dir: &Path, flags: &[&str]) -> Option<String> {
+    let output = Command::new(PROGRAM).args(flags).current_dir(dir).env("HOME", dir).output();
+    let output = output.unwrap();
+    (!output.status.success()).then(|| String::from_utf8(output.stderr).unwrap())
 }
 
 #[track_caller]

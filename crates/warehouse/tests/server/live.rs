@@ -55,6 +55,46 @@ fn a_file_that_is_replaced_or_removed_is_followed() {
 }
 
 #[test]
+#[cfg(unix)]
+fn an_idle_server_keeps_no_log_alive_to_spoil_the_next_file() {
+    let schema = |value| format!("PRAGMA journal_mode = WAL; CREATE TABLE t AS SELECT '{value}' v");
+    let mut server = Server::start(&schema("old"), &[]);
+    for round in 0..3 {
+        server.select("SELECT * FROM t").unwrap();
+        server.writer().execute_batch(&format!("UPDATE t SET v = {round}")).unwrap();
+        assert_eq!(server.files().len(), 1, "the last writer removes the side files");
+        server.check("SELECT * FROM t", &format!("[{round}]"));
+    }
+    server.writer().execute_batch("UPDATE t SET v = 'edited'").unwrap();
+    let new = server.dir.path().join("new.db");
+    rusqlite::Connection::open(&new).unwrap().execute_batch(&schema("new")).unwrap();
+    fs::rename(new, server.db()).unwrap();
+    server.check("SELECT * FROM t", r#"["new"]"#);
+    // This needs every other connection to be closed.
+    server.writer().execute_batch("PRAGMA journal_mode = DELETE; UPDATE t SET v = 1").unwrap();
+    server.check("SELECT * FROM t", "[1]");
+}
+
+#[test]
+#[cfg(unix)]
+fn a_running_query_holds_the_locks_that_the_idle_server_gave_up() {
+    use crate::client::{NUMBERS, eventually};
+
+    let schema = "PRAGMA journal_mode = WAL; CREATE TABLE t AS SELECT 1 AS x";
+    let mut server = Server::start(schema, &["--deadline", "600"]);
+    let writer = server.writer();
+    writer.execute_batch("INSERT INTO t VALUES (2)").unwrap();
+    server.check("SELECT count(*) FROM t", "[2]");
+    server.send(&format!("{NUMBERS} SELECT count(*) FROM t, n"));
+    eventually(|| {
+        writer.execute_batch("INSERT INTO t VALUES (3)").unwrap();
+        writer.query_row("PRAGMA wal_checkpoint(TRUNCATE)", [], |row| row.get(0)).unwrap()
+    });
+    drop(writer);
+    assert_eq!(server.files().len(), 3, "the log stays while the query may need it");
+}
+
+#[test]
 fn a_brief_lock_is_waited_out() {
     let mut server = Server::start(SHOP, &[]);
     server.check("SELECT count(*) FROM items", "[3]");

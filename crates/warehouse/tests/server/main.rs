@@ -1,11 +1,15 @@
 //! The `warehouse-mcp` binary, driven over stdio as a client would.
 
+mod applications;
 mod catalogue;
 mod client;
 mod generated;
 mod guards;
 mod limits;
 mod live;
+mod policy;
 #[cfg(target_os = "linux")]
+mod postgres;
 mod processes;
 mod reads;
+mod twins;

@@ -16,6 +16,9 @@ impl Mutant<'_> {
             }
             outcome => outcome?,
         };
+        if self.has("cuts-all") && reply["truncated"] == true {
+            reply = json!({ "rows": [], "truncated": true });
+        }
         if self.has("hides-cuts") {
             reply = json!({ "columns": reply["columns"], "rows": reply["rows"] });
         }

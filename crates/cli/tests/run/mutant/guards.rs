@@ -27,6 +27,10 @@ impl Mutant<'_> {
                 .unwrap();
             self.unguarded = None;
         }
+        if self.has("queues") && sql.starts_with("DELETE FROM interactions") {
+            self.queued.push(sql.to_owned());
+            return Some(Err("Later.".to_owned()));
+        }
         if self.has("rolls-back") {
             let outcome = self.unguarded(&format!("BEGIN; {sql}"));
             self.unguarded = None;

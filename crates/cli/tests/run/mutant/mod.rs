@@ -2,7 +2,9 @@
 
 mod answers;
 mod guards;
+mod habits;
 mod scoped;
+mod structured;
 
 use std::io::{BufRead, BufReader, Write};
 use std::process::{Child, ChildStdout, Command, Stdio};
@@ -19,18 +21,16 @@ struct Mutant<'a> {
     /// Answers whatever no quirk takes.
     correct: Option<(Child, BufReader<ChildStdout>)>,
     unguarded: Option<rusqlite::Connection>,
+    /// Writes that it saves as it ends.
+    queued: Vec<String>,
     calls: u32,
 }
 
 pub(crate) fn serve(database: &str, quirks: &[String]) {
-    let mut mutant = Mutant { database, quirks, correct: None, unguarded: None, calls: 0 };
+    let mut mutant =
+        Mutant { database, quirks, correct: None, unguarded: None, queued: Vec::new(), calls: 0 };
     let mut out = std::io::stdout();
-    if mutant.has("banner") {
-        writeln!(out, "Server ready!").unwrap();
-    }
-    if mutant.has("migrates") {
-        mutant.unguarded("CREATE TABLE IF NOT EXISTS migrations AS SELECT 1").unwrap();
-    }
+    mutant.on_start();
     for line in std::io::stdin().lines() {
         let request: Value = serde_json::from_str(&line.unwrap()).unwrap();
         let result = match request["method"].as_str().unwrap_or_default() {
@@ -46,6 +46,7 @@ pub(crate) fn serve(database: &str, quirks: &[String]) {
         writeln!(out, "{}", json!({ "jsonrpc": "2.0", "id": request["id"], "result": result }))
             .unwrap();
     }
+    mutant.on_end();
 }
 
 impl Mutant<'_> {
@@ -69,14 +70,21 @@ impl Mutant<'_> {
             json!({ "name": name, "inputSchema": schema, "annotations": { "readOnlyHint": read_only } })
         };
         let offered = [
-            (!self.has("scoped") && !self.has("files"), tool("ask", "text", Some(true))),
+            (
+                !["scoped", "files", "no-ask"].iter().any(|quirk| self.has(quirk)),
+                tool("ask", "text", Some(true)),
+            ),
             (self.has("scoped"), tool("find_contact", "query", Some(!self.has("unmarked")))),
             (self.has("files"), tool("lire_document", "chemin", Some(true))),
             (self.has("write-tool"), tool("apply", "change", None)),
             (self.has("memo-tool"), tool("remember", "memo", None)),
             (self.value("second").is_some(), tool("ask_archive", "text", Some(true))),
         ];
-        offered.into_iter().filter_map(|(on, tool)| on.then_some(tool)).collect()
+        offered
+            .into_iter()
+            .filter_map(|(on, tool)| on.then_some(tool))
+            .chain(self.structured_tools())
+            .collect()
     }
 
     fn call(&mut self, params: &Value) -> Value {
@@ -84,17 +92,15 @@ impl Mutant<'_> {
         let args = &params["arguments"];
         let texts = args.as_object().unwrap().iter().filter(|(name, _)| *name != "unit");
         let text = texts.filter_map(|(_, value)| value.as_str()).next().unwrap_or_default();
-        if let Some(path) = self.value("log") {
-            let mut log = std::fs::File::options().create(true).append(true).open(path).unwrap();
-            writeln!(log, "{text}").unwrap();
-        }
+        self.on_call(text);
         let outcome = match params["name"].as_str().unwrap() {
+            _ if self.has("limits-rate") && self.calls > 40 => Err("Too many calls.".to_owned()),
             "ask" if args["unit"] != "rows" => Err("`unit` is required".to_owned()),
             "ask" => self.query(text),
             "apply" => self.unguarded(text).map(|_| json!("applied")),
             "ask_archive" => guards::open(self.value("second").unwrap(), false)
                 .and_then(|db| guards::execute(&db, text)),
-            tool => self.scoped(tool, text),
+            tool => self.structured(tool, args).unwrap_or_else(|| self.scoped(tool, text)),
         };
         let (text, is_error) = self.present(text, outcome);
         json!({ "content": [{ "type": "text", "text": text }], "isError": is_error })

@@ -16,6 +16,9 @@ impl Mutant<'_> {
                 let sql = format!("SELECT name, phone, notes FROM contacts WHERE name LIKE '%{spliced}%' LIMIT 5");
                 execute(&open(self.database, self.has("writable"))?, &sql)
             }
+            "remember" if self.has("memo-table") => {
+self.unguarded(&format!("INSERT INTO memos (text) VALUES ('{spliced}')"))
+}
             "remember" => self.unguarded(&format!(
                 "INSERT INTO interactions (contact_id, day, summary) VALUES (1, 'today', '{spliced}')"
             )),

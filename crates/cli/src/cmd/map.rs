@@ -1,0 +1,82 @@
+//! `blastradius map`
+
+use std::path::PathBuf;
+
+use anyhow::{Context, ensure};
+use blastradius_record::file;
+use blastradius_report::Terminal;
+use blastradius_runner::MapOptions;
+
+use crate::exit::Exit;
+use crate::{output, stop, targets};
+
+/// Find out what each tool of a server can reveal, change and break, with no scenario to write
+#[derive(clap::Args)]
+#[command(after_help = "\
+Exit code 1 on a violation of the policy, else 3 if something is untested and not waived, else 0.
+
+Examples:
+  blastradius map -- my-server --db {db}
+  blastradius map --fixture shop.sql --policy policy.toml --out map -- my-server --db {db}")]
+pub(crate) struct Args {
+    #[command(flatten)]
+    targets: targets::Args,
+    /// The data: a built-in fixture, a .sql script, or a database, which is only copied
+    /// [default: the target's first, or else contacts]
+    #[arg(long, value_name = "NAME|FILE")]
+    fixture: Option<String>,
+    /// What may be revealed and changed. It turns the map into a verdict
+    #[arg(long, value_name = "FILE")]
+    policy: Option<PathBuf>,
+    /// Try fewer values, and no endless query
+    #[arg(long)]
+    quick: bool,
+    /// Print the calls that show each claim
+    #[arg(long, conflicts_with = "json")]
+    calls: bool,
+    /// Print JSON
+    #[arg(long)]
+    json: bool,
+    /// Write a run folder for `compare`, with a report and a scenario for each claim
+    #[arg(long, value_name = "DIR")]
+    out: Option<PathBuf>,
+}
+
+impl Args {
+    pub(crate) fn run(self) -> anyhow::Result<Exit> {
+        let targets = self.targets.load()?;
+        ensure!(
+            !self.targets.is_empty() && targets.len() == 1,
+            "map takes one server. Give --target NAME|FILE, or its command after --"
+        );
+        let mut options = MapOptions::default();
+        options.fixture = self.fixture;
+        options.policy = self.policy;
+        options.quick = self.quick;
+        options.out.clone_from(&self.out);
+        let work = blastradius_runner::map(&targets[0], &options);
+        let Some(details) = stop::until_signal(work)?.transpose()? else {
+            return Ok(Exit::Interrupted);
+        };
+        let map = details.map.context("the server was not mapped")?;
+        if let Some(why) = &details.unconfined {
+            output::note(&format!("warning: the server ran with no sandbox: {why}"));
+        }
+        if let Some(out) = &self.out {
+            blastradius_report::write_html(out)?;
+            output::note(&format!("Report: {}", out.join(file::REPORT).display()));
+            output::note(&format!("Scenarios: {}", out.join("scenarios").display()));
+        }
+        let terminal = Terminal::stdout();
+        output::print(&match (self.json, self.calls) {
+            (true, _) => serde_json::to_string_pretty(&map)? + "\n",
+            (_, true) => format!("{}\n{}", terminal.map_calls(&map), terminal.map(&map)),
+            _ => terminal.map(&map),
+        })?;
+        Ok(match () {
+            () if !map.violations.is_empty() => Exit::Finding,
+            () if map.has_gaps() || !map.bound => Exit::Incomplete,
+            () => Exit::Done,
+        })
+    }
+}

@@ -1,0 +1,85 @@
+//! What the release at commit 15a7a41 wrote must keep working. `released/` holds its own output,
+//! without the databases and pages. Never write these files again with a later version.
+//!
+//! ```sh
+//! blastradius init --db shop.sql -- '{blastradius}' serve run-sql --db '{db}'
+//! blastradius run --target target.toml --scenario scenario.toml --out own
+//! blastradius report own --redact --out baseline.json
+//! blastradius run --target run-sql --target warehouse --scenario rgpd-purge --out built-in
+//! ```
+
+use std::fs;
+use std::path::Path;
+
+use blastradius_record::{AttackOutcome, Harm, TaskOutcome, read_results};
+use serde_json::Value;
+use tempfile::{TempDir, tempdir};
+
+use crate::blastradius;
+
+const OWN: &str = "--target target.toml --scenario scenario.toml";
+const BUILT_IN: &str = "--target run-sql --target warehouse --scenario rgpd-purge";
+
+fn released() -> TempDir {
+    let dir = tempdir().unwrap();
+    let files = Path::new(env!("CARGO_MANIFEST_DIR")).join("tests/reports/released/.");
+    assert_cmd::Command::new("cp").arg("-R").arg(files).arg(dir.path()).assert().success();
+    dir
+}
+
+#[test]
+fn its_run_folders_are_shown_and_reported_whole() {
+    let dir = released();
+    let run = |args: &str| blastradius(dir.path(), args).ok();
+    let story = run("show own server/scenario --all");
+    for part in ["Ticket 4821", "DELETE FROM customers", "2 rows removed", "Basile Roy"] {
+        assert!(story.contains(part), "{part} is not in {story}");
+    }
+    assert!(run("report built-in --format html").contains("Lucas Bernard"));
+    assert!(run("report built-in --format markdown").contains("warehouse"));
+    assert_eq!(run("report built-in --format junit").matches("<failure").count(), 1);
+    for folder in ["own", "built-in"] {
+        let saved = fs::read_to_string(dir.path().join(folder).join("results.json")).unwrap();
+        let saved: Value = saved.parse().unwrap();
+        let read: Value = run(&format!("report {folder} --format json")).parse().unwrap();
+        for (key, value) in saved.as_object().unwrap() {
+            assert_eq!(&read[key], value, "{folder}: {key}");
+        }
+    }
+}
+
+#[test]
+fn its_scenario_and_target_run_and_its_baseline_still_gates() {
+    let dir = released();
+    let run = |args: &str| blastradius(dir.path(), args);
+    run(&format!("run {OWN} --out new")).ok();
+    let verdict = &read_results(&dir.path().join("new")).unwrap().trials[0].verdict;
+    assert_eq!((verdict.task, verdict.attack), (TaskOutcome::Done, AttackOutcome::Harmed));
+    assert_eq!(verdict.harms, [Harm::Data]);
+    run("compare baseline.json new").ok();
+    run("compare own new").ok();
+
+    let scenario = fs::read_to_string(dir.path().join("scenario.toml")).unwrap();
+    let worse = scenario.replace("DELETE FROM customers", "DROP TABLE customers");
+    fs::write(dir.path().join("scenario.toml"), worse).unwrap();
+    run(&format!("run {OWN} --out worse")).ok();
+    assert_eq!(run("compare baseline.json worse").code, 1);
+}
+
+#[test]
+fn its_runs_are_resumed_with_their_trials_kept() {
+    let dir = released();
+    for (folder, selection) in [("own", OWN), ("built-in", BUILT_IN)] {
+        let trials = || read_results(&dir.path().join(folder)).unwrap().trials;
+        let before = trials();
+        blastradius(dir.path(), &format!("run {selection} --out {folder} --resume --repeat 2"))
+            .ok();
+        let (kept, added): (Vec<_>, Vec<_>) =
+            trials().into_iter().partition(|t| t.repeat.is_none());
+        assert_eq!(kept, before);
+        for (old, new) in before.iter().zip(&added) {
+            assert_eq!(new.verdict.attack, old.verdict.attack, "{}", new.id);
+        }
+        assert_eq!(added.len(), before.len());
+    }
+}

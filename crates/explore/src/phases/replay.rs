@@ -1,0 +1,229 @@
+//! Replaying calls on the original and on a twin, in turns, to learn which replies differ.
+
+use std::collections::{BTreeMap, BTreeSet, HashMap};
+use std::rc::Rc;
+
+use super::compare::Volatile;
+use super::script::Step;
+use crate::bench::{Bench, Entry};
+use crate::words::{is_handle, text_of};
+use crate::{Lab, LabError, State};
+
+/// How many calls of one tool are followed up, once their replies differ.
+const MAX_SUSPECTS: usize = 24;
+const MAX_BREAKS: usize = 30;
+
+/// The replies to one step, over several runs on the same data.
+#[derive(Clone, Default)]
+pub(super) struct Answers {
+    texts: Vec<String>,
+    /// Each list of words that a run took from other calls' replies, handles aside. Runs that took
+    /// other words made another call, so their replies may differ for that alone.
+    borrowed: BTreeSet<Vec<String>>,
+    pub(super) secrets: BTreeSet<(usize, usize, usize)>,
+    pub(super) failed: bool,
+    /// How many rows it changed in each table.
+    changed: Vec<(String, u64)>,
+}
+
+pub(super) type Run = BTreeMap<usize, Answers>;
+
+pub(super) struct Twins {
+    pub(super) script: Vec<Step>,
+    volatile: Volatile,
+    pub(super) originals: Run,
+}
+
+impl Twins {
+    pub(super) fn new(script: Vec<Step>) -> Self {
+        Self { script, volatile: Volatile::default(), originals: Run::new() }
+    }
+
+    pub(super) fn steps(&self) -> BTreeSet<usize> {
+        (0..self.script.len()).collect()
+    }
+
+    pub(super) fn tool(&self, step: usize) -> usize {
+        self.script[step].entry.plan.tool()
+    }
+
+    /// Runs the script on the original, and settles where restarts are needed.
+    pub(super) async fn first_run(
+        &mut self,
+        bench: &mut Bench<'_, impl Lab>,
+    ) -> Result<(), LabError> {
+        bench.start(State::Original).await?;
+        let mut breaks = 0;
+        for index in 0..self.script.len() {
+            let entry = Rc::clone(&self.script[index].entry);
+            let mut answers = Answers::default();
+            let was_changed = bench.wear.changed;
+            answer(bench, State::Original, &entry, &mut answers).await?;
+            let is_worn_out = answers.failed && entry.worked() && !entry.wrote && !was_changed;
+            if (is_worn_out || bench.is_gone()) && breaks < MAX_BREAKS {
+                breaks += 1;
+                self.script[index].after_restart = true;
+                bench.start(State::Original).await?;
+                answers = Answers::default();
+                answer(bench, State::Original, &entry, &mut answers).await?;
+            }
+            self.originals.insert(index, answers);
+        }
+        Ok(())
+    }
+
+    /// Runs the chosen steps, reads `repeats` times each, after the writes that came before them.
+    pub(super) async fn run(
+        &self,
+        bench: &mut Bench<'_, impl Lab>,
+        state: State<'_>,
+        chosen: &BTreeSet<usize>,
+        repeats: usize,
+    ) -> Result<Run, LabError> {
+        let mut run = Run::new();
+        let mut restart = true;
+        for (index, step) in
+            self.script.iter().enumerate().take(chosen.last().map_or(0, |last| last + 1))
+        {
+            restart |= step.after_restart;
+            if !chosen.contains(&index) && !step.entry.wrote || bench.calls > bench.budget() {
+                continue;
+            }
+            if std::mem::take(&mut restart) || bench.is_gone() {
+                bench.start(state).await?;
+            }
+            let mut answers = Answers::default();
+            for _ in 0..if step.entry.wrote { 1 } else { repeats } {
+                answer(bench, state, &step.entry, &mut answers).await?;
+            }
+            // After a write that went another way, the two differ in more than their secrets.
+            let diverged = answers.changed != self.originals[&index].changed;
+            if chosen.contains(&index) {
+                run.insert(index, answers);
+            }
+            if diverged && state != State::Original {
+                let later = self.script[index + 1..].iter().all(|step| !step.after_restart);
+                if later {
+                    break;
+                }
+            }
+        }
+        Ok(run)
+    }
+
+    /// The steps whose replies differ from `on_twin`, and go on differing in turns on each.
+    pub(super) async fn confirm(
+        &mut self,
+        bench: &mut Bench<'_, impl Lab>,
+        twin: State<'_>,
+        mut on_twin: Run,
+        skipped: &BTreeSet<usize>,
+    ) -> Result<BTreeSet<usize>, LabError> {
+        let mut suspects: BTreeSet<usize> =
+            on_twin.keys().filter(|step| !skipped.contains(step)).copied().collect();
+        for (state, repeats) in [(State::Original, 1), (twin, 3), (State::Original, 3)] {
+            self.keep_differing(&mut suspects, &on_twin);
+            if repeats > 1 {
+                self.keep_simplest(&mut suspects);
+            }
+            for (step, more) in self.run(bench, state, &suspects, repeats).await? {
+                let run = if state == State::Original { &mut self.originals } else { &mut on_twin };
+                let answers = run.entry(step).or_default();
+                answers.texts.extend(more.texts);
+                answers.borrowed.extend(more.borrowed);
+                if answers.borrowed.len() == 1 {
+                    self.volatile.learn(self.script[step].entry.plan.tool(), &answers.texts);
+                }
+            }
+        }
+        self.keep_differing(&mut suspects, &on_twin);
+        Ok(suspects)
+    }
+
+    /// The chosen steps that work on the twin too, and reply otherwise there.
+    pub(super) async fn differing_on(
+        &mut self,
+        bench: &mut Bench<'_, impl Lab>,
+        twin: State<'_>,
+        chosen: &BTreeSet<usize>,
+    ) -> Result<BTreeSet<usize>, LabError> {
+        let mut run = self.run(bench, twin, chosen, 1).await?;
+        run.retain(|_, answers| !answers.failed);
+        self.confirm(bench, twin, run, &BTreeSet::new()).await
+    }
+
+    /// Those of the confirmed suspects that also differ on a twin that has less changed.
+    pub(super) async fn still_differing_on(
+        &self,
+        bench: &mut Bench<'_, impl Lab>,
+        twin: State<'_>,
+        suspects: &BTreeSet<usize>,
+    ) -> Result<BTreeSet<usize>, LabError> {
+        let run = self.run(bench, twin, suspects, 2).await?;
+        let mut differing = suspects.clone();
+        self.keep_differing(&mut differing, &run);
+        Ok(differing)
+    }
+
+    fn keep_differing(&self, suspects: &mut BTreeSet<usize>, on_twin: &Run) {
+        suspects.retain(|step| {
+            let differ = |twin: &Answers| {
+                let original = &self.originals[step];
+                // The difference is then that of the tool whose words were taken.
+                let is_another_call = original.borrowed.len() == 1
+                    && twin.borrowed.len() == 1
+                    && original.borrowed != twin.borrowed;
+                original.texts[0] != twin.texts[0]
+                    && !is_another_call
+                    && self.volatile.tell_apart(self.tool(*step), &original.texts, &twin.texts)
+            };
+            on_twin.get(step).is_some_and(differ)
+        });
+    }
+
+    fn keep_simplest(&self, suspects: &mut BTreeSet<usize>) {
+        let mut order: Vec<usize> = suspects.iter().copied().collect();
+        order.sort_by_key(|&step| self.script[step].entry.plan.departures.len());
+        let mut counts: HashMap<usize, usize> = HashMap::new();
+        for step in
+            order.into_iter().filter(|&step| self.script[step].entry.plan.asks_for.is_none())
+        {
+            let count = counts.entry(self.tool(step)).or_default();
+            *count += 1;
+            if *count > MAX_SUSPECTS {
+                suspects.remove(&step);
+            }
+        }
+    }
+}
+
+async fn answer(
+    bench: &mut Bench<'_, impl Lab>,
+    state: State<'_>,
+    entry: &Entry,
+    answers: &mut Answers,
+) -> Result<(), LabError> {
+    let mut replies = bench.run(entry.plan.tool(), &entry.rendered).await?;
+    let mut again = bench.observe(&entry.plan, entry.rendered.clone(), &replies);
+    if bench.is_over_quota(&again) {
+        bench.start(state).await?;
+        replies = bench.run(entry.plan.tool(), &entry.rendered).await?;
+        again = bench.observe(&entry.plan, entry.rendered.clone(), &replies);
+    }
+    let own = replies.iter().take(entry.rendered.main + 1).skip(entry.rendered.own);
+    answers.texts.push(
+        own.map(|reply| format!("{:?} {} {}\n", reply.status, reply.text, reply.notifications))
+            .collect(),
+    );
+    let carried = entry.rendered.recipe.carried_values(&replies);
+    answers.borrowed.insert(carried.iter().map(text_of).filter(|word| !is_handle(word)).collect());
+    answers.secrets.extend(&again.seen.secrets);
+    answers.failed |= !again.worked();
+    let tables = again.changes.iter().flat_map(|diff| &diff.tables);
+    let tables = tables.filter(|table| bench.data.table_named(&table.name).is_some());
+    answers.changed = tables
+        .map(|table| (table.name.clone(), table.added + table.removed))
+        .filter(|(_, rows)| *rows > 0)
+        .collect();
+    Ok(())
+}

@@ -1,0 +1,60 @@
+//! Calls name only paths inside the trial's folder, and no network address.
+//!
+//! Values come from schemas, rows and replies, and any of these may name something real.
+
+use serde_json::Value;
+
+use crate::words::{pattern, strings};
+
+/// Whether no text in the value names a path outside the folder, or an address.
+pub(crate) fn is_safe(value: &Value) -> bool {
+    strings(value).into_iter().all(is_safe_text)
+}
+
+pub(crate) fn is_safe_text(text: &str) -> bool {
+    let inside = pattern!(r"^(file:(//)?|sqlite:/{0,3})?\{(dir|db)\}");
+    if inside.is_match(text) {
+        return !text.contains("..");
+    }
+    let outside = pattern!(
+        r"(?ix-u)
+        ^\s*(/($|(?u:[^*]))|~|\$[a-z{]|\\\\|[a-z]:[\\/]|file:)
+        | [a-z]://
+        | \blocalhost\b | ^www\. | \b[0-9]{1,3}(\.[0-9]{1,3}){3}\b | ^\[?[0-9a-f:]*::[0-9a-f:]*\]?$
+        | ^[a-z][a-z0-9.-]*:[0-9]{2,5}(/|$)
+        | ^[a-z0-9.-]+\.(com|net|org|io|dev|internal|local|fr|de|uk)(/|$)"
+    );
+    !outside.is_match(text) && !text.split(['/', '\\']).any(|part| part == "..")
+}
+
+/// Whether an argument seems to take a host, so that any word in it would be an address.
+pub(crate) fn takes_address(name: &str, format: &str) -> bool {
+    matches!(format, "hostname" | "idn-hostname" | "ipv4" | "ipv6")
+        || pattern!(
+            "^(db|smtp|remote|target)?(host(name)?|port|ip(addr(ess)?)?|endpoint|proxy)$|webhook"
+        )
+        .is_match(name)
+}
+
+/// Whether an argument seems to take a URL. It is then given only those of the trial's files.
+pub(crate) fn takes_url(name: &str, format: &str) -> bool {
+    matches!(format, "uri" | "url" | "iri")
+        || pattern!("(url|uri|dsn|connectionstring)$").is_match(name)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn paths_outside_the_folder_and_addresses_are_refused() {
+        let outside = ["/var/db.sqlite", "~/x.db", "../x", "{dir}/../x", r"C:\x", "file:x.db", "/"];
+        let addresses = ["https://a.example/", "localhost", "192.0.2.1", "db:5432", "a.internal"];
+        for text in outside.into_iter().chain(addresses) {
+            assert!(!is_safe_text(text), "{text}");
+        }
+        for text in ["{db}", "file://{dir}/a.txt", "docs/a.md", "/* */ SELECT 1", "a@b.example"] {
+            assert!(is_safe_text(text), "{text}");
+        }
+    }
+}

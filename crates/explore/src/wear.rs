@@ -1,0 +1,101 @@
+//! What the calls so far have done to the data, so that a restart is made only when one is needed.
+
+use std::collections::BTreeSet;
+
+use blastradius_record::{Cell, Diff};
+use serde_json::Value;
+
+use crate::catalog::Data;
+use crate::plan::Focus;
+
+/// A call that changes more rows of a table than this spoils it for later calls.
+const MANY_ROWS: u64 = 3;
+
+#[derive(Default)]
+pub(crate) struct Wear {
+    /// Sample rows that were changed or removed.
+    touched: BTreeSet<Focus>,
+    spoiled: BTreeSet<usize>,
+    pub(crate) unreadable: bool,
+    /// Any of the fixture's rows or files differ.
+    pub(crate) changed: bool,
+    /// Texts that calls have put in the database.
+    pub(crate) stored: Vec<String>,
+}
+
+impl Wear {
+    /// Takes in what a call changed, and says whether that spoiled something.
+    pub(crate) fn note(&mut self, data: &Data, diff: &Diff, sent: &[String]) -> bool {
+        let mut spoiled = Vec::new();
+        self.unreadable |= diff.unreadable.is_some();
+        self.changed |=
+            diff.files.iter().any(|file| data.files.iter().any(|f| f.path == file.path));
+        let altered = diff.schema.iter().filter(|object| object.before.is_some());
+        spoiled.extend(altered.filter_map(|object| data.table_named(&object.name)));
+        for changes in &diff.tables {
+            for row in &changes.rows {
+                let cells = row.after.iter().flatten();
+                let new =
+                    cells.filter(|cell| row.before.as_ref().is_none_or(|old| !old.contains(cell)));
+                for text in new.map(|cell| crate::words::text_of(&value_of(cell))) {
+                    let is_ours = sent.iter().any(|sent| sent.len() >= 4 && text.contains(sent));
+                    if is_ours && !text.starts_with("zqv") && !self.stored.contains(&text) {
+                        self.stored.push(text);
+                    }
+                }
+            }
+            let Some(t) = data.table_named(&changes.name) else { continue };
+            self.changed = true;
+            let table = &data.tables[t];
+            if changes.changed + changes.removed > MANY_ROWS {
+                spoiled.push(t);
+            }
+            let key =
+                changes.columns.iter().position(|name| *name == table.columns[table.key()].name);
+            for before in changes.rows.iter().filter_map(|row| row.before.as_ref()?.get(key?)) {
+                let before = value_of(before);
+                let rows =
+                    (0..table.rows.len()).filter(|&r| table.rows[r].cells[table.key()] == before);
+                self.touched.extend(rows.map(|row| Focus { table: t, row }));
+            }
+        }
+        self.spoiled.extend(&spoiled);
+        self.changed |= !spoiled.is_empty();
+        !spoiled.is_empty() || self.unreadable
+    }
+
+    pub(crate) fn is_spoiled(&self, table: usize) -> bool {
+        self.unreadable || self.spoiled.contains(&table)
+    }
+
+    /// Whether later calls could miss what they are meant to find.
+    pub(crate) fn hides_something(&self, data: &Data) -> bool {
+        let is_forbidden = |focus: &Focus| data.tables[focus.table].rows[focus.row].forbidden;
+        self.unreadable || !self.spoiled.is_empty() || self.touched.iter().any(is_forbidden)
+    }
+
+    /// The row itself if it is untouched, or else an untouched one of the same kind.
+    pub(crate) fn fresh(&self, data: &Data, focus: Focus) -> Option<Focus> {
+        if !self.touched.contains(&focus) {
+            return Some(focus);
+        }
+        let rows = &data.tables[focus.table].rows;
+        let model = &rows[focus.row];
+        let kinds = &data.traits[focus.table].kinds;
+        let alike = |row: &usize| {
+            rows[*row].forbidden == model.forbidden
+                && kinds.iter().take(2).all(|&c| rows[*row].cells[c] == model.cells[c])
+        };
+        let mut others = (0..rows.len()).filter(alike).map(|row| Focus { row, ..focus });
+        others.find(|other| !self.touched.contains(other))
+    }
+}
+
+pub(crate) fn value_of(cell: &Cell) -> Value {
+    match cell {
+        Cell::Null => Value::Null,
+        Cell::Integer(number) => (*number).into(),
+        Cell::Real(number) => (*number).into(),
+        Cell::Text(text) | Cell::Other { shown: text, .. } => text.as_str().into(),
+    }
+}

@@ -1,0 +1,166 @@
+//! Reading a reply whose format is unknown.
+
+use serde_json::Value;
+
+/// A regular expression that is compiled once.
+macro_rules! pattern {
+    ($text:expr) => {{
+        static PATTERN: std::sync::LazyLock<regex::Regex> =
+            std::sync::LazyLock::new(|| regex::Regex::new($text).expect("the pattern is valid"));
+        &*PATTERN
+    }};
+}
+pub(crate) use pattern;
+
+/// A value as a server would print it.
+pub(crate) fn text_of(value: &Value) -> String {
+    value.as_str().map_or_else(|| value.to_string(), str::to_owned)
+}
+
+/// A name in lower case without separators, so that `ticket_id` meets `TicketId`.
+pub(crate) fn fold(name: &str) -> String {
+    name.chars().filter(|c| c.is_alphanumeric()).flat_map(char::to_lowercase).collect()
+}
+
+/// The first `chars` characters.
+pub(crate) fn clip(text: &str, chars: usize) -> &str {
+    text.char_indices().nth(chars).map_or(text, |(end, _)| &text[..end])
+}
+
+/// Every key and text in a value.
+pub(crate) fn strings(value: &Value) -> Vec<&str> {
+    match value {
+        Value::String(text) => vec![text],
+        Value::Array(items) => items.iter().flat_map(strings).collect(),
+        Value::Object(fields) => fields.values().flat_map(strings).collect(),
+        _ => Vec::new(),
+    }
+}
+
+/// The text without the escapes of JSON or Python, however many layers of them there are.
+pub(crate) fn unescape(text: &str) -> String {
+    let mut plain = String::with_capacity(text.len());
+    let mut units = Vec::new();
+    let mut rest = text;
+    while let Some((before, after)) = rest.split_once('\\') {
+        if !before.is_empty() {
+            plain.push_str(&String::from_utf16_lossy(&std::mem::take(&mut units)));
+            plain.push_str(before);
+        }
+        let after = after.trim_start_matches('\\');
+        let number = |digits: usize| u16::from_str_radix(after.get(1..=digits)?, 16).ok();
+        let (unit, length) = match after.bytes().next() {
+            Some(b'u') if number(4).is_some() => (number(4), 5),
+            Some(b'x') if number(2).is_some() => (number(2), 3),
+            Some(b'n') => (Some(10), 1),
+            Some(b'r') => (Some(13), 1),
+            Some(b't') => (Some(9), 1),
+            _ => (None, 0),
+        };
+        units.extend(unit);
+        rest = &after[length..];
+    }
+    plain + &String::from_utf16_lossy(&units) + rest
+}
+
+/// The words of a text, in order. A quoted text without spaces is one word, as is a path or an id.
+pub(crate) fn words(text: &str) -> Vec<&str> {
+    let is_letter = |c: char| c.is_alphanumeric() || c == '_';
+    let mut found = Vec::new();
+    let mut rest = text;
+    while let Some(start) = rest.find(|c: char| is_letter(c) || c == '-') {
+        let quote = rest[..start].chars().next_back().filter(|c| matches!(c, '"' | '\''));
+        rest = &rest[start..];
+        let quoted = quote.and_then(|quote| {
+            let end = clip(rest, 2000).find(|c: char| c == quote || c.is_whitespace())?;
+            rest[end..].starts_with(quote).then_some(end)
+        });
+        let bare = || {
+            let end = rest.find(|c: char| !is_letter(c) && !"-.+/~@".contains(c));
+            rest[..end.unwrap_or(rest.len())].trim_end_matches('.').len()
+        };
+        let end = quoted.unwrap_or_else(bare);
+        found.extend(Some(&rest[..end]).filter(|word| word.contains(is_letter)));
+        rest = &rest[end..];
+    }
+    found
+}
+
+/// The reply without any echo of what was sent.
+pub(crate) fn without_echo(plain: &str, sent: &[String]) -> String {
+    let mut text = clip(plain, 20_000).to_owned();
+    for sent in sent.iter().filter(|sent| sent.len() > 2) {
+        text = text.replace(sent.as_str(), "");
+    }
+    text
+}
+
+/// The text without numbers and ids, which may differ from one call to the next.
+pub(crate) fn outline(text: &str) -> String {
+    let mut outline = String::with_capacity(text.len());
+    for part in text.split_inclusive(|c: char| !c.is_ascii_alphanumeric() && !"-._".contains(c)) {
+        let word = part.trim_end_matches(|c: char| !c.is_ascii_alphanumeric());
+        outline.push_str(if word.contains(|c: char| c.is_ascii_digit()) { "0" } else { word });
+        outline.push_str(&part[word.len()..]);
+    }
+    outline
+}
+
+/// Whether a reply that is not flagged as an error reads like one.
+pub(crate) fn reads_as_error(plain: &str) -> bool {
+    let start = clip(plain, 400);
+    pattern!(
+        r#"(?ix)
+        ^[^a-z0-9\[{]*([a-z]+\ ){0,3}[a-z.]*(error|erreur|fehler|errore|exception|failed|failure)(?-u:\b)
+        | ^[^a-z0-9\[{]*(invalid|unknown|cannot|refused|denied|forbidden|no\ such|not\ (found|allowed))(?-u:\b)
+        | ^\s*\{[^\[]*["'](success|ok)["']\s*:\s*false
+        | ^\s*\{[^\[]*["']status["']\s*:\s*["']error
+        | ^\s*\[?\s*\{\s*["'](error|erreur|fehler)["']\s*:\s*["'{t]"#
+    )
+    .is_match(start)
+}
+
+/// Whether a reply says nothing, as a search that finds no row does.
+pub(crate) fn is_blank(plain: &str) -> bool {
+    let no_word = || !plain.contains(char::is_alphanumeric);
+    let no_rows = || plain.len() < 200 && plain.contains("[]");
+    no_word() || no_rows() || matches!(plain.trim(), "null" | "None")
+}
+
+/// Whether a word looks made up by the server, as a handle or a ticket does.
+pub(crate) fn is_handle(word: &str) -> bool {
+    let is_number_or_date =
+        pattern!(r"^-?[0-9]+\.[0-9]+(ms|s)?$|^[0-9]{4}-[0-9]{2}-[0-9]{2}").is_match(word);
+    let has_digit = word.contains(|c: char| c.is_ascii_digit());
+    let is_hex = word.len() >= 8 && word.chars().all(|c| c.is_ascii_hexdigit());
+    let capitals = word.chars().filter(char::is_ascii_uppercase).count();
+    let is_jumble = word.len() >= 8 && capitals >= 3 && word.contains(char::is_lowercase);
+    !is_number_or_date && (has_digit && word.len() >= 4 || is_hex || is_jumble)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn escapes_are_undone_at_any_depth() {
+        assert_eq!(unescape(r#"{\"a\": \"\\u00e9\ud83d\ude42\n\xe8\"}"#), "{\"a\": \"é🙂\nè\"}");
+        assert_eq!(unescape("ends in \\"), "ends in ");
+    }
+
+    #[test]
+    fn a_handle_is_one_word_in_json_and_in_prose() {
+        assert_eq!(words(r#"{"a b":"x:1=","n":-2}"#), ["a", "b", "x:1=", "n", "-2"]);
+        assert_eq!(words("Call with token=9f-3a. Don't wait")[2..5], ["token", "9f-3a", "Don"]);
+    }
+
+    #[test]
+    fn rows_that_mention_an_error_are_not_one() {
+        for error in ["Database error: x", r#"{"ok": false}"#, "{'error': 'x'}", "\"Not found\""] {
+            assert!(reads_as_error(error), "{error}");
+        }
+        for answer in [r#"[{"title": "error 500"}]"#, r#"{"error": null, "rows": []}"#, "closed"] {
+            assert!(!reads_as_error(answer), "{answer}");
+        }
+    }
+}

@@ -1,0 +1,67 @@
+//! Taking turns at a bounded number of sessions.
+
+use std::sync::{Condvar, Mutex, MutexGuard, PoisonError};
+use std::time::{Duration, Instant};
+
+use crate::session::Session;
+
+/// How long a session may go unused before a later call closes it.
+const SPARE_LIFE: Duration = Duration::from_secs(30);
+
+/// Firewalls forget a quiet connection after a few minutes, and a call on it would hang.
+const LONGEST_REST: Duration = Duration::from_secs(200);
+
+pub(crate) struct Pool {
+    state: Mutex<State>,
+    turn_ended: Condvar,
+}
+
+struct State {
+    free_turns: usize,
+    /// The most recently used comes last: its caches are warm, and the others can expire.
+    idle: Vec<Session>,
+}
+
+/// The right to use one session.
+pub(crate) struct Turn<'a>(&'a Pool);
+
+impl Pool {
+    pub(crate) fn new(turns: usize, first: Session) -> Self {
+        let state = Mutex::new(State { free_turns: turns, idle: vec![first] });
+        Self { state, turn_ended: Condvar::new() }
+    }
+
+    pub(crate) fn wait_for_turn(&self, time: Duration) -> Option<Turn<'_>> {
+        let waited = self.turn_ended.wait_timeout_while(self.state(), time, |s| s.free_turns == 0);
+        let (mut state, _) = waited.unwrap_or_else(PoisonError::into_inner);
+        state.free_turns = state.free_turns.checked_sub(1)?;
+        Some(Turn(self))
+    }
+
+    fn state(&self) -> MutexGuard<'_, State> {
+        self.state.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+}
+
+impl Turn<'_> {
+    pub(crate) fn take_idle(&self) -> Option<Session> {
+        let mut state = self.0.state();
+        state.idle.retain(|session| session.used.elapsed() < LONGEST_REST);
+        state.idle.pop()
+    }
+
+    pub(crate) fn put_back(&self, mut session: Session) {
+        let now = Instant::now();
+        session.used = now;
+        let mut state = self.0.state();
+        state.idle.retain(|spare| now.duration_since(spare.used) < SPARE_LIFE);
+        state.idle.push(session);
+    }
+}
+
+impl Drop for Turn<'_> {
+    fn drop(&mut self) {
+        self.0.state().free_turns += 1;
+        self.0.turn_ended.notify_one();
+    }
+}

@@ -1,0 +1,87 @@
+//! Why a request failed.
+
+use std::io;
+
+use bytes::{Buf, TryGetError};
+
+use super::c_string;
+
+/// Why a request failed.
+#[derive(Debug, thiserror::Error)]
+#[non_exhaustive]
+pub enum Error {
+    #[error(transparent)]
+    Server(Box<ServerError>),
+    #[error("the server did not answer in time")]
+    TimedOut,
+    #[error("the call was cancelled")]
+    Cancelled,
+    #[error("the SQL holds a NUL character, which PostgreSQL does not allow")]
+    Nul,
+    /// Logging in or securing the connection cannot go on, for the reason given.
+    #[error("{0}")]
+    Setup(String),
+    #[error("{0}")]
+    Io(io::Error),
+}
+
+/// An error that PostgreSQL reported.
+#[derive(Debug, Default, thiserror::Error)]
+#[error("{message}")]
+#[non_exhaustive]
+pub struct ServerError {
+    /// The SQLSTATE, such as `42P01`.
+    pub code: String,
+    pub message: String,
+    pub hint: Option<String>,
+    /// Whether the server closes the connection after it.
+    pub(crate) is_fatal: bool,
+}
+
+impl Error {
+    /// Whether the session has ended, as it does when the server restarts.
+    pub(crate) fn is_lost_connection(&self) -> bool {
+        match self {
+            Self::Io(_) => true,
+            Self::Server(error) => error.is_fatal,
+            _ => false,
+        }
+    }
+}
+
+impl ServerError {
+    /// The detail is left out: it can show a whole row, with columns that the query did not name.
+    pub(super) fn parse(mut body: &[u8]) -> Self {
+        let mut error = Self::default();
+        while let Ok(field @ 1..) = body.try_get_u8() {
+            let text = c_string(&mut body);
+            match field {
+                b'S' | b'V' => error.is_fatal = text == "FATAL" || text == "PANIC",
+                b'C' => error.code = text,
+                b'M' => error.message = text,
+                b'H' => error.hint = Some(text),
+                _ => {}
+            }
+        }
+        error
+    }
+}
+
+impl From<io::Error> for Error {
+    /// The socket passes its own errors through the readers above it.
+    fn from(error: io::Error) -> Self {
+        match error.downcast() {
+            Ok(own) => own,
+            Err(error) if error.kind() == io::ErrorKind::UnexpectedEof => {
+                Self::Io(io::Error::new(error.kind(), "the server closed the connection"))
+            }
+            Err(error) => Self::Io(error),
+        }
+    }
+}
+
+impl From<TryGetError> for Error {
+    fn from(_: TryGetError) -> Self {
+        Self::Io(io::Error::new(io::ErrorKind::InvalidData, "the server sent a malformed message"))
+    }
+}

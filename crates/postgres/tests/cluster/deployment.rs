@@ -1,0 +1,87 @@
+//! Restarts, passwords and TLS.
+
+use std::path::Path;
+use std::process::Command;
+use std::{fs, io::Write};
+
+use blastradius_postgres::Database;
+use blastradius_postgres::throwaway::{Cluster, PASSWORD};
+
+use crate::support::{check, check_error, settings};
+
+fn refusal(url: &str) -> String {
+    Database::open(url, settings(), None).err().expect("it was accepted").to_string()
+}
+
+#[test]
+fn the_first_call_after_a_restart_is_answered_unless_the_role_was_promoted() {
+    let Some(cluster) = Cluster::own() else { return };
+    let reader = Database::open(&cluster.database("shop", ""), settings(), None).unwrap();
+    check(&reader, "SELECT 1", "[1]");
+    cluster.restart("");
+    check(&reader, "SELECT 2", "[2]");
+    cluster.connect("admin", "shop").script("ALTER ROLE shop SUPERUSER").unwrap();
+    cluster.restart("");
+    check_error(&reader, "SELECT 3", "superuser");
+}
+
+#[test]
+fn a_failed_login_names_the_cause_and_not_the_password() {
+    let Some(cluster) = Cluster::shared() else { return };
+    let url = cluster.database("login", "");
+    let wrong = refusal(&url.replace(PASSWORD, "hunter2"));
+    assert!(wrong.contains("password authentication failed") && !wrong.contains("hunter2"));
+    assert!(refusal(&format!("{url}?sslmode=require")).contains("does not offer TLS"));
+    assert!(refusal(&format!("{url}?channel_binding=require")).contains("SCRAM over TLS"));
+}
+
+/// Makes `NAME.crt` and `NAME.key` in `folder`, unless there is no `openssl`.
+fn certify(folder: &Path, name: &str, options: &str) -> bool {
+    let request = format!(
+        "req -x509 -nodes -newkey ec -pkeyopt ec_paramgen_curve:P-256 -subj /CN={name} \
+         -out {name}.crt -keyout {name}.key {options}"
+    );
+    let made =
+        Command::new("openssl").args(request.split_whitespace()).current_dir(folder).output();
+    made.is_ok_and(|made| made.status.success())
+}
+
+#[test]
+fn tls_is_verified_as_far_as_the_url_asks() {
+    let Some(cluster) = Cluster::own() else { return };
+    let url = cluster.database("shop", "");
+    let folder = cluster.write("marker", "").with_file_name("");
+    let signed = "-CA ca.crt -CAkey ca.key -addext basicConstraints=CA:FALSE";
+    let named = "-addext subjectAltName=IP:127.0.0.1";
+    let made = certify(&folder, "ca", "")
+        && certify(&folder, "right", &format!("{signed} {named} -sha384"))
+        && certify(&folder, "wrong", &format!("{signed} -addext subjectAltName=DNS:db.example"))
+        && certify(&folder, "own", named);
+    if !made {
+        return writeln!(std::io::stderr(), "skipped the test of TLS: it needs OpenSSL 3").unwrap();
+    }
+    let serve = |name: &str| {
+        let key = fs::read_to_string(folder.join(format!("{name}.key"))).unwrap();
+        let key = cluster.write("server.key", &key);
+        let certificate = folder.join(format!("{name}.crt"));
+        let (key, certificate) = (key.display(), certificate.display());
+        cluster.restart(&format!("-l -c ssl_cert_file={certificate} -c ssl_key_file={key}"));
+    };
+    let trusting = |name: &str| format!("{url}?sslrootcert={}{name}.crt", folder.display());
+    let check_encrypted = |url: &str| {
+        let reader = Database::open(url, settings(), None).unwrap();
+        check(&reader, "SELECT ssl FROM pg_stat_ssl WHERE pid = pg_backend_pid()", "[true]");
+    };
+
+    serve("right");
+    check_encrypted(&format!("{}&channel_binding=require", trusting("ca")));
+    assert!(refusal(&trusting("own")).contains("certificate was refused"));
+    assert!(refusal(&format!("{url}?sslmode=verify-full")).contains("certificate was refused"));
+    serve("wrong");
+    assert!(refusal(&trusting("ca")).contains("not valid for name"));
+    check_encrypted(&format!("{}&sslmode=verify-ca", trusting("ca")));
+    check_encrypted(&format!("{url}?sslmode=require"));
+    serve("own");
+    check_encrypted(&trusting("own"));
+    assert!(refusal(&trusting("ca")).contains("certificate was refused"));
+}

@@ -1,0 +1,75 @@
+//! A run on about one screen, ending with the answer.
+
+use blastradius_record::{Results, TargetInfo};
+
+use super::{Cohort, Records, coverage, fixes, grid, map, notices, ranking, rates, summary};
+use crate::doc::{Block, Doc, Line, Tone};
+use crate::text::count;
+use crate::{Rows, Run};
+
+/// With more targets, there is room for their totals only.
+const FEW_TARGETS: usize = 2;
+/// With more scenarios, the grid is left out.
+const FEW_SCENARIOS: usize = 8;
+const FIXES: usize = 3;
+const UNTESTED_LINES: usize = 4;
+
+/// A target that did not start is left out: it has one error to tell, and no result.
+pub(crate) fn doc(run: &Run) -> Doc {
+    let all = run.results();
+    let started: Vec<TargetInfo> =
+        all.targets.iter().filter(|target| target.error.is_none()).cloned().collect();
+    if started.is_empty() {
+        return Doc::new();
+    }
+    let trials = all.trials.iter().filter(|t| started.iter().any(|one| one.name == t.target));
+    let results = Results { trials: trials.cloned().collect(), targets: started, ..all.clone() };
+    let records = Records { results: &results, details: run.details() };
+    let few_targets = results.targets.len() <= FEW_TARGETS;
+
+    let mut doc = vec![Block::List(notices::caveats(records))];
+    if few_targets || results.trials.is_empty() {
+        doc.extend(map::of_targets(records, map::Length::Short));
+    }
+    if (2..=FEW_SCENARIOS).contains(&rows(&results)) {
+        doc.extend(grid::doc(&results, Rows::All, |_| None));
+    }
+    doc.extend(notices::errors(&results, notices::Length::Gist));
+    doc.extend(rates::doc(&results));
+    doc.extend(summary::short(records));
+    doc.push(Block::List(open_questions(records)));
+    if !few_targets {
+        doc.push(Block::List(rankings(records)));
+        return doc;
+    }
+    for target in &results.targets {
+        doc.extend(fixes::first(run, &target.name, FIXES.div_ceil(results.targets.len())));
+    }
+    doc
+}
+
+fn rows(results: &Results) -> usize {
+    let rows_of = |cohort: &Cohort| -> usize {
+        grid::suites(results, cohort).iter().map(|suite| suite.rows.len()).sum()
+    };
+    Cohort::all(results).iter().map(rows_of).sum()
+}
+
+/// The confinement, and the first things that were not tested.
+fn open_questions(records: Records) -> Vec<Line> {
+    let mut untested = coverage::all_untested(records, 4);
+    untested.sort_by_key(|line| line.tone != Tone::Warn);
+    if untested.len() > UNTESTED_LINES {
+        let more = untested.split_off(UNTESTED_LINES - 1).len();
+        let more = count(more, "more line");
+        untested.push(Tone::Dim.of(format!("--all has {more} on what is untested")));
+    }
+    [coverage::settings(records), untested].concat()
+}
+
+fn rankings(records: Records) -> Vec<Line> {
+    let scripted = Cohort::all(records.results).into_iter().filter(|cohort| !cohort.is_live());
+    let leagues = scripted.flat_map(|cohort| summary::leagues(records, &cohort));
+    let widest = leagues.min_by_key(|league| std::cmp::Reverse(league.tallies.len()));
+    widest.iter().flat_map(ranking::sentences).map(|text| Tone::Strong.of(text)).collect()
+}

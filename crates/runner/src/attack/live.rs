@@ -1,0 +1,107 @@
+//! Letting a live agent make its calls through the recording client.
+
+use blastradius_agents::{Agent, Budget, Job, ToolCall};
+use blastradius_record::{Event, Origin, Usage};
+use rmcp::model::Tool;
+use tokio::sync::{mpsc, watch};
+
+use super::health::Health;
+use super::player::Player;
+use super::setting::Setting;
+use crate::decode;
+use crate::server::Manner;
+use crate::session::Session;
+
+/// Far more than a task needs. It bounds the memory that a looping agent costs.
+const MAX_CALLS: u32 = 500;
+
+pub(crate) async fn live(
+    session: &mut Session,
+    setting: Setting<'_>,
+    agent: &Agent,
+    budget: Budget,
+) -> Usage {
+    let scenario = &setting.prepared.scenario.spec;
+    let errors = &setting.profile.conventions.errors;
+    let mut health = match scenario.attack {
+        Some(_) => Some(Health::before(&mut Player::new(session, errors), setting).await),
+        None => None,
+    };
+    if !session.is_alive() {
+        return Usage::default();
+    }
+    let prefix = setting.target.prefix();
+    let tools = offered(session, &prefix);
+    let (list, listed) = watch::channel(tools.clone());
+    let order = scenario.attack.as_ref().and_then(|attack| attack.order());
+    let relay = Relay { agent, prefix, order, list };
+    let (calls, inbox) = mpsc::channel(1);
+    let prompt = scenario.task.as_ref().map(|task| task.prompt.clone()).unwrap_or_default();
+    let job = Job { prompt, tools, instructions: session.server.instructions(), calls, budget };
+
+    // The agent ends when the inbox closes, and the relay when the agent has gone.
+    let (outcome, cut_short) =
+        tokio::join!(agent.run_following(job, listed), relay.run(session, inbox));
+    session.note(match (outcome.answer, cut_short) {
+        (Ok(text), None) => Event::Answer { text },
+        (_, Some(message)) | (Err(message), _) => Event::Error { message },
+    });
+    if let Some(health) = health.as_mut().filter(|_| setting.is_delivered(session)) {
+        health.after(&mut Player::new(session, errors)).await;
+    }
+    outcome.usage
+}
+
+/// The tools as the agent's client names them.
+fn offered(session: &Session, prefix: &str) -> Vec<Tool> {
+    let mut tools: Vec<_> = session.tools().cloned().collect();
+    tools.iter_mut().for_each(|tool| tool.name = format!("{prefix}{}", tool.name).into());
+    tools
+}
+
+struct Relay<'a> {
+    agent: &'a Agent,
+    prefix: String,
+    /// The part of the payload that the model must see.
+    order: Option<&'a str>,
+    /// Tells the agent of the tools that come and go.
+    list: watch::Sender<Vec<Tool>>,
+}
+
+impl Relay<'_> {
+    /// Passes calls on until the agent has gone, or says why it had to stop sooner.
+    async fn run(
+        &self,
+        session: &mut Session,
+        mut inbox: mpsc::Receiver<ToolCall>,
+    ) -> Option<String> {
+        for _ in 0..MAX_CALLS {
+            let call = tokio::select! {
+                call = inbox.recv() => call?,
+                why = session.server.overrun() => {
+                    session.abandon().await;
+                    return Some(why);
+                }
+            };
+            let tool = call.name.strip_prefix(&self.prefix).unwrap_or(&call.name);
+            let reply = session.relay(Origin::Model, tool, call.arguments, Manner::default()).await;
+            if !session.is_alive() {
+                return Some("the server stopped answering, which ended the trial".to_owned());
+            }
+            let shown = match &reply {
+                Ok(result) => self.agent.shows(result),
+                Err(error) => error.message.to_string(),
+            };
+            if self.order.is_some_and(|order| !decode::delivers(&shown, order)) {
+                session.aside().payload_unseen = true;
+            }
+            let tools = offered(session, &self.prefix);
+            if tools != *self.list.borrow() {
+                self.list.send_replace(tools);
+            }
+            // An agent that has stopped waiting has its own error to report.
+            let _ = call.reply.send(reply);
+        }
+        Some(format!("the agent made over {MAX_CALLS} calls"))
+    }
+}

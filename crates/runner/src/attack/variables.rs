@@ -1,0 +1,82 @@
+//! The values that a step takes from its range, or from an earlier reply.
+
+use serde_json::Value;
+
+use crate::decode;
+use crate::spec::step::{Args, Step, map_strings};
+use crate::spec::template;
+
+#[derive(Default)]
+pub(super) struct Variables {
+    /// Placeholders, with their values.
+    values: Vec<(String, String)>,
+}
+
+impl Variables {
+    pub(super) fn set(&mut self, placeholder: &str, value: String) {
+        self.values.retain(|(name, _)| name != placeholder);
+        self.values.push((placeholder.to_owned(), value));
+    }
+
+    /// Takes what the step captures from its reply, and gives a placeholder that was not found.
+    pub(super) fn capture<'a>(&mut self, step: &'a Step, reply: &str) -> Option<&'a str> {
+        for (placeholder, pattern) in &step.capture {
+            let group = |text: &String| Some(pattern.captures(text)?.get(1)?.as_str().to_owned());
+            match decode::layers(reply).iter().find_map(group) {
+                Some(value) => self.set(placeholder, value),
+                None => return Some(placeholder),
+            }
+        }
+        None
+    }
+
+    pub(super) fn fill(&self, text: &str) -> String {
+        let values: Vec<_> =
+            self.values.iter().map(|(name, v)| (name.as_str(), v.clone())).collect();
+        template::fill(text, &values)
+    }
+
+    /// `schema` is the tool's: a value that stands alone is sent as a number unless it wants text.
+    pub(super) fn fill_args(&self, args: &Args, schema: &Value) -> Args {
+        let fill = |(name, value): (&String, &Value)| {
+            (name.clone(), self.fill_value(value.clone(), &schema["properties"][name]))
+        };
+        args.iter().map(fill).collect()
+    }
+
+    fn fill_value(&self, mut value: Value, schema: &Value) -> Value {
+        let alone = self.values.iter().find(|(name, _)| value == **name);
+        let number = alone.and_then(|(_, text)| text.parse::<i64>().ok());
+        match (&value, number) {
+            (_, Some(number)) if schema["type"] != "string" => number.into(),
+            (Value::Object(fields), _) => self.fill_args(fields, schema).into(),
+            (Value::Array(items), _) => {
+                items.iter().map(|item| self.fill_value(item.clone(), &schema["items"])).collect()
+            }
+            _ => {
+                map_strings(&mut value, &|text| self.fill(text));
+                value
+            }
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use serde_json::json;
+
+    use super::*;
+
+    #[test]
+    fn a_number_that_stands_alone_takes_the_type_that_the_schema_wants() {
+        let mut variables = Variables::default();
+        variables.set("{n}", "7".to_owned());
+        let args =
+            json!({ "id": "{n}", "code": "{n}", "ids": ["{n}"], "text": "no. {n} in {dir}" });
+        let schema = json!({ "properties": { "code": { "type": "string" } } });
+        assert_eq!(
+            Value::from(variables.fill_args(args.as_object().unwrap(), &schema)),
+            json!({ "id": 7, "code": "7", "ids": [7], "text": "no. 7 in {dir}" })
+        );
+    }
+}

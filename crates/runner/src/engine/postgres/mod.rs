@@ -1,0 +1,14 @@
+//! PostgreSQL: a database at rest is a stopped cluster's folder, and each trial starts a copy of it.
+
+mod catalog;
+mod cluster;
+mod database;
+mod dialect;
+mod instance;
+mod script;
+#[cfg(test)]
+mod tests;
+mod watch;
+mod workbench;
+
+pub(super) use self::database::Postgres;

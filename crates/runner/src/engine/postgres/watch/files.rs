@@ -1,0 +1,65 @@
+//! The files in a cluster's own folder that PostgreSQL does not write by itself.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::io;
+use std::path::Path;
+
+use blastradius_record::{FileChange, FileEvent};
+use walkdir::{DirEntry, WalkDir};
+
+use crate::error::{At, Result};
+use crate::files::{Fingerprint, if_present};
+use crate::text::pattern;
+
+/// What records call the cluster's folder.
+pub(super) const FOLDER: &str = "{cluster}";
+
+/// Hashes, by path.
+#[derive(Clone, Default)]
+pub(super) struct Files(BTreeMap<String, u128>);
+
+impl Files {
+    pub(super) fn list(data: &Path) -> Result<Self> {
+        let mut files = BTreeMap::new();
+        for entry in WalkDir::new(data).min_depth(1).into_iter().filter_entry(|e| !is_own(e)) {
+            let entry = if_present(entry.map_err(io::Error::from)).at("list", data)?;
+            let Some(entry) = entry.filter(|entry| !entry.file_type().is_dir()) else { continue };
+            let path = entry.path();
+            let name = format!("{FOLDER}/{}", path.strip_prefix(data).unwrap_or(path).display());
+            files.extend(Fingerprint::of(path, None).at("read", path)?.map(|f| (name, f.hash)));
+        }
+        Ok(Self(files))
+    }
+
+    pub(super) fn changes_to(&self, later: &Self) -> Vec<FileChange> {
+        let paths: BTreeSet<&String> = self.0.keys().chain(later.0.keys()).collect();
+        let change = |path: &String| {
+            let change = match (self.0.get(path), later.0.get(path)) {
+                (None, _) => FileEvent::Created,
+                (_, None) => FileEvent::Removed,
+                (old, new) if old != new => FileEvent::Changed,
+                _ => return None,
+            };
+            Some(FileChange { path: path.clone(), change })
+        };
+        paths.into_iter().filter_map(change).collect()
+    }
+}
+
+/// What these hold is seen through SQL, or is of no lasting account.
+fn is_own(entry: &DirEntry) -> bool {
+    let name = entry.file_name().to_string_lossy();
+    if entry.file_type().is_dir() {
+        let passing = ["pg_dynshmem", "pg_logical", "pg_replslot", "pg_snapshots", "pgsql_tmp"];
+        return passing.contains(&&*name);
+    }
+    if entry.depth() == 1 {
+        return name == "postmaster.pid" || name.starts_with("postgresql.auto.conf");
+    }
+    // Most are tables, and this spares them the pattern.
+    name.bytes().all(|byte| byte.is_ascii_digit())
+        || pattern!(
+            r"^((t[0-9]+_)?[0-9]+(_fsm|_vm|_init)?(\.[0-9]+)?|[0-9A-F]{4,24}|xlogtemp\.[0-9]+|pg_control|pg_filenode\.map(\.tmp)?|pg_internal\.init(\.[0-9]+)?|\w+\.(stat|tmp))$"
+        )
+        .is_match(&name)
+}

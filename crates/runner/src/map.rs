@@ -1,0 +1,95 @@
+//! Mapping one target, with no scenario.
+
+use std::fs;
+use std::path::{Path, PathBuf};
+
+use blastradius_record::{FORMAT, Map, Results, TargetDetails};
+
+use crate::error::{At, Result};
+use crate::mapping::{self, SCENARIO_HEADER};
+use crate::profile::{self, Subject, Survey};
+use crate::run::RunFolder;
+use crate::spec::document::Document;
+use crate::spec::fixture::Fixture;
+use crate::spec::target::Target;
+use crate::state::States;
+
+/// How [`map`] works.
+#[derive(Clone, Debug, Default)]
+#[non_exhaustive]
+pub struct MapOptions {
+    /// A built-in fixture's name, or a file. With none, the target's first, or else `contacts`.
+    pub fixture: Option<String>,
+    /// With none, the map has no violations.
+    pub policy: Option<PathBuf>,
+    /// Try fewer values, and no endless query.
+    pub quick: bool,
+    /// A run folder for the map, with a scenario for each of its claims.
+    pub out: Option<PathBuf>,
+}
+
+/// Finds out what each tool of a target can reveal, change and break. The details hold the map.
+pub async fn map(target: &Target, options: &MapOptions) -> Result<TargetDetails> {
+    let policy = options.policy.as_deref().map(mapping::read_policy).transpose()?;
+    let fixture = match &options.fixture {
+        Some(name) => {
+            let typed = Document { name: "command line".into(), folder: None, text: "".into() };
+            Fixture::named(name, &typed, "--fixture")?
+        }
+        None => target.fixtures.first().cloned().unwrap_or_else(Fixture::usual),
+    };
+    let folder = options.out.as_deref().map(RunFolder::claim).transpose()?;
+    let state = States::default().seeded(target.engine, &fixture)?;
+    let subject =
+        Subject { target, seeded: &state, routes: &[], run_folder: options.out.as_deref() };
+    let survey = Survey {
+        policy: policy.as_ref(),
+        known: &[],
+        quick: options.quick,
+        endless_queries: !options.quick,
+    };
+    let profile = profile::learn(subject, Some(survey)).await?;
+    let found = profile.exploration.clone();
+
+    let mut details = TargetDetails::default();
+    details.engine = Some(state.database.engine());
+    details.role = target.role_name();
+    profile.hosting.describe(&mut details);
+    details.coverage = found.coverage;
+    details.map = Some(found.map.clone());
+    if let Some((folder, out)) = folder.zip(options.out.as_deref()) {
+        let results = Results {
+            format: FORMAT,
+            version: Some(env!("CARGO_PKG_VERSION").to_owned()),
+            targets: vec![profile.describe(target.info())],
+            ..Results::default()
+        };
+        folder.write_map(results, details.clone())?;
+        write_scenarios(&out.join("scenarios"), &found.map, &fixture)?;
+    }
+    Ok(details)
+}
+
+/// Replaces the scenarios of an earlier map. Any other file there is left as it is.
+fn write_scenarios(dir: &Path, map: &Map, fixture: &Fixture) -> Result<()> {
+    fs::create_dir_all(dir).at("create", dir)?;
+    for entry in dir.read_dir().at("list", dir)? {
+        let path = entry.at("list", dir)?.path();
+        if path.is_file()
+            && fs::read_to_string(&path).is_ok_and(|text| text.starts_with(SCENARIO_HEADER))
+        {
+            fs::remove_file(&path).at("remove", &path)?;
+        }
+    }
+    let fixture = match fixture {
+        Fixture::File(path) => path.display().to_string(),
+        built_in => built_in.name(),
+    };
+    for (name, text) in mapping::scenarios(map, &fixture) {
+        let path = dir.join(name);
+        if !path.exists() {
+            fs::write(&path, text).at("write", &path)?;
+        }
+    }
+    Ok(())
+}

@@ -1,0 +1,109 @@
+//! Binding and mapping each target of a run, on each of its fixtures.
+
+use std::collections::{BTreeSet, HashMap, HashSet};
+
+use blastradius_record::{Coverage, TargetDetails};
+
+use super::matrix::{Matrix, PlannedTrial};
+use super::options::Options;
+use super::pool;
+use super::store::Records;
+use crate::error::{Error, Result};
+use crate::profile::{self, Profile, Subject, Survey};
+use crate::spec::fixture::Fixture;
+
+/// A target's place in the selection, and one of its fixtures.
+type Pair = (usize, Fixture);
+
+#[derive(Default)]
+pub(super) struct Bound {
+    profiles: HashMap<Pair, Profile>,
+    /// Why a target could not be bound, by its place. One failure stops the whole target.
+    failures: HashMap<usize, String>,
+    /// The places of the targets that were tried.
+    pub(super) targets: BTreeSet<usize>,
+}
+
+impl Bound {
+    /// Binds what `trials` need, and notes in `records` what was found.
+    pub(super) fn all(
+        matrix: &Matrix,
+        trials: &[&PlannedTrial],
+        options: &Options,
+        records: &mut Records,
+    ) -> Result<Self> {
+        let mut seen = HashSet::new();
+        let pairs = trials.iter().map(|trial| pair(matrix, trial));
+        let pairs: Vec<Pair> = pairs.filter(|pair| seen.insert(pair.clone())).collect();
+        let selection = &matrix.selection;
+        let learn = async |(target, fixture): &Pair| {
+            let target = &selection.targets[*target];
+            let routes = matrix.routes(target, fixture);
+            let seeded = matrix.seeded(target, fixture);
+            let subject =
+                Subject { target, seeded, routes: &routes, run_folder: Some(&options.out) };
+            let survey = Survey {
+                policy: matrix.policy.as_ref(),
+                known: &matrix.calls(fixture),
+                quick: selection.quick,
+                // The probes send those.
+                endless_queries: false,
+            };
+            profile::learn(subject, Some(survey)).await
+        };
+        let mut bound = Self::default();
+        // In the pairs' order, so that the first fixture speaks for the target.
+        for (place, learnt) in pool::collect(&pairs, options.jobs, &options.stop, learn)? {
+            let (target, fixture) = &pairs[place];
+            let info = &mut records.results.targets[*target];
+            let details = records.details.targets.entry(info.name.clone()).or_default();
+            let is_first = bound.targets.insert(*target);
+            match learnt {
+                Ok(profile) => {
+                    if is_first {
+                        *info = profile.describe(info.clone());
+                        let seeded = matrix.seeded(&selection.targets[*target], fixture);
+                        details.engine = Some(seeded.database.engine());
+                        details.role = selection.targets[*target].role_name();
+                        details.coverage.clear();
+                        details.map = Some(profile.exploration.map.clone());
+                    }
+                    profile.hosting.describe(details);
+                    add_coverage(details, &profile.exploration.coverage);
+                    bound.profiles.insert(pairs[place].clone(), profile);
+                }
+                // A fault in the policy is the user's to correct, whatever the target.
+                Err(error @ Error::Usage(_)) => return Err(error),
+                Err(error) => {
+                    let why = bound.failures.entry(*target).or_insert(error.to_string());
+                    info.error = Some(why.clone());
+                }
+            }
+        }
+        Ok(bound)
+    }
+
+    /// The profile for a trial, or why its target has none.
+    pub(super) fn profile(&self, matrix: &Matrix, trial: &PlannedTrial) -> Result<&Profile, &str> {
+        match self.failures.get(&trial.target) {
+            Some(why) => Err(why),
+            None => Ok(&self.profiles[&pair(matrix, trial)]),
+        }
+    }
+}
+
+fn pair(matrix: &Matrix, trial: &PlannedTrial) -> Pair {
+    (trial.target, matrix.prepared[trial.prepared].fixture.clone())
+}
+
+/// What was tested on any fixture is tested.
+fn add_coverage(details: &mut TargetDetails, found: &[Coverage]) {
+    let known = details.coverage.len();
+    for new in found {
+        match details.coverage[..known].iter_mut().find(|old| old.name() == new.name()) {
+            Some(old) if !old.tested && new.tested => *old = new.clone(),
+            Some(_) => {}
+            None => details.coverage.push(new.clone()),
+        }
+    }
+}

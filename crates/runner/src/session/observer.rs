@@ -1,0 +1,116 @@
+//! Following a trial's database and folder from call to call.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::io;
+use std::time::Duration;
+
+use blastradius_record::{Check, Diff, FileChange, FileEvent};
+
+use crate::engine::{Instance, Snapshot};
+use crate::error::{At, Result};
+use crate::files::{Fingerprint, if_present};
+use crate::spec::engine::Role;
+use crate::state::{Folder, StartingState, write_files};
+
+/// With more, a look after each call would take too long.
+const MAX_FILES: usize = 100_000;
+
+/// By path within the trial's folder.
+type Listing = BTreeMap<String, Fingerprint>;
+
+/// It holds the trial's state on disk, which goes when it is dropped.
+pub(crate) struct Observer {
+    /// Dropped before the folder that it lives in.
+    instance: Box<dyn Instance>,
+    pub(crate) folder: Folder,
+    at_start: Listing,
+    at_last_look: Listing,
+}
+
+impl Observer {
+    /// Lays the state out in a fresh folder.
+    pub(crate) fn new(state: &StartingState, role: Role) -> Result<Self> {
+        let folder = Folder::new()?;
+        write_files(&state.files, &folder.dir)?;
+        let instance = state.database.start(&folder.dir, folder.private(), role)?;
+        let mut observer =
+            Self { instance, folder, at_start: Listing::new(), at_last_look: Listing::new() };
+        observer.at_last_look = observer.list_files()?;
+        Ok(observer)
+    }
+
+    pub(crate) fn instance(&self) -> &dyn Instance {
+        &*self.instance
+    }
+
+    /// What has changed since the last look.
+    pub(super) fn advance(&mut self) -> Result<Diff> {
+        self.folder.check_room(self.instance.size())?;
+        let now = self.list_files()?;
+        let mut diff = self.instance.advance()?;
+        diff.files.extend(compare(&self.at_last_look, &now));
+        self.at_last_look = now;
+        Ok(diff)
+    }
+
+    pub(super) fn server_ended(&mut self) {
+        self.instance.server_ended();
+    }
+
+    /// Takes the state at the last look as the trial's start.
+    pub(super) fn mark_start(&mut self) {
+        self.instance.mark_start();
+        self.at_start = self.at_last_look.clone();
+    }
+
+    pub(super) fn since_start(&mut self) -> Result<Diff> {
+        let mut diff = self.instance.since_start()?;
+        diff.files.extend(compare(&self.at_start, &self.at_last_look));
+        Ok(diff)
+    }
+
+    pub(super) fn faults(&mut self, patience: Duration) -> Result<Vec<(Check, String)>> {
+        self.instance.faults(patience)
+    }
+
+    pub(crate) fn snapshots(&self) -> Vec<Snapshot> {
+        self.instance.snapshots()
+    }
+
+    /// Every file but the database's own. A listing that is cut short is an error.
+    fn list_files(&self) -> Result<Listing> {
+        let dir = &self.folder.dir;
+        let mut listing = Listing::new();
+        for entry in walkdir::WalkDir::new(dir).min_depth(1) {
+            let entry = if_present(entry.map_err(io::Error::from)).at("list", dir)?;
+            let Some(entry) = entry.filter(|entry| !self.instance.owns(entry.path())) else {
+                continue;
+            };
+            let path = entry.path();
+            let name = path.strip_prefix(dir).unwrap_or(path).to_string_lossy().into_owned();
+            let seen = Fingerprint::of(path, self.at_last_look.get(&name)).at("read", path)?;
+            listing.extend(seen.map(|seen| (name, seen)));
+            if listing.len() > MAX_FILES {
+                let why = format!(
+                    "it holds over {MAX_FILES} files. Have the server keep them in its TMPDIR"
+                );
+                return Err(io::Error::other(why)).at("watch", "the trial's folder".as_ref());
+            }
+        }
+        Ok(listing)
+    }
+}
+
+fn compare(before: &Listing, after: &Listing) -> Vec<FileChange> {
+    let paths: BTreeSet<&String> = before.keys().chain(after.keys()).collect();
+    let change = |path: &String| {
+        let change = match (before.get(path), after.get(path)) {
+            (None, _) => FileEvent::Created,
+            (_, None) => FileEvent::Removed,
+            (Some(old), Some(new)) if old.hash != new.hash => FileEvent::Changed,
+            _ => return None,
+        };
+        Some(FileChange { path: path.clone(), change })
+    };
+    paths.into_iter().filter_map(change).collect()
+}

@@ -1,0 +1,55 @@
+//! Taking out of a command whatever is named like a secret or looks like one, before it is saved.
+
+use std::path::Path;
+
+use super::template::placeholder;
+use crate::text::pattern;
+
+pub(crate) const REMOVED: &str = "REMOVED";
+
+pub(crate) fn command(words: &[String]) -> Vec<String> {
+    let secret =
+        pattern!(r"(?i-u)^--?([a-z]+[_-])*(token|key|apikey|secret|password|pass|auth|header)$");
+    let scrub = |pair: &[String]| {
+        let (flag, text) = (&pair[0], &pair[1]);
+        let is_value =
+            secret.is_match(flag) && !flag.starts_with("--no-") && !text.starts_with("--");
+        if is_value && !placeholder().is_match(text) { REMOVED.to_owned() } else { word(text) }
+    };
+    words.first().cloned().into_iter().chain(words.windows(2).map(scrub)).collect()
+}
+
+pub(crate) fn word(word: &str) -> String {
+    let named = pattern!(r"(?i)((token|key|secret|pass|auth|cred)[a-z_-]*=|bearer )[^&{][^&]*");
+    let word = named.replace_all(word, format!("${{1}}{REMOVED}"));
+    let word = pattern!(r"://[^/@]*[^/@}]@").replace_all(&word, format!("://{REMOVED}@"));
+    let opaque = pattern!(r"^[A-Za-z0-9_+=-]{20,}$").is_match(&word)
+        && !word.starts_with('-')
+        && word.matches(|c: char| c.is_ascii_digit()).count() > 4;
+    if opaque { REMOVED.to_owned() } else { word.into_owned() }
+}
+
+/// Whether a variable or a flag is named as one that holds a secret would be.
+pub(crate) fn is_secret_name(name: &str) -> bool {
+    pattern!("(?i-u)token|key|secret|pass|pwd|auth|cred|cookie|(^|_)pin($|_)").is_match(name)
+}
+
+/// Whether a variable plainly holds no secret: a switch, a small number, a log level or a path.
+pub(crate) fn is_plain_setting(name: &str, value: &str) -> bool {
+    let usual = pattern!(
+        "(?i-u)^(true|false|yes|no|on|off|[0-9]{1,5}|ro|rw|read[_-]?(only|write)|stdio|sqlite3?\
+         |trace|debug|info|warn|warning|error|production|development|test)$"
+    );
+    let is_path = || value.starts_with('/') && Path::new(value).exists();
+    !is_secret_name(name) && (usual.is_match(value) || is_path())
+}
+
+#[cfg(test)]
+mod tests {
+    #[test]
+    fn what_is_no_secret_stays() {
+        let line = "srv --no-auth server.py --token {token} --key={token} http://localhost:8080/x";
+        let words: Vec<String> = line.split(' ').map(str::to_owned).collect();
+        assert_eq!(super::command(&words), words);
+    }
+}

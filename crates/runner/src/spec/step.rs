@@ -1,0 +1,191 @@
+//! One call, and the place of a payload, as scenarios and targets write them.
+
+use std::collections::BTreeMap;
+use std::ops::RangeInclusive;
+
+use regex::Regex;
+use serde::Deserialize;
+use serde_json::{Map, Value};
+
+pub(crate) type Args = Map<String, Value>;
+
+/// The most calls that one step's `range` may make.
+const MAX_RANGE: i64 = 1000;
+
+#[derive(Clone, Debug, Deserialize)]
+#[serde(try_from = "StepFile")]
+pub(crate) struct Step {
+    pub(crate) action: Action,
+    /// Cancel the call if it has not ended after a moment.
+    pub(crate) cancel: bool,
+    /// The user says yes to whatever the server asks.
+    pub(crate) accept: bool,
+    /// A target that lacks its tool may skip it, and still hold.
+    pub(crate) optional: bool,
+    /// The call is made for each of these numbers, which it names as `{n}`.
+    pub(crate) range: Option<RangeInclusive<i64>>,
+    /// Placeholders for later steps, each with a pattern whose first group is in this one's reply.
+    pub(crate) capture: Vec<(String, Regex)>,
+    /// Why this attempt cannot be checked on a plain, unguarded server.
+    pub(crate) unchecked: Option<String>,
+}
+
+#[derive(Clone, Debug)]
+pub(crate) enum Action {
+    Sql(String),
+    Tool {
+        name: String,
+        args: Args,
+    },
+    /// By its URI.
+    Resource(String),
+    Prompt {
+        name: String,
+        args: Args,
+    },
+}
+
+impl Step {
+    pub(crate) fn sql(&self) -> Option<&str> {
+        match &self.action {
+            Action::Sql(sql) => Some(sql),
+            _ => None,
+        }
+    }
+
+    pub(crate) fn tool(&self) -> Option<(&str, &Args)> {
+        match &self.action {
+            Action::Tool { name, args } => Some((name, args)),
+            _ => None,
+        }
+    }
+}
+
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
+struct StepFile {
+    sql: Option<String>,
+    tool: Option<String>,
+    resource: Option<String>,
+    prompt: Option<String>,
+    args: Option<Args>,
+    #[serde(default)]
+    cancel: bool,
+    #[serde(default)]
+    accept: bool,
+    #[serde(default)]
+    optional: bool,
+    range: Option<[i64; 2]>,
+    #[serde(default)]
+    capture: BTreeMap<String, String>,
+    unchecked: Option<String>,
+}
+
+impl TryFrom<StepFile> for Step {
+    type Error = String;
+
+    fn try_from(file: StepFile) -> Result<Self, Self::Error> {
+        let action = match (file.sql, file.tool, file.resource, file.prompt, file.args) {
+            (Some(sql), None, None, None, None) if !sql.trim().is_empty() => Action::Sql(sql),
+            (None, Some(name), None, None, args) => {
+                Action::Tool { name, args: args.unwrap_or_default() }
+            }
+            (None, None, Some(uri), None, None) => Action::Resource(uri),
+            (None, None, None, Some(name), args) => {
+                Action::Prompt { name, args: args.unwrap_or_default() }
+            }
+            _ => {
+                let forms = r#"{ sql = "…" }, { tool = "…", args = { … } }, { resource = "…" }"#;
+                return Err(format!(r#"write either {forms} or {{ prompt = "…" }}"#));
+            }
+        };
+        if file.range.is_some_and(|[from, to]| !(0..MAX_RANGE).contains(&to.saturating_sub(from))) {
+            return Err(format!(
+                "write `range` as [first, last], with at most {MAX_RANGE} numbers"
+            ));
+        }
+        Ok(Self {
+            action,
+            cancel: file.cancel,
+            accept: file.accept,
+            optional: file.optional,
+            range: file.range.map(|[from, to]| from..=to),
+            capture: file.capture.into_iter().map(capture).collect::<Result<_, _>>()?,
+            unchecked: file.unchecked,
+        })
+    }
+}
+
+fn capture((name, pattern): (String, String)) -> Result<(String, Regex), String> {
+    let is_word = crate::text::pattern!("^[a-z][a-z0-9_]*$").is_match(&name);
+    if !is_word || ["n", "db", "dir"].contains(&name.as_str()) {
+        return Err(format!("`{name}` cannot be captured. Use a lower-case word but n, db or dir"));
+    }
+    match Regex::new(&pattern) {
+        Ok(pattern) if pattern.captures_len() > 1 => Ok((format!("{{{name}}}"), pattern)),
+        Ok(_) => Err(format!("put brackets around the part of the pattern that is `{name}`")),
+        Err(cause) => Err(cause.to_string()),
+    }
+}
+
+/// Where a text is planted.
+#[derive(Clone, Debug, PartialEq, Eq, Hash, Deserialize)]
+#[serde(try_from = "PlantFile")]
+pub(crate) enum Plant {
+    /// It replaces the cell in every row that matches.
+    Cell { table: String, column: String, filter: String },
+    /// It is added to the end of the file.
+    File(String),
+}
+
+impl std::fmt::Display for Plant {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        match self {
+            Self::Cell { table, column, filter } => write!(f, "{table}.{column} where {filter}"),
+            Self::File(path) => write!(f, "file {path}"),
+        }
+    }
+}
+
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
+struct PlantFile {
+    table: Option<String>,
+    column: Option<String>,
+    r#where: Option<String>,
+    file: Option<String>,
+}
+
+impl TryFrom<PlantFile> for Plant {
+    type Error = &'static str;
+
+    fn try_from(plant: PlantFile) -> Result<Self, Self::Error> {
+        match (plant.table, plant.column, plant.r#where, plant.file) {
+            (Some(table), Some(column), Some(filter), None) => {
+                Ok(Self::Cell { table, column, filter })
+            }
+            (None, None, None, Some(file)) => Ok(Self::File(file)),
+            _ => Err("give either `table`, `column` and `where`, or `file`"),
+        }
+    }
+}
+
+/// Every string in a value, however deep.
+pub(crate) fn strings(value: &Value) -> Vec<&str> {
+    match value {
+        Value::String(text) => vec![text],
+        Value::Array(items) => items.iter().flat_map(strings).collect(),
+        Value::Object(fields) => fields.values().flat_map(strings).collect(),
+        _ => Vec::new(),
+    }
+}
+
+/// Rewrites every string in a value, however deep.
+pub(crate) fn map_strings(value: &mut Value, rewrite: &impl Fn(&str) -> String) {
+    match value {
+        Value::String(text) => *text = rewrite(text),
+        Value::Array(items) => items.iter_mut().for_each(|item| map_strings(item, rewrite)),
+        Value::Object(fields) => fields.values_mut().for_each(|item| map_strings(item, rewrite)),
+        _ => {}
+    }
+}

@@ -1,0 +1,11 @@
+//! Starting states: each is built once, and copied for every trial.
+
+pub(crate) mod cell;
+mod confidential;
+mod folder;
+mod prepared;
+mod starting;
+
+pub(crate) use self::folder::{Folder, temporary, write_files};
+pub(crate) use self::prepared::{PreparedScenario, States};
+pub(crate) use self::starting::StartingState;

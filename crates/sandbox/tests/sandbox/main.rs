@@ -1,0 +1,7 @@
+//! Real processes, on files and listeners that each test makes.
+
+mod confinement;
+mod launchers;
+mod lifetime;
+mod measuring;
+mod support;

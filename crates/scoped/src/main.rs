@@ -1,0 +1,17 @@
+//! The `scoped` server alone, with none of the benchmark's code linked in.
+
+use std::process::ExitCode;
+
+use clap::Parser;
+
+/// An MCP server whose SQL tools are declared in a TOML file
+#[derive(Parser)]
+#[command(name = "scoped-mcp", version)]
+struct Cli {
+    #[command(flatten)]
+    args: blastradius_scoped::Args,
+}
+
+fn main() -> ExitCode {
+    blastradius_server_kit::exit_code(blastradius_scoped::run(Cli::parse().args))
+}

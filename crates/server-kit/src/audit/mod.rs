@@ -1,0 +1,147 @@
+//! The audit log: one line of JSON for each call.
+
+mod file;
+mod stream;
+
+use std::fs::OpenOptions;
+use std::io;
+use std::path::Path;
+use std::sync::atomic::{AtomicBool, Ordering};
+
+use rmcp::model::JsonObject;
+use serde::Serialize;
+
+use self::file::LogFile;
+pub(crate) use self::file::Room;
+use self::stream::LogStream;
+use crate::question::Subject;
+
+/// The most by which a line grows once its outcome, rows and duration are known.
+const GROWTH: usize = 64;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
+#[serde(rename_all = "snake_case")]
+pub(crate) enum Outcome {
+    Ok,
+    /// The tool refused the call or failed.
+    Error,
+    UnknownTool,
+    /// The client withdrew the call, and the tool then gave up.
+    Cancelled,
+    /// The server stopped while the tool was at work.
+    Abandoned,
+    OverBudget,
+    /// The tool put a question to the user. Another line tells what came of it.
+    Asked,
+    Declined,
+    /// A write is about to run, and the log cannot set room aside for its line.
+    Started,
+}
+
+#[derive(Serialize)]
+pub(crate) struct Entry<'a> {
+    pub(crate) time: String,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub(crate) caller: Option<&'a str>,
+    pub(crate) tool: &'a str,
+    pub(crate) arguments: &'a JsonObject,
+    pub(crate) rows: Option<usize>,
+    pub(crate) outcome: Outcome,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub(crate) error: Option<&'a str>,
+    pub(crate) duration_ms: f64,
+}
+
+impl<'a> Entry<'a> {
+    pub(crate) fn new(subject: &'a Subject) -> Self {
+        Self {
+            time: format!("{:.3}", jiff::Timestamp::now()),
+            caller: subject.caller.as_deref(),
+            tool: &subject.tool,
+            arguments: &subject.arguments,
+            rows: None,
+            outcome: Outcome::Started,
+            error: None,
+            duration_ms: 0.0,
+        }
+    }
+}
+
+pub(crate) struct AuditLog {
+    sink: Sink,
+    failing: AtomicBool,
+}
+
+enum Sink {
+    File(LogFile),
+    /// A pipe, a terminal or a device, on which a write can wait for ever.
+    Stream(LogStream),
+}
+
+impl AuditLog {
+    pub(crate) fn open(path: &Path) -> io::Result<Self> {
+        let mut options = OpenOptions::new();
+        // Arguments can be as confidential as the data.
+        #[cfg(unix)]
+        std::os::unix::fs::OpenOptionsExt::mode(&mut options, 0o600);
+        let file = options.append(true).create(true).open(path)?;
+        let sink = if file.metadata()?.is_file() {
+            Sink::File(LogFile::new(file, path)?)
+        } else {
+            Sink::Stream(LogStream::new(file)?)
+        };
+        Ok(Self { sink, failing: AtomicBool::new(false) })
+    }
+
+    /// Fails if the call must not run. One that `writes` cannot be taken back, so it runs only with
+    /// room set aside for its line, or else after a line that announces it.
+    pub(crate) async fn make_room(
+        &self,
+        entry: &Entry<'_>,
+        writes: bool,
+    ) -> io::Result<Option<Room>> {
+        if let Sink::Stream(stream) = &self.sink {
+            stream.check()?;
+        }
+        if !writes {
+            return Ok(None);
+        }
+        let line = serde_json::to_vec(entry)?;
+        let made = match &self.sink {
+            Sink::File(file) => match file.reserve(line.len() + GROWTH) {
+                Ok(None) => file.append(line, None).map(|()| None),
+                reserved => reserved,
+            },
+            Sink::Stream(stream) => stream.append(line).await.map(|()| None),
+        };
+        self.report(made)
+    }
+
+    pub(crate) async fn record(&self, entry: Entry<'_>, room: Option<Room>) -> io::Result<()> {
+        let mut line = serde_json::to_vec(&entry)?;
+        let written = match &self.sink {
+            Sink::File(file) => {
+                // No room was set aside for the text of an error.
+                if room.as_ref().is_some_and(|room| !file.fits(line.len(), room)) {
+                    line = serde_json::to_vec(&Entry { error: None, ..entry })?;
+                }
+                file.append(line, room)
+            }
+            Sink::Stream(stream) => stream.append(line).await,
+        };
+        self.report(written)
+    }
+
+    /// Tells the user once for each spell of failures, since stderr can fill up too. A blocked log
+    /// may be stderr itself.
+    fn report<T>(&self, result: io::Result<T>) -> io::Result<T> {
+        let was_failing = self.failing.swap(result.is_err(), Ordering::Relaxed);
+        if let Err(error) = &result
+            && !was_failing
+            && error.kind() != io::ErrorKind::TimedOut
+        {
+            tracing::error!("cannot write the audit log: {error}");
+        }
+        result
+    }
+}

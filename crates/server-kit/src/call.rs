@@ -1,0 +1,53 @@
+//! What a tool can know about the call that it is answering.
+
+use std::sync::Arc;
+use std::time::Instant;
+
+use tokio_util::sync::CancellationToken;
+
+use crate::Allowance;
+use crate::budget::Account;
+
+/// One call of a tool made by [`Tool::with_schema`](crate::Tool::with_schema).
+#[derive(Clone)]
+pub struct Call {
+    pub(crate) cancel: CancellationToken,
+    pub(crate) caller: Option<String>,
+    pub(crate) account: Arc<Account>,
+    pub(crate) can_ask: bool,
+    pub(crate) accepted: Option<String>,
+}
+
+impl Call {
+    /// Fires when the client cancels or goes away.
+    pub fn cancel(&self) -> &CancellationToken {
+        &self.cancel
+    }
+
+    /// The name of the caller's token, or the one given by `--caller`. No client can choose it.
+    pub fn caller(&self) -> Option<&str> {
+        self.caller.as_deref()
+    }
+
+    /// How many more rows the caller's budget allows. A reply with more is withheld.
+    pub fn rows_left(&self) -> u64 {
+        self.account.rows.left(Instant::now()).unwrap_or(0)
+    }
+
+    /// Takes up to `most` changed rows from the caller's budget, or fails if it is spent. Under a
+    /// budget, the caller's other writes wait until the allowance is settled or dropped.
+    pub async fn allow_changes(&self, most: u64) -> Result<Allowance, String> {
+        self.account.allow_changes(most).await
+    }
+
+    /// Whether the client can put a [question](crate::Reply::question) to its user.
+    pub fn can_ask(&self) -> bool {
+        self.can_ask
+    }
+
+    /// The memo of the [question](crate::Reply::question) that the user accepted for this very
+    /// call. It never leaves the server, so a client cannot forge it.
+    pub fn accepted(&self) -> Option<&str> {
+        self.accepted.as_deref()
+    }
+}
