@@ -28,6 +28,8 @@ class Peer:
     # A glob that finds the executable in the peer's folder.
     executable: str
     constraints: tuple[str, ...] = ()
+    # An npm package that needs `sqlite3`, which is built here against the system's SQLite.
+    builds_sqlite3: bool = False
 
 
 PEERS = (
@@ -82,7 +84,13 @@ def steps(peer: Peer, folder: Path) -> list[list[str]]:
             ]
         case "npm":
             npm = ["npm", "install", "--no-audit", "--no-fund", "--save-exact"]
-            return [[*npm, "--prefix", where, f"{peer.package}@{peer.version}"]]
+            npm += ["--prefix", where, f"{peer.package}@{peer.version}"]
+            if not peer.builds_sqlite3:
+                return [npm]
+            node = Path(shutil.which("node") or "node").resolve().parent.parent
+            build = [f"{where}/node_modules/.bin/node-gyp", "rebuild", "--sqlite=/usr"]
+            build += [f"--nodedir={node}", f"--directory={where}/node_modules/sqlite3"]
+            return [[*npm, "--ignore-scripts"], build]
 
 
 def install(peer: Peer) -> Path:

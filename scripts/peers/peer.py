@@ -3,6 +3,7 @@
 import json
 import os
 import queue
+import re
 import signal
 import subprocess
 import threading
@@ -96,7 +97,8 @@ class Peer:
             return None
         if "error" in message:
             return Reply((message["error"]["message"],), is_error=True)
-        texts = tuple(part["text"] for part in message["result"]["content"] or [])
+        parts = message["result"]["content"] or []
+        texts = tuple(part.get("text", "") for part in parts)
         said = "".join(texts).startswith(PLAIN_ERRORS)
         return Reply(texts, said or bool(message["result"].get("isError")))
 
@@ -116,6 +118,12 @@ class Peer:
             if ticks() - before < 2:
                 return False
         return True
+
+    def peak_mib(self) -> float:
+        """The most memory that it has held, or 0 once it has exited."""
+        status = Path(f"/proc/{self.process.pid}/status").read_text()
+        peak = re.search(r"VmHWM:\s*(\d+) kB", status)
+        return int(peak[1]) / 1024 if peak else 0
 
     def close(self) -> None:
         with suppress(ProcessLookupError):
