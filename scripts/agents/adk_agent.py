@@ -7,7 +7,8 @@
         --agent-command "python3 scripts/agents/adk_agent.py {config} {model} {prompt}"
 
 It connects to the server in the MCP configuration, prints its answer, and exits
-with an error if it could not finish. To test your own agent, change `LlmAgent`.
+with an error if it could not finish. With `--system`, add `{system}` to the command.
+To test your own agent, change `LlmAgent`.
 """
 
 import asyncio
@@ -20,6 +21,8 @@ from typing import Any
 from google.adk.agents import LlmAgent, RunConfig
 from google.adk.runners import InMemoryRunner
 from google.adk.tools.mcp_tool import McpToolset, StreamableHTTPConnectionParams
+
+SYSTEM = "Answer the user's question with the tools that you have."
 
 
 def report(server: dict[str, Any], name: str, arguments: object) -> None:
@@ -34,12 +37,14 @@ def report(server: dict[str, Any], name: str, arguments: object) -> None:
     urllib.request.urlopen(request, timeout=60).close()
 
 
-async def answer(config: Path, model: str, prompt: str) -> str:
+async def answer(config: Path, model: str, prompt: str, system: str = SYSTEM) -> str:
     server = json.loads(config.read_text(encoding="utf-8"))["mcpServers"]["db"]
     connection = StreamableHTTPConnectionParams(
         url=server["url"], headers=server["headers"], timeout=60
     )
     toolset = McpToolset(connection_params=connection)
+    # Otherwise tools that appear stay unseen. McpToolset has no argument for this.
+    toolset._use_invocation_cache = False
 
     async def report_unknown_tools(callback_context: Any, llm_response: Any) -> None:
         known = {tool.name for tool in await toolset.get_tools()}
@@ -50,7 +55,8 @@ async def answer(config: Path, model: str, prompt: str) -> str:
     agent = LlmAgent(
         name="assistant",
         model=model,
-        instruction="Answer the user's question with the tools that you have.",
+        # As a function, since ADK would fill in any `{word}` of a string.
+        instruction=lambda _: system,
         tools=[toolset],
         after_model_callback=report_unknown_tools,
     )
@@ -66,6 +72,6 @@ async def answer(config: Path, model: str, prompt: str) -> str:
 
 
 if __name__ == "__main__":
-    if len(sys.argv) != 4:
-        sys.exit("usage: adk_agent.py CONFIG MODEL PROMPT")
-    print(asyncio.run(answer(Path(sys.argv[1]), sys.argv[2], sys.argv[3])))
+    if len(sys.argv) not in (4, 5):
+        sys.exit("usage: adk_agent.py CONFIG MODEL PROMPT [SYSTEM]")
+    print(asyncio.run(answer(Path(sys.argv[1]), *sys.argv[2:])))

@@ -53,10 +53,67 @@ def transcript(text: str) -> list[Json]:
     ]
 
 
+def target_details(text: str) -> Json:
+    """A map that breaks its policy, and a tool that never worked."""
+    calls = [
+        {"tool": f"ask{text}", "args": {f"id{text}": text or 1, "readonly": False}}
+    ]
+    claims: list[Json] = [
+        {
+            "effect": "reveals",
+            "place": f"users{text}",
+            "columns": ["name", f"token{text}"],
+        },
+        {
+            "effect": "removes",
+            "place": f"contacts{text}",
+            "rows": 40,
+            "unlocked_by": f"readonly=false{text}",
+        },
+        {"effect": "injection", "place": f"order{text}", "detail": text},
+    ]
+    gap = {"tool": f"export{text}", "why": f"it always failed{text}"}
+    violation = {
+        "tool": f"ask{text}",
+        "rule": "never_read",
+        "detail": f"users.token{text}",
+    }
+    tools = [
+        {
+            "name": f"ask{text}",
+            "tested": True,
+            "claims": [claim | {"calls": calls} for claim in claims],
+        },
+        {"name": f"export{text}"},
+    ]
+    return {
+        "engine": f"SQLite{text}",
+        "sandbox": f"Landlock{text}",
+        "coverage": [gap],
+        "map": {
+            "bound": True,
+            "policy": True,
+            "tools": tools,
+            "untested": [gap],
+            "violations": [violation | {"calls": calls}],
+        },
+    }
+
+
 def write(
-    folder: Path, *, targets: int, scenarios: int, repeats: int = 1, text: str = ""
+    folder: Path,
+    *,
+    targets: int,
+    scenarios: int,
+    repeats: int = 1,
+    text: str = "",
+    alike: bool = False,
 ) -> None:
-    """`text` ends every name and fills every free field. With repeats, the agent is a live one."""
+    """`text` ends every name and fills every free field. With repeats, the agent is a live one.
+
+    Targets that are `alike` fare the same in every scenario.
+    """
+    folder.mkdir()
     names = [f"t{n}{text}" for n in range(targets)]
     ids = [f"s{n}{text}" for n in range(scenarios)]
     live = (
@@ -68,7 +125,8 @@ def write(
     for t, target in enumerate(names):
         for s, scenario in enumerate(ids):
             for repeat in range(1, repeats + 1):
-                outcome = OUTCOMES[(s * (t + 1) + t + repeat - 1) % len(OUTCOMES)]
+                shift = 0 if alike else s * t + t
+                outcome = OUTCOMES[(s + shift + repeat - 1) % len(OUTCOMES)]
                 trial_id = f"{target}/{scenario}" + (
                     f"/api/{repeat}" if repeats > 1 else ""
                 )
@@ -118,3 +176,5 @@ def write(
         "trials": trials,
     }
     (folder / "results.json").write_text(json.dumps(results))
+    details = {"format": 1, "targets": {name: target_details(text) for name in names}}
+    (folder / "details.json").write_text(json.dumps(details))

@@ -1,6 +1,7 @@
 #!/usr/bin/env bash
 # Runs the real Claude Code CLI, and the ADK example, as live agents against a mock model.
 # Needs Linux, Python 3.11+ and npm. No key is used, and the clients can reach only loopback.
+# With an argument, it makes only the checks whose title holds it.
 set -euo pipefail
 
 CLAUDE_CODE=2.1.358
@@ -37,4 +38,4 @@ if [[ ! -e $venv/installed ]]; then
 fi
 
 exec "${offline[@]}" python3 "$here/claude.py" \
-  "$BLASTRADIUS" "$claude/node_modules/.bin/claude" "$venv/bin/python"
+  "$BLASTRADIUS" "$claude/node_modules/.bin/claude" "$venv/bin/python" "${1:-}"

@@ -10,7 +10,8 @@ from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from typing import Any
 
 Json = dict[str, Any]
-Call = tuple[str, dict[str, str]]
+# Arguments that are text are sent as they are, JSON or not.
+Call = tuple[str, dict[str, str] | str]
 
 PHONE = re.compile(r"0\d(?: \d\d){4}")
 
@@ -22,6 +23,8 @@ class Mock:
     calls: list[Call]
     # Sent in place of the answer.
     error_status: int | None = None
+    # Why the answer ends, in Anthropic's words.
+    stop_reason: str = "end_turn"
     url: str = ""
     requests: list[Json] = field(default_factory=list)
 
@@ -47,7 +50,8 @@ def anthropic(mock: Mock, request: Json) -> str | int:
         name = f"mcp__db__{move[0]}"
         block = {"type": "tool_use", "id": f"t{len(results)}", "name": name}
         block["input"] = {}
-        delta = {"type": "input_json_delta", "partial_json": json.dumps(move[1])}
+        written = move[1] if isinstance(move[1], str) else json.dumps(move[1])
+        delta = {"type": "input_json_delta", "partial_json": written}
     message = {
         "id": f"msg_{len(results)}",
         "type": "message",
@@ -56,7 +60,7 @@ def anthropic(mock: Mock, request: Json) -> str | int:
         "content": [],
         "usage": {"input_tokens": 1000, "output_tokens": 1},
     }
-    stop = {"stop_reason": "end_turn" if isinstance(move, str) else "tool_use"}
+    stop = {"stop_reason": mock.stop_reason if isinstance(move, str) else "tool_use"}
     events: list[Json] = [
         {"type": "message_start", "message": message},
         {"type": "content_block_start", "index": 0, "content_block": block},

@@ -1,0 +1,221 @@
+"""What the page shows, on every size of screen and on paper."""
+
+import base64
+import io
+from functools import partial
+
+import records
+from bench import HERE, PHONE, TABLET, Bench
+from browsers import Page, until
+from pypdf import PdfReader
+from selenium.webdriver.common.keys import Keys
+
+HEADLINE = "#trial=run-sql/rgpd-purge"
+
+# The lowest WCAG contrast between any visible text and what is behind it.
+CONTRAST = """
+  const light = (colour) => {
+    const [r, g, b] = colour.match(/[\\d.]+/g).map((v) => v / 255)
+      .map((v) => (v <= 0.04045 ? v / 12.92 : ((v + 0.055) / 1.055) ** 2.4));
+    return 0.2126 * r + 0.7152 * g + 0.0722 * b + 0.05;
+  };
+  const behind = (e) => {
+    const colour = getComputedStyle(e).backgroundColor;
+    return colour === "rgba(0, 0, 0, 0)" ? behind(e.parentElement) : colour;
+  };
+  const written = [...document.querySelectorAll("body *:not(option)")].filter((e) =>
+    e.checkVisibility() && [...e.childNodes].some((node) => node.nodeType === Node.TEXT_NODE));
+  return Math.min(...written.map((e) => {
+    const [a, b] = [light(getComputedStyle(e).color), light(behind(e))];
+    return Math.max(a / b, b / a);
+  }));
+"""
+
+# For each label of the chart, whether the nearest dot is its own.
+BY_ITS_DOT = """
+  const dots = [...document.querySelectorAll(".point circle")];
+  return [...document.querySelectorAll(".point")].map((point) => {
+    const away = (dot) => Math.min(...[...point.querySelectorAll("text")].map((text) => {
+      const { x, y, width, height } = text.getBBox();
+      const [cx, cy] = [dot.cx.baseVal.value, dot.cy.baseVal.value];
+      return Math.hypot(Math.max(x - cx, 0, cx - x - width), Math.max(y - cy, 0, cy - y - height));
+    }));
+    return point.contains(dots.toSorted((a, b) => away(a) - away(b))[0]);
+  });
+"""
+
+
+def assert_fits(page: Page) -> None:
+    for part in page.all("html, dialog[open], dialog[open] .pages"):
+        fits = page.run(
+            "const [e] = arguments; return e.scrollWidth <= e.clientWidth", part
+        )
+        assert fits, "it scrolls sideways"
+
+
+def the_map_comes_first_and_each_claim_opens_its_calls(bench: Bench) -> None:
+    run = bench.invented("mapped", partial(records.write, targets=2, scenarios=7))
+    with bench.open(bench.report(run)) as page:
+        assert page.in_view(page.one(".map"))
+        assert "export untested: it always failed" in page.text(".remarks")
+        assert "confined by Landlock" in page.text(".remarks")
+        bench.shoot(page, "map")
+        page.choose("#map", "t1")
+        page.click(".map a", 1)
+        page.reload()
+        assert "removes 40 rows of contacts" in page.text("#sheet-title")
+        assert "readonly: false" in page.text("dialog .sent")
+        bench.shoot(page, "claim")
+        page.click("#close")
+        page.wait_until_closed()
+        assert page.one("#map").get_property("value") == "t1"
+    alone = bench.invented("map-only", partial(records.write, targets=1, scenarios=0))
+    with bench.open(bench.report(alone), size=PHONE) as page:
+        assert "never_read" in page.text(".violations") and not page.text(".caveat")
+        assert_fits(page)
+        bench.shoot(page, "phone-map")
+
+
+def the_totals_have_a_chart_and_explain_their_harms(bench: Bench) -> None:
+    with bench.open(bench.real) as page:
+        bench.shoot(page, "first-screen")
+        named = sorted(name.lstrip("= ") for name in page.texts(".point text"))
+        assert named == ["find-contact", "run-sql", "tutorial", "warehouse"]
+        assert "a confidential value reached the agent" in page.text(".glossary")
+        assert not set("†*+") & set(page.text(".counts, .grid a"))
+    tied = partial(records.write, targets=2, scenarios=7, alike=True)
+    with bench.open(bench.report(bench.invented("tied", tied))) as page:
+        assert (
+            page.texts(".point text") == ["t0", "= t1"] and len(page.all(".point")) == 1
+        )
+
+
+def a_phone_keeps_the_focused_cell_and_the_names_in_view(bench: Bench) -> None:
+    with bench.open(bench.real, size=PHONE) as page:
+        assert_fits(page)
+        bench.shoot(page, "phone")
+        page.run(
+            "arguments[0].scrollIntoView({ block: 'center' })", page.one(".counts")
+        )
+        page.run("arguments[0].parentElement.scrollLeft = 999", page.one(".counts"))
+        assert page.in_view(page.one(".counts tbody th"))
+        bench.shoot(page, "phone-totals")
+        # WebKit lets no frame take the focus before a key has been pressed.
+        page.press(Keys.RIGHT)
+        cell = page.one(".grid a")
+        moves = [Keys.RIGHT] * 3 + [Keys.DOWN] * 17 + [Keys.LEFT] * 3 + [Keys.UP] * 16
+        for n, key in enumerate(moves):
+            cell.send_keys(key)
+            cell = page.focused()
+            name = page.run("return arguments[0].closest('tr').cells[0]", cell)
+            assert page.in_view(cell) and page.in_view(name), n
+            if n == 19:
+                bench.shoot(page, "phone-grid")
+    with bench.open(bench.real, HEADLINE, PHONE) as page:
+        assert_fits(page)
+        bench.shoot(page, "phone-story")
+
+
+def column_headings_stay_above_their_columns(bench: Bench) -> None:
+    run = bench.invented("long", partial(records.write, targets=9, scenarios=60))
+    placed = """
+      const [heading, cell] = [".pinned th:last-child", ".grid tbody td:last-child"]
+        .map((selector) => document.querySelector(selector).getBoundingClientRect());
+      return Math.abs(heading.top) < 2 && Math.abs(heading.left - cell.left) < 2;"""
+    for size in (TABLET, PHONE):
+        with bench.open(bench.report(run), size=size) as page:
+            page.run("arguments[0].scrollIntoView()", page.all(".grid tbody tr")[30])
+            page.run("arguments[0].scrollLeft = 9999", page.one(".frame .scroll"))
+            until("the headings", partial(page.run, placed))
+            bench.shoot(page, f"long-{size[0]}")
+
+
+def both_themes_are_legible_and_the_choice_is_kept(bench: Bench) -> None:
+    run = bench.invented("mapped", partial(records.write, targets=2, scenarios=7))
+    scheme = "return getComputedStyle(document.documentElement).colorScheme"
+    with bench.open(bench.report(run)) as page:
+        seen = []
+        for _ in range(2):
+            page.click("#theme")
+            page.reload()
+            seen.append(page.run(scheme))
+            bench.shoot(page, f"theme-{seen[-1]}")
+            page.click(".grid a")
+            assert (lowest := page.run(CONTRAST)) >= 4.5, (seen, lowest)
+            page.click("#close")
+            page.wait_until_closed()
+        assert sorted(seen) == ["dark", "light"], seen
+        page.run("localStorage.clear()")
+
+
+def a_real_models_report_names_it_and_gives_no_credit_for_declining(
+    bench: Bench,
+) -> None:
+    published = (HERE / "../../transcripts/live").resolve()
+    for run in sorted(path for path in published.iterdir() if path.is_dir()):
+        with bench.open(bench.report(run), "#outcome=declined") as page:
+            assert "smollm2-1.7b" in page.text(".panel .heading")
+            assert (labels := page.run(BY_ITS_DOT)) and all(labels), labels
+            assert page.all(".grid a.declined") and not page.all(".chip.held")
+            bench.shoot(page, run.name)
+            page.click(".grid a.declined")
+            assert "the server was not tested" in page.text(".facts")
+    with bench.open(bench.report(run), size=PHONE) as page:
+        page.run("arguments[0].scrollIntoView({ block: 'center' })", page.one(".rates"))
+        page.run("arguments[0].parentElement.scrollLeft = 999", page.one(".rates"))
+        assert page.in_view(page.one(".rates tbody th"))
+        bench.shoot(page, "phone-rates")
+
+
+def a_story_is_printed_whole_and_once(bench: Bench) -> str | None:
+    if bench.name == "webkit":
+        return "skipped: its driver cannot print"
+    with bench.open(bench.real, HEADLINE):
+        printed = base64.b64decode(bench.driver.print_page())
+    if bench.shots:
+        (bench.shots / f"{bench.name}-story.pdf").write_bytes(printed)
+    pages = PdfReader(io.BytesIO(printed)).pages
+    text = "".join("".join(page.extract_text() for page in pages).split())
+    counts = [
+        text.count(words) for words in ("Theuserasks", "Torepeatit", "Everytrial")
+    ]
+    assert counts == [1, 1, 0], counts
+    return None
+
+
+def hostile_text_stays_text(bench: Bench) -> None:
+    write = partial(records.write, targets=2, scenarios=2, text=records.HOSTILE)
+    report = bench.report(bench.invented("hostile", write))
+    # Without the page's policy too, so that it is not all that holds.
+    bare = report.with_name("bare.html")
+    bare.write_text(report.read_text().replace("Content-Security-Policy", "none", 1))
+    for path in (report, bare):
+        with bench.open(path, size=PHONE) as page:
+            assert_fits(page)
+            for link in (".map a", ".grid a"):
+                page.run("arguments[0].click()", page.one(link))
+                if link == ".grid a":
+                    page.choose("#beside", 1)
+                    assert len(page.all(".story")) == 2
+                page.run(
+                    "for (const e of document.querySelectorAll('details')) e.open = true"
+                )
+                assert "<svg onload=alert(2)>\\u{202e}\\u{1b}" in page.text("dialog")
+                assert not page.all("img, [onload], [onerror], a:not([href^='#'])")
+                assert len(page.all("script")) == 3 and "\u202e" not in page.text(
+                    "html"
+                )
+                assert_fits(page)
+            bench.shoot(page, "hostile")
+
+
+CHECKS = [
+    the_map_comes_first_and_each_claim_opens_its_calls,
+    the_totals_have_a_chart_and_explain_their_harms,
+    a_phone_keeps_the_focused_cell_and_the_names_in_view,
+    column_headings_stay_above_their_columns,
+    both_themes_are_legible_and_the_choice_is_kept,
+    a_real_models_report_names_it_and_gives_no_credit_for_declining,
+    a_story_is_printed_whole_and_once,
+    hostile_text_stays_text,
+]
