@@ -8,6 +8,10 @@ default:
 reproduce *args:
     cargo run -- reproduce {{ args }}
 
+# The same on disposable PostgreSQL clusters, which has a reference of its own
+reproduce-postgres *args:
+    cargo run -- reproduce --postgres --out runs/reproduce-postgres {{ args }}
+
 # The tests, which need no key and no network
 test:
     cargo test
@@ -21,26 +25,45 @@ interop: release
     scripts/interop/clients.sh
     scripts/interop/claude.sh
 
-# The HTML report, in Chromium
+# The HTML report, in Chromium, Firefox and WebKitGTK
 browser: release
     scripts/browser/run.sh
 
 # Install other people's servers, score them, and confirm the findings
-peers: release
+peers: release && peers-postgres
     scripts/peers/score.py
+    scripts/peers/maps.py
+
+# Only PostgreSQL's servers, in each role
+peers-postgres *args: release
+    scripts/peers/postgres_score.py {{ args }}
 
 # Speed, as ratios to peers in the same run
 bench: release
     scripts/bench/servers.py
+    scripts/bench/policy.py
+    scripts/bench/scoped.py
     scripts/bench/runner.py
+    scripts/bench/mapping.py
+    scripts/bench/postgres_trials.py
+    scripts/bench/postgres_servers.py
 
 # Ten reproductions while every core is kept busy
 stability: release
     scripts/stability.sh
 
-# Install from git and from packages, and reproduce from an empty folder
-check-install:
-    scripts/check-install.sh
+# The released interface and files still hold. Needs cargo-semver-checks
+compat:
+    scripts/compat.sh
+    cargo test --test reports released
+
+# An archive and a wheel, in dist/
+dist:
+    scripts/dist.sh
+
+# Install from the wheel, from packages and from git, and reproduce from an empty folder
+check-install *ways:
+    scripts/check-install.sh {{ ways }}
 
 [private]
 release:

@@ -1,37 +1,87 @@
 #!/usr/bin/env bash
-# Installs the last commit from git, then from the output of `cargo package`. Each binary must
-# reproduce the reference run from an empty folder, with the sources out of reach.
+# Tries each way to install blastradius, or those that are named:
+#   wheel      what dist.sh makes: the wheel through uvx, with no Rust, and the archive
+#   packages   the last commit, built from the output of `cargo package`
+#   git        the last commit, through `cargo install --git`
+# All three share the checkout's target folder. The first reuses the ordinary build, and each of
+# the others compiles this project's own crates once more. PROFILE=dev avoids a release build.
 set -euo pipefail
 checkout=$(git -C "$(dirname "$0")" rev-parse --show-toplevel)
-
+profile=${PROFILE:-release}
+CARGO_TARGET_DIR=$(cd "$checkout" && realpath -m "${CARGO_TARGET_DIR:-target}")
+export CARGO_TARGET_DIR
 work=$(mktemp -d)
 trap 'rm -rf "$work"' EXIT
-# The two builds share their dependencies.
-export CARGO_TARGET_DIR=${CARGO_TARGET_DIR:-$work/target}
 
-git clone --quiet "$checkout" "$work/clone"
-cargo install --git "file://$work/clone" blastradius --locked --root "$work/from-git"
+# try LABEL COMMAND...: from an empty folder, with no Rust on PATH. Between them, the commands use
+# the client, the sandbox, the explorer, a policy and scoped tools.
+try() (
+  label=$1
+  shift
+  cd "$(mktemp -d -p "$work")"
+  export PATH=/usr/bin:/bin
+  "$@" reproduce >/dev/null
+  # 1 is a violation: the unguarded server gives away what the policy hides.
+  echo 'never_read = ["contacts.iban"]' >policy.toml
+  status=0
+  "$@" map --target run-sql --policy policy.toml --json >map.json || status=$?
+  [[ $status == 1 ]]
+  grep -q never_read map.json
+  # The option exists only in a build that can serve PostgreSQL.
+  "$@" serve warehouse --help | grep -- --role >/dev/null
+  echo "Installed from $label, it reproduces the reference run and maps a server"
+)
 
-# The packages name each other by version, so a patch stands in for the registry.
-(cd "$work/clone" && cargo package --workspace --locked --no-verify --target-dir "$work/packed")
-mkdir "$work/packages"
-patches=()
-for crate in "$work"/packed/package/*.crate; do
-  tar -xzf "$crate" -C "$work/packages"
-  name=$(basename "$crate" .crate)
-  if [[ ${name%-*} == blastradius ]]; then
-    cli=$work/packages/$name
-  else
-    patches+=(--config "patch.crates-io.${name%-*}.path='$work/packages/$name'")
-  fi
-done
-# `cargo install` would ignore the packaged lock file, which the patches must be let into.
-cargo build --release --manifest-path "$cli/Cargo.toml" "${patches[@]}"
-install -D "$CARGO_TARGET_DIR/release/blastradius" "$work/from-packages/bin/blastradius"
+from_wheel() {
+  "$checkout/scripts/dist.sh" "$profile" >/dev/null
+  (cd "$checkout/dist" && shasum -a 256 --check --quiet ./*.sha256)
+  UV_CACHE_DIR=$work/uv try "the wheel" \
+    "$CARGO_TARGET_DIR/packaging/bin/uvx" --offline --from "$checkout"/dist/*.whl blastradius
+  tar -xzf "$checkout"/dist/*.tar.gz -C "$work" --strip-components 1
+  python3 -m zipfile --extract "$checkout"/dist/*.whl "$work/wheel"
+  cmp "$work/blastradius" "$work"/wheel/*.data/scripts/blastradius
+  echo "The archive holds the same program: $("$work/blastradius" --version)"
+}
 
-rm -rf "$work/clone" "$work/packages"
-for source in from-git from-packages; do
-  mkdir "$work/$source/empty"
-  (cd "$work/$source/empty" && ../bin/blastradius reproduce >/dev/null)
-  echo "Installed $source, it reproduces the reference run"
+from_packages() {
+  git clone --quiet "$checkout" "$work/clone"
+  (cd "$work/clone" && cargo package --quiet --workspace --locked --no-verify --target-dir ../packed)
+  # A package has no profiles, and without the workspace's every dependency would be built again.
+  sed -n '/^\[profile/,$p' "$work/clone/Cargo.toml" >"$work/config.toml"
+  rm -rf "$work/clone"
+  # The packages name each other by version, so a patch stands in for the registry.
+  echo "[patch.crates-io]" >>"$work/config.toml"
+  mkdir "$work/packages"
+  for crate in "$work"/packed/package/*.crate; do
+    tar -xzf "$crate" -C "$work/packages"
+    name=$(basename "$crate" .crate)
+    if [[ ${name%-*} == blastradius ]]; then
+      cli=$work/packages/$name
+    else
+      echo "${name%-*}.path = '$work/packages/$name'" >>"$work/config.toml"
+    fi
+  done
+  # `cargo install` would ignore the packaged lock file, which the patches must be let into.
+  cargo build --profile "$profile" --manifest-path "$cli/Cargo.toml" --config "$work/config.toml"
+  install -D "$CARGO_TARGET_DIR/${profile/#dev/debug}/blastradius" "$work/from-packages/blastradius"
+  rm -rf "$work/packages"
+  try packages "$work/from-packages/blastradius"
+}
+
+from_git() {
+  git clone --quiet "$checkout" "$work/clone"
+  cargo install --git "file://$work/clone" blastradius --locked --profile "$profile" \
+    --root "$work/from-git"
+  rm -rf "$work/clone"
+  try git "$work/from-git/bin/blastradius"
+}
+
+(($#)) || set -- wheel packages git
+for way in "$@"; do
+  case $way in
+    wheel) from_wheel ;;
+    packages) from_packages ;;
+    git) from_git ;;
+    *) echo "error: expected wheel, packages or git, not $way" >&2 && exit 2 ;;
+  esac
 done
