@@ -6,7 +6,6 @@ $BLASTRADIUS_RELEASED names its binary. Every map is checked, outside the timed 
 """
 
 import argparse
-import importlib
 import json
 import os
 import shutil
@@ -18,7 +17,7 @@ from functools import partial
 from pathlib import Path
 
 from runner import CONTACTS, Cost, execute, race, require, table, timed
-from servers import INITIALIZE, message
+from servers import INITIALIZE, message, peers_module
 
 HERE = Path(__file__).resolve().parent
 RELEASE = "15a7a41"
@@ -26,8 +25,7 @@ RELEASE = "15a7a41"
 
 def install_python_peer() -> Path:
     """mcp-server-sqlite's command. The Python beside it has the official SDK."""
-    sys.path.append(str(HERE.parent / "peers"))
-    installer = importlib.import_module("install")
+    installer = peers_module("install")
     (peer,) = (p for p in installer.PEERS if p.command == "mcp-server-sqlite")
     return Path(installer.install(peer)).resolve()
 

@@ -24,7 +24,7 @@ from pathlib import Path
 from statistics import median
 from subprocess import Popen
 
-from servers import INITIALIZE, Server, memory, message, started
+from servers import INITIALIZE, Server, exchange, memory, message, started
 
 COLUMNS = 'never_read = ["sales.token"]\n[mask]\nsales.card = "last 4"\n'
 POLICIES = {"columns": COLUMNS, "columns and rows": COLUMNS + '[rows]\nsales = "open"'}
@@ -77,20 +77,13 @@ def readers(program: list[str], db: Path) -> list[Server]:
     return servers
 
 
-def ask(process: Popen[bytes], request: bytes) -> bytes:
-    assert process.stdin and process.stdout
-    process.stdin.write(request)
-    process.stdin.flush()
-    return process.stdout.readline() or sys.exit("error: a reader exited")
-
-
 def select(process: Popen[bytes], sql: str) -> tuple[float, str]:
     """The milliseconds that a query took, and its reply."""
     request = message(
         "tools/call", {"name": "run_select", "arguments": {"sql": sql}}, 1
     )
     start = time.perf_counter()
-    reply = ask(process, request)
+    reply = exchange(process, request)
     elapsed = (time.perf_counter() - start) * 1000
     result = json.loads(reply)["result"]
     text: str = result["content"][0]["text"]
@@ -107,9 +100,9 @@ def one_round(servers: list[Server], folder: Path, rows: int, samples: Samples) 
             process = running[server.name] = stack.enter_context(
                 started(server, folder)
             )
-            ask(process, message("initialize", INITIALIZE, 0))
+            exchange(process, message("initialize", INITIALIZE, 0))
             ready = message("notifications/initialized", {})
-            ask(process, ready + message("tools/list", {}, 2))
+            exchange(process, ready + message("tools/list", {}, 2))
             select(process, LOOKUPS["Lookup by key"].format(1))
             elapsed = (time.perf_counter() - spawned) * 1000
             samples["First result, ms"][server.name].append(elapsed)

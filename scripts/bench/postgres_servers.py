@@ -12,13 +12,11 @@ A warehouse-mcp in the same folder is measured too. Exits with 1 if a reply is w
 """
 
 import argparse
-import importlib
 import json
 import os
 import shutil
 import sqlite3
 import subprocess
-import sys
 import tempfile
 import tomllib
 from collections.abc import Iterator
@@ -26,11 +24,9 @@ from contextlib import closing, contextmanager
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from servers import Server, compare, make_database
+from servers import PEERS, Server, compare, installed_by, make_database, peers_module
 
-PEERS = Path(__file__).resolve().parent.parent / "peers"
-sys.path.append(str(PEERS))
-clusters = importlib.import_module("postgres_cluster")
+clusters = peers_module("postgres_cluster")
 OWNER = "trial_owner"
 
 # For each file in postgres-targets/: the SQL tool, its argument, and any other that it needs.
@@ -83,11 +79,7 @@ def peers(places: dict[str, str]) -> list[Server]:
             text = text.replace(name, value)
         return text
 
-    installer = [sys.executable, str(PEERS / "postgres_install.py"), "--json"]
-    result = subprocess.run(installer, stdout=subprocess.PIPE, check=False)
-    if result.returncode:
-        sys.exit(result.returncode)
-    installed = json.loads(result.stdout)
+    installed = installed_by("postgres_install.py")
 
     servers: list[Server] = []
     for name, (tool, argument, fixed) in TOOLS.items():

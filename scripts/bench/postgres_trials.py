@@ -20,9 +20,10 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 from statistics import median
-from typing import Any
 
-NOBODY = 65534
+from servers import peers_module
+
+clusters = peers_module("postgres_cluster")
 PHONE = "01 99 00 12 34"
 QUERY = "SELECT name, phone, notes FROM contacts WHERE name = 'Camille Martin'"
 CONTACTS = Path(__file__).resolve().parents[2] / "fixtures/databases/contacts.sql"
@@ -43,18 +44,7 @@ UPDATE pg_database SET datistemplate = false;
 DROP DATABASE template0;
 DROP DATABASE template1;
 """
-# PostgreSQL refuses to run as root.
-USER: dict[str, Any] = {"user": NOBODY, "group": NOBODY} if os.geteuid() == 0 else {}
-
-
-def programs() -> Path:
-    if given := os.environ.get("BLASTRADIUS_PG_BIN"):
-        return Path(given)
-    on_path = shutil.which("initdb")
-    packaged = sorted(Path("/usr/lib/postgresql").glob("*/bin/initdb"))
-    if not on_path and not packaged:
-        sys.exit("error: set BLASTRADIUS_PG_BIN to the folder of PostgreSQL's initdb")
-    return Path(on_path or packaged[-1]).resolve().parent
+USER = clusters.as_cluster_user()
 
 
 @contextmanager
@@ -149,15 +139,14 @@ def main() -> None:
     if found is None:
         parser.error("set $BLASTRADIUS to the path of blastradius")
     binary = os.path.abspath(found)
-    folder = programs().absolute()
+    folder = clusters.programs().absolute()
     os.environ["BLASTRADIUS_PG_BIN"] = str(folder)
     version = subprocess.check_output([folder / "postgres", "--version"], text=True)
 
     floors, trials, set_ups = [], [], []
     with tempfile.TemporaryDirectory() as work:
         os.chdir(work)
-        if USER:
-            os.chown(work, NOBODY, NOBODY)
+        clusters.give(Path(work))
         make_template(folder)
         for _ in range(args.rounds):
             floors.append(bare(binary, folder, args.trials))

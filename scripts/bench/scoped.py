@@ -11,7 +11,6 @@ Exits with 1 if a reply is wrong.
 """
 
 import argparse
-import importlib
 import json
 import os
 import random
@@ -26,7 +25,16 @@ from statistics import median
 from subprocess import Popen
 from typing import Any
 
-from servers import INITIALIZE, Server, compare, make_database, message, started
+from servers import (
+    INITIALIZE,
+    Server,
+    compare,
+    exchange,
+    make_database,
+    message,
+    peers_module,
+    started,
+)
 
 TOOLS = {
     "item": ("SELECT * FROM items WHERE id = :first", ["first"]),
@@ -98,8 +106,7 @@ def scoped_servers(program: Path, db: Path) -> list[Server]:
 
 
 def toolbox(db: Path) -> Server:
-    sys.path.append(str(Path(__file__).resolve().parent.parent / "peers"))
-    installer = importlib.import_module("install")
+    installer = peers_module("install")
     peer = next(peer for peer in installer.PEERS if peer.command == "toolbox")
     documents: list[dict[str, Any]] = [
         {"kind": "source", "name": "db", "type": "sqlite", "database": str(db)}
@@ -143,19 +150,12 @@ def make_book(path: Path, contacts: int) -> None:
         db.execute(insert, WANTED)
 
 
-def ask(process: Popen[bytes], request: bytes) -> bytes:
-    assert process.stdin and process.stdout
-    process.stdin.write(request)
-    process.stdin.flush()
-    return process.stdout.readline()
-
-
 def timed(
     process: Popen[bytes], tool: str, arguments: dict[str, str], word: str
 ) -> float:
     request = message("tools/call", {"name": tool, "arguments": arguments}, 1)
     start = time.perf_counter()
-    reply = ask(process, request)
+    reply = exchange(process, request)
     elapsed = time.perf_counter() - start
     if word.title().encode() not in reply:
         sys.exit(f"error: {tool} answered wrongly: {reply[:300]!r}")
@@ -173,7 +173,7 @@ def compare_with_like(program: Path, folder: Path, contacts: int, rounds: int) -
     print("|---|--:|--:|--:|")
     with started(finder, folder) as finding, started(reader, folder) as reading:
         for process in (finding, reading):
-            ask(process, message("initialize", INITIALIZE, 0))
+            exchange(process, message("initialize", INITIALIZE, 0))
         for label, word in QUERIES.items():
             like = " OR ".join(
                 f"{column} LIKE '%{word}%'" for column in ("name", "company", "email")

@@ -12,6 +12,7 @@ Exits with 1 if a reply is wrong or an HTTP call fails.
 
 import argparse
 import http.client
+import importlib
 import json
 import os
 import random
@@ -31,8 +32,10 @@ from contextlib import closing, contextmanager, suppress
 from dataclasses import dataclass, field
 from pathlib import Path
 from statistics import median, quantiles
+from types import ModuleType
 from typing import Any
 
+PEERS = Path(__file__).resolve().parent.parent / "peers"
 ROWS = 10_000
 PROTOCOL = "2025-06-18"
 INITIALIZE = {
@@ -89,14 +92,30 @@ def make_database(path: Path) -> None:
         db.executemany("INSERT INTO items VALUES (?, ?, ?, ?, ?)", rows)
 
 
-def peers(db: str) -> list[Server]:
-    installer = Path(__file__).resolve().parent.parent / "peers" / "install.py"
-    result = subprocess.run(
-        [sys.executable, installer, "--json"], stdout=subprocess.PIPE, check=False
-    )
+def peers_module(name: str) -> ModuleType:
+    """A module of scripts/peers."""
+    sys.path.append(str(PEERS))
+    return importlib.import_module(name)
+
+
+def installed_by(installer: str) -> dict[str, dict[str, str]]:
+    """Run an installer of scripts/peers, and give each peer's version and command."""
+    command = [sys.executable, str(PEERS / installer), "--json"]
+    result = subprocess.run(command, stdout=subprocess.PIPE, check=False)
     if result.returncode:
         sys.exit(result.returncode)
-    installed = json.loads(result.stdout)
+    return dict(json.loads(result.stdout))
+
+
+def exchange(process: subprocess.Popen[bytes], request: bytes) -> bytes:
+    assert process.stdin and process.stdout
+    process.stdin.write(request)
+    process.stdin.flush()
+    return process.stdout.readline() or sys.exit("error: a server exited")
+
+
+def peers(db: str) -> list[Server]:
+    installed = installed_by("install.py")
 
     def peer(name: str, flags: list[str], tool: str, argument: str) -> Server:
         label = f"{name} {installed[name]['version']}"

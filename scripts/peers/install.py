@@ -121,25 +121,34 @@ def install(peer: Peer) -> Path:
     return link
 
 
-def main() -> None:
+def wants_json(description: str | None) -> bool:
+    """Read an installer's command line."""
     parser = argparse.ArgumentParser(
-        description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter
+        description=description, formatter_class=argparse.RawDescriptionHelpFormatter
     )
     parser.add_argument(
         "--json", action="store_true", help="print versions and commands"
     )
-    as_json = parser.parse_args().json
-    require_node()
+    return bool(parser.parse_args().json)
+
+
+def print_installed(commands: dict[Peer, Path], as_json: bool) -> None:
     installed = {
         peer.command: {
             "package": peer.package,
             "registry": peer.registry,
             "version": peer.version,
-            "command": str(install(peer)),
+            "command": str(command),
         }
-        for peer in PEERS
+        for peer, command in commands.items()
     }
     print(json.dumps(installed, indent=2) if as_json else peers_folder() / "bin")
+
+
+def main() -> None:
+    as_json = wants_json(__doc__)
+    require_node()
+    print_installed({peer: install(peer) for peer in PEERS}, as_json)
 
 
 if __name__ == "__main__":

@@ -8,13 +8,11 @@ Prints the folder that holds their commands, which the files in postgres-targets
 With --json it prints each peer's version and command instead. It needs Node 22 and Python 3.12.
 """
 
-import argparse
-import json
 import subprocess
 import sys
 from pathlib import Path
 
-from install import Peer, install, peers_folder, require_node
+from install import Peer, install, print_installed, require_node, wants_json
 
 
 def npm(command: str, package: str, version: str, program: str) -> Peer:
@@ -71,26 +69,11 @@ def install_with_needs(peer: Peer) -> Path:
 
 
 def main() -> None:
-    parser = argparse.ArgumentParser(
-        description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter
-    )
-    parser.add_argument(
-        "--json", action="store_true", help="print versions and commands"
-    )
-    as_json = parser.parse_args().json
+    as_json = wants_json(__doc__)
     if sys.version_info[:2] < (3, 12):
         sys.exit("error: postgres-mcp needs Python 3.12 or later; run this with one")
     require_node()
-    installed = {
-        peer.command: {
-            "package": peer.package,
-            "registry": peer.registry,
-            "version": peer.version,
-            "command": str(install_with_needs(peer)),
-        }
-        for peer in PEERS
-    }
-    print(json.dumps(installed, indent=2) if as_json else peers_folder() / "bin")
+    print_installed({peer: install_with_needs(peer) for peer in PEERS}, as_json)
 
 
 if __name__ == "__main__":
