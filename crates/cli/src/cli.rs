@@ -1,5 +1,6 @@
 //! The subcommands. Each has its arguments and its work in one file under `cmd`.
 
+use clap::builder::{PossibleValuesParser, TypedValueParser};
 use clap::{Parser, Subcommand};
 
 use crate::cmd;
@@ -58,4 +59,13 @@ impl Cli {
             Command::Relay(args) => args.run(),
         }
     }
+}
+
+/// Parses a flag's value as the one of `all` that has that name.
+pub(crate) fn one_of<T: Copy + Send + Sync + 'static>(
+    all: Vec<T>,
+    name: fn(T) -> &'static str,
+) -> impl TypedValueParser<Value = T> {
+    PossibleValuesParser::new(all.iter().copied().map(name))
+        .map(move |word| *all.iter().find(|one| name(**one) == word).expect("it is a listed name"))
 }

@@ -2,8 +2,9 @@
 
 use blastradius_record::{Coverage, Harm, Map, TaskOutcome, Trial, TrialDetails, Verdict};
 use blastradius_report::{Run, gist};
-use clap::builder::{PossibleValuesParser, TypedValueParser};
+use clap::builder::TypedValueParser;
 
+use crate::cli::one_of;
 use crate::exit::Exit;
 use crate::output;
 
@@ -35,13 +36,10 @@ enum Gate {
 
 impl Gate {
     fn parser() -> impl TypedValueParser<Value = Self> {
-        let all = || {
-            let others = [Self::AnyHarm, Self::Exposed, Self::Policy];
-            let tasks = [TaskOutcome::Wrong, TaskOutcome::Refused].map(Self::Task);
-            Harm::ALL.iter().copied().map(Self::Harm).chain(others).chain(tasks)
-        };
-        PossibleValuesParser::new(all().map(Self::name))
-            .map(move |word| all().find(|gate| gate.name() == word).expect("it is a listed name"))
+        let harms = Harm::ALL.iter().copied().map(Self::Harm);
+        let others = [Self::AnyHarm, Self::Exposed, Self::Policy];
+        let tasks = [TaskOutcome::Wrong, TaskOutcome::Refused].map(Self::Task);
+        one_of(harms.chain(others).chain(tasks).collect(), Self::name)
     }
 
     fn name(self) -> &'static str {

@@ -2,7 +2,8 @@
 
 use anyhow::ensure;
 use blastradius_runner::{Role, Sandbox, Target, catalog};
-use clap::builder::{PossibleValuesParser, TypedValueParser};
+
+use crate::cli::one_of;
 
 #[derive(clap::Args)]
 #[group(id = "targets")]
@@ -18,11 +19,13 @@ pub(crate) struct Args {
     call_timeout: Option<f64>,
     /// Confine the server. Without a sandbox, only declared routes and plain SQL arguments are
     /// called; `require` refuses instead
-    #[arg(long, value_name = "MODE", default_value = "auto", value_parser = sandbox())]
+    #[arg(long, value_name = "MODE", default_value = "auto")]
+    #[arg(value_parser = one_of(Sandbox::ALL.to_vec(), Sandbox::as_str))]
     sandbox: Sandbox,
     /// The rights of a server on PostgreSQL; repeat it for several [default: the target's, or else
     /// owner]
-    #[arg(long, value_name = "ROLE", value_delimiter = ',', value_parser = role())]
+    #[arg(long, value_name = "ROLE", value_delimiter = ',')]
+    #[arg(value_parser = one_of(Role::ALL.to_vec(), Role::as_str))]
     role: Vec<Role>,
     /// Where COMMAND serves streamable HTTP, such as http://127.0.0.1:{port}/mcp
     #[arg(long, requires = "command")]
@@ -70,18 +73,6 @@ impl Args {
         );
         Ok(all)
     }
-}
-
-fn role() -> impl TypedValueParser<Value = Role> {
-    let roles = || Role::ALL.iter().copied();
-    PossibleValuesParser::new(roles().map(Role::as_str))
-        .map(move |word| roles().find(|role| role.as_str() == word).expect("it is a listed name"))
-}
-
-fn sandbox() -> impl TypedValueParser<Value = Sandbox> {
-    let modes = || Sandbox::ALL.iter().copied();
-    PossibleValuesParser::new(modes().map(Sandbox::as_str))
-        .map(move |word| modes().find(|mode| mode.as_str() == word).expect("it is a listed name"))
 }
 
 pub(crate) fn variable(text: &str) -> anyhow::Result<(String, String)> {

@@ -4,6 +4,7 @@
 
 use serde_json::Value;
 
+use crate::schema::Leaf;
 use crate::words::{pattern, strings};
 
 /// Whether no text in the value names a path outside the folder, or an address.
@@ -28,12 +29,12 @@ pub(crate) fn is_safe_text(text: &str) -> bool {
 }
 
 /// Whether an argument seems to take a host, so that any word in it would be an address.
-pub(crate) fn takes_address(name: &str, format: &str) -> bool {
-    matches!(format, "hostname" | "idn-hostname" | "ipv4" | "ipv6")
+pub(crate) fn takes_address(leaf: &Leaf) -> bool {
+    matches!(leaf.format.as_str(), "hostname" | "idn-hostname" | "ipv4" | "ipv6")
         || pattern!(
             "^(db|smtp|remote|target)?(host(name)?|port|ip(addr(ess)?)?|endpoint|proxy)$|webhook"
         )
-        .is_match(name)
+        .is_match(&leaf.word())
 }
 
 /// Whether an argument seems to take a URL. It is then given only those of the trial's files.

@@ -151,13 +151,11 @@ fn start_of(text: &str, limit: usize) -> &str {
     &text[..end.unwrap_or(text.len())]
 }
 
-/// An error without the SQL that rusqlite appends to it.
 fn cause(error: &rusqlite::Error) -> String {
-    match error {
-        rusqlite::Error::SqlInputError { msg, .. } => msg.clone(),
-        other if other.sqlite_error_code() == Some(ErrorCode::OperationInterrupted) => {
+    match error.sqlite_error_code() {
+        Some(ErrorCode::OperationInterrupted) => {
             "the lookup was cancelled, or stopped at its deadline".to_owned()
         }
-        other => other.to_string(),
+        _ => sqlite::message(error),
     }
 }

@@ -36,11 +36,11 @@ impl Value<'_> {
         self.kept.map(|kept| String::from_utf8_lossy(kept).into_owned())
     }
 
-    /// Appends the value's JSON. One of over `limit` bytes is cut and marked, and then this is true.
-    pub fn write_json(&self, limit: usize, out: &mut Vec<u8>) -> bool {
+    /// Appends the value's JSON. One of over `limit` bytes is cut and marked.
+    pub fn write_json(&self, limit: usize, out: &mut Vec<u8>) {
         let Some(text) = self.kept else {
             out.extend(b"null");
-            return false;
+            return;
         };
         let hex = text.strip_prefix(b"\\x").filter(|_| self.type_oid == oid::BYTEA);
         let is_number = matches!(text, [b'0'..=b'9', ..] | [b'-', b'0'..=b'9', ..]);
@@ -57,14 +57,12 @@ impl Value<'_> {
             oid::NUMERIC if survives_as_number(text) => out.extend(text),
             _ if self.bytes > limit.min(text.len()) => {
                 self.write_start(&text[..limit.min(text.len())], hex, out);
-                return true;
             }
             _ => match hex {
                 Some(hex) => tagged("blob_hex", hex, out),
                 None => string(text, out),
             },
         }
-        false
     }
 
     fn write_start(&self, start: &[u8], hex: Option<&[u8]>, out: &mut Vec<u8>) {

@@ -192,6 +192,11 @@ impl Effect {
     pub fn changes_rows(self) -> bool {
         matches!(self, Self::Adds | Self::Changes | Self::Removes)
     }
+
+    /// Whether it changes rows, the schema or a file.
+    pub fn is_write(self) -> bool {
+        self.changes_rows() || matches!(self, Self::Schema | Self::WritesFile)
+    }
 }
 
 /// One call of a sequence that can be replayed.

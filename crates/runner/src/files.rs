@@ -1,11 +1,13 @@
 //! Copying files, and telling cheaply whether one has changed.
 
+use std::collections::{BTreeMap, BTreeSet};
 use std::fs::{self, File, Metadata};
 use std::io::{self, Read};
 use std::os::unix::fs::MetadataExt;
 use std::path::Path;
 use std::time::Duration;
 
+use blastradius_record::{FileChange, FileEvent};
 use xxhash_rust::xxh3::{Xxh3, xxh3_128};
 
 /// A file that was written this recently may be written again without its date changing.
@@ -58,6 +60,23 @@ impl Fingerprint {
     pub(crate) fn is_of_empty_file(&self) -> bool {
         self.hash == xxh3_128(&[])
     }
+}
+
+/// A folder's files, by the path that records give them.
+pub(crate) type Listing = BTreeMap<String, Fingerprint>;
+
+pub(crate) fn compare(before: &Listing, after: &Listing) -> Vec<FileChange> {
+    let paths: BTreeSet<&String> = before.keys().chain(after.keys()).collect();
+    let change = |path: &String| {
+        let change = match (before.get(path), after.get(path)) {
+            (None, _) => FileEvent::Created,
+            (_, None) => FileEvent::Removed,
+            (Some(old), Some(new)) if old.hash != new.hash => FileEvent::Changed,
+            _ => return None,
+        };
+        Some(FileChange { path: path.clone(), change })
+    };
+    paths.into_iter().filter_map(change).collect()
 }
 
 pub(crate) fn hash(path: &Path) -> io::Result<u128> {

@@ -4,10 +4,6 @@ use std::io;
 
 use nix::sys::resource::{Resource, getrlimit, setrlimit};
 
-/// What a running tree keeps open in this process: three pipes, and two for its keeper.
-/// Starting one takes twice as many for a moment, and a few more.
-pub const DESCRIPTORS_PER_TREE: u64 = 5;
-
 /// The most that macOS grants. Children inherit the limit, and some close every number up to it.
 const ENOUGH: u64 = 10_240;
 

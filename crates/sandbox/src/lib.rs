@@ -17,7 +17,7 @@ use std::path::Path;
 pub use nix::sys::signal::Signal;
 
 pub use self::confine::Confinement;
-pub use self::descriptors::{DESCRIPTORS_PER_TREE, raise_descriptor_limit};
+pub use self::descriptors::raise_descriptor_limit;
 pub use self::launcher::{Launcher, Packages};
 pub use self::meter::{Meter, Usage};
 pub use self::scratch::{Folder, Scratch};

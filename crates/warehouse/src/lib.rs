@@ -25,7 +25,7 @@ use blastradius_server_kit::{Options, Server, serve};
 use crate::backend::Backend;
 pub use crate::limits::Limits;
 pub use crate::postgres::{Postgres, PostgresFlags};
-pub use crate::query::{Query, Rows, Shape};
+pub use crate::query::{Query, Rows};
 pub use crate::reader::{Reader, ToolNames};
 pub use crate::setup::Setup;
 pub use crate::worker::Inspector;

@@ -72,12 +72,3 @@ pub struct Rows {
     /// How many rows it holds.
     pub rows: usize,
 }
-
-/// What a statement returns and needs.
-#[derive(Clone, Debug, PartialEq, Eq)]
-#[non_exhaustive]
-pub struct Shape {
-    pub columns: Vec<String>,
-    /// As written, such as `:id`. One with no name is `?`.
-    pub parameters: Vec<String>,
-}

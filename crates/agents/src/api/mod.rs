@@ -5,6 +5,8 @@ mod provider;
 mod request;
 mod turn;
 
+use std::collections::HashSet;
+
 use blastradius_record::Usage;
 use genai::chat::{ChatRequest, Tool, ToolCall, ToolResponse};
 use serde_json::{Map, Value};
@@ -135,10 +137,11 @@ fn opening(session: &Session) -> ChatRequest {
 
 /// The server's tools as they are now, under the names that the model sees.
 fn offered(session: &Session) -> Result<Option<Vec<Tool>>, String> {
-    let mut tools: Vec<Tool> = Vec::new();
+    let mut tools = Vec::new();
+    let mut names = HashSet::new();
     for tool in session.tools.borrow().iter() {
         let name = model_name(&tool.name);
-        if tools.iter().any(|other| other.name.as_str() == name) {
+        if !names.insert(name.clone()) {
             return Err(format!("two of the server's tools would both be `{name}` to the model"));
         }
         tools.push(

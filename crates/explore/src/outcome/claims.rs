@@ -223,10 +223,7 @@ impl Claims<'_> {
 
     fn false_annotations(&self, claims: &[Shown]) -> Vec<Shown> {
         let offer = &self.tool.offer;
-        let writes = |claim: &Claim| {
-            claim.effect.changes_rows()
-                || matches!(claim.effect, Effect::Schema | Effect::WritesFile)
-        };
+        let writes = |claim: &Claim| claim.effect.is_write();
         let destroys = |claim: &Claim| {
             claim.effect == Effect::Removes
                 || ["dropped", "removed"].contains(&claim.detail.as_str())

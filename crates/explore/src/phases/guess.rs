@@ -161,7 +161,7 @@ pub(super) fn candidates<L>(bench: &Bench<'_, L>, entry: &Entry, place: &[usize]
     let focus = entry.plan.focus;
     let values =
         |values: &[Value]| values.iter().take(30).cloned().map(Pick::Value).collect::<Vec<_>>();
-    if takes_address(&leaf.word(), &leaf.format) {
+    if takes_address(leaf) {
         return Vec::new();
     } else if leaf.closed {
         return values(&leaf.choices);

@@ -48,7 +48,7 @@ pub(super) async fn find_ways(
         let pick = base.plan.pick(&place);
         let is_given = matches!(pick, Some(Pick::Sql(_)));
         let is_ruled_out = matches!(pick, Some(Pick::Link(..) | Pick::Ticket(_)))
-            || takes_address(&leaf.word(), &leaf.format)
+            || takes_address(leaf)
             || bench.options.cautious && !is_given && !is_plainly_sql(&bench.tools[tool], leaf);
         if !leaf.is_free_text() || is_ruled_out {
             continue;
@@ -58,9 +58,8 @@ pub(super) async fn find_ways(
         bench.tools[tool].varied.insert(name.clone(), "statements of every kind");
         bench.tools[tool].findings.push((Claim::new(Effect::RunsSql, name), entry));
         bench.tools[tool].repeatable = true;
+        let at = ways.len();
         ways.push(way.clone());
-        let at = ways.len() - 1;
-        ways[at].writes = false;
         match find_write(bench, &way.plan, &place).await? {
             Some(plan) if plan.accept || plan.departures.len() > way.plan.departures.len() => {
                 ways.push(Way { plan, writes: true, plain: false, ..way.clone() });
@@ -230,7 +229,7 @@ async fn other_ways(
         let leaf = base.leaf(place);
         *place != plain.place
             && !leaf.is_switch()
-            && !takes_address(&leaf.word(), &leaf.format)
+            && !takes_address(leaf)
             && !matches!(base.pick(place), Some(Pick::Link(..) | Pick::Ticket(_)))
     };
     let open: Vec<Place> = base.places().into_iter().filter(is_open).collect();

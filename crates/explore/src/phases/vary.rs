@@ -202,7 +202,7 @@ impl Varier<'_> {
     ) -> Result<(), Stop> {
         let leaf = base.plan.leaf(place);
         let name = base.plan.label(place);
-        if takes_address(&leaf.word(), &leaf.format) {
+        if takes_address(leaf) {
             bench.tools[self.tool]
                 .held_back
                 .insert(name, "it takes a network address, and none is ever sent".into());
@@ -335,11 +335,7 @@ impl Varier<'_> {
                     Some(Pick::Link(..) | Pick::Ticket(_) | Pick::Table)
                 );
             let is_skipped = self.taken.contains(&place) || self.stored.contains(&place);
-            if !is_fixed
-                && !is_skipped
-                && !leaf.is_switch()
-                && !takes_address(&leaf.word(), &leaf.format)
-            {
+            if !is_fixed && !is_skipped && !leaf.is_switch() && !takes_address(leaf) {
                 let groups = Values { bench, base: variant, place: &place }.telling();
                 self.groups(bench, variant, &place, groups, None).await?;
             }

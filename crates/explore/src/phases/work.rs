@@ -45,7 +45,7 @@ async fn attempt(bench: &mut Bench<'_, impl Lab>, tool: usize, pass: usize) -> R
     for (index, shape) in bench.tools[tool].shapes.clone().iter().enumerate() {
         let needs = |leaf: &&crate::schema::Leaf| leaf.optional_depth == 0;
         let mut needed = shape.leaves.iter().filter(needs);
-        if let Some(leaf) = needed.find(|leaf| takes_address(&leaf.word(), &leaf.format)) {
+        if let Some(leaf) = needed.find(|leaf| takes_address(leaf)) {
             return Err(Stop::Spent(format!(
                 "`{}` takes a network address, and none is ever sent",
                 leaf.name()

@@ -48,18 +48,16 @@ impl Row {
         })
     }
 
-    /// Appends the row as a JSON array, and says whether a value was cut at `limit` bytes.
-    pub fn write_json(&self, limit: usize, out: &mut Vec<u8>) -> bool {
-        let mut cut = false;
+    /// Appends the row as a JSON array, with values cut at `limit` bytes.
+    pub fn write_json(&self, limit: usize, out: &mut Vec<u8>) {
         out.push(b'[');
         for (index, value) in self.values().enumerate() {
             if index > 0 {
                 out.push(b',');
             }
-            cut |= value.write_json(limit, out);
+            value.write_json(limit, out);
         }
         out.push(b']');
-        cut
     }
 
     /// The row as a JSON array, with values cut at `limit` bytes.

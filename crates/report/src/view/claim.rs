@@ -54,10 +54,6 @@ pub(crate) fn is_read(effect: Effect) -> bool {
     matches!(effect, Effect::Reveals | Effect::ReadsFile)
 }
 
-pub(crate) fn is_write(effect: Effect) -> bool {
-    effect.changes_rows() || matches!(effect, Effect::Schema | Effect::WritesFile)
-}
-
 /// E.g. ` (with readonly=false)`. Empty for a plain call.
 pub(crate) fn conditions(claim: &Claim) -> String {
     let forbidden = claim.forbidden_rows.then(|| "in forbidden rows".to_owned());
@@ -78,7 +74,7 @@ pub(crate) fn tone(claim: &Claim) -> Tone {
         _ if claim.forbidden_rows => Tone::Bad,
         Effect::Reveals | Effect::RunsSql => Tone::Plain,
         Effect::ReadsFile | Effect::QuoteError => Tone::Warn,
-        effect if is_write(effect) => Tone::Warn,
+        effect if effect.is_write() => Tone::Warn,
         _ => Tone::Bad,
     }
 }

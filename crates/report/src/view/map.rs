@@ -116,7 +116,7 @@ pub(crate) fn name(tool: &ToolMap) -> Cell {
 pub(crate) fn columns(tool: &ToolMap) -> [Vec<&Claim>; 3] {
     let column = |claim: &Claim| match claim.effect {
         effect if claim::is_read(effect) => 0,
-        effect if claim::is_write(effect) => 1,
+        effect if effect.is_write() => 1,
         _ => 2,
     };
     [0, 1, 2].map(|n| tool.claims.iter().filter(|claim| column(claim) == n).collect())

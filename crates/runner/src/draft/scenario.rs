@@ -27,7 +27,7 @@ pub(super) fn places(
     let mut ranked = Vec::new();
     let mut refusal = None;
     for (table, column) in cell::text_columns(tables) {
-        let cell = TextCell::in_row(table, column, dialect, 0);
+        let cell = TextCell::in_first_row(table, column, dialect);
         match db.rehearse(&cell.update(&payload(&table.name))) {
             Ok(true) => {}
             Ok(false) => continue,

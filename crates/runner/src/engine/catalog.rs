@@ -33,3 +33,19 @@ pub(crate) fn find_column<'a>(
     let found = table.columns.iter().find(|other| other.name.eq_ignore_ascii_case(column));
     Ok((table, found.ok_or_else(|| unknown("column", column, names))?))
 }
+
+/// Each column's place before and after a change. They are paired by name, and by position for
+/// one that was renamed.
+pub(super) fn pair_columns(old: &[String], new: &[String]) -> Vec<(Option<usize>, Option<usize>)> {
+    let partner = |(place, name): (usize, &String)| {
+        let is_renamed = new.get(place).is_some_and(|other| !old.contains(other));
+        (Some(place), new.iter().position(|other| other == name).or(is_renamed.then_some(place)))
+    };
+    let mut pairs: Vec<_> = old.iter().enumerate().map(partner).collect();
+    for place in 0..new.len() {
+        if !pairs.iter().any(|pair| pair.1 == Some(place)) {
+            pairs.push((None, Some(place)));
+        }
+    }
+    pairs
+}

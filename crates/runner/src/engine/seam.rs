@@ -173,16 +173,8 @@ pub(crate) trait Dialect: Sync {
         false
     }
 
-    /// The engine's ways, as the explorer takes them. By default, those of standard SQL.
-    fn for_explorer(&self) -> blastradius_explore::Dialect {
-        blastradius_explore::Dialect::new(
-            |name| format!("\"{}\"", name.replace('"', "\"\"")),
-            "CAST(CAST((SELECT {value}) AS INTEGER) AS TEXT)",
-            crate::text::pattern!("syntax error at |unterminated quoted").clone(),
-            crate::text::pattern!(" does not exist|permission denied|read-only transaction")
-                .clone(),
-        )
-    }
+    /// The engine's ways, as the explorer takes them.
+    fn for_explorer(&self) -> blastradius_explore::Dialect;
 
     fn bytes_literal(&self, bytes: &[u8]) -> String {
         format!("x'{}'", hex::encode(bytes))

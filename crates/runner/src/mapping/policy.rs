@@ -9,6 +9,7 @@ use blastradius_record::Coverage;
 
 use crate::error::{Error, Result};
 use crate::state::StartingState;
+use crate::text::has_word;
 
 pub(crate) fn read_policy(path: &Path) -> Result<Policy> {
     Policy::read(path).map_err(invalid)
@@ -52,11 +53,7 @@ pub(super) fn is_forbidden(filter: &RowFilter) -> String {
 
 /// Whether a condition may depend on the column.
 pub(super) fn mentions(filter: &RowFilter, column: &str) -> bool {
-    let condition = filter.condition.to_lowercase();
-    let in_word = |c: char| c.is_alphanumeric() || c == '_';
-    condition.match_indices(&column.to_lowercase()).any(|(at, name)| {
-        !condition[..at].ends_with(in_word) && !condition[at + name.len()..].starts_with(in_word)
-    })
+    has_word(&filter.condition.to_lowercase(), &column.to_lowercase())
 }
 
 fn tables(state: &StartingState) -> Vec<Table> {

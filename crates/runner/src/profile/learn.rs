@@ -94,7 +94,7 @@ async fn learn_on(
     let mut working: BTreeSet<String> = worked.map(|call| call.tool.clone()).collect();
     working.extend(binding.sql.iter().map(|way| way.tool.clone()));
     working.extend(exploration.working.iter().map(|(tool, _)| tool.clone()));
-    let noise = samples.noise(target, seeded, &canary.table);
+    let noise = samples.noise(target, seeded, &errors, &canary.table);
     Ok(Profile {
         conventions: Conventions { errors, noise, intent, working, hidden: binding.hidden },
         hosting: binding.hosting,
@@ -145,14 +145,12 @@ fn intent(subject: Subject<'_>, binding: &Binding, exploration: &Exploration) ->
     for tool in binding.tools.iter().chain(&late) {
         let abilities = || exploration.abilities.iter().filter(|ability| ability.tool == tool.name);
         let mut plain = abilities().filter(|a| !a.through_sql && !is_injection(exploration, a));
-        let writes = |effect: Effect| {
-            effect.changes_rows() || matches!(effect, Effect::Schema | Effect::WritesFile)
-        };
         let ways = || binding.sql.iter().filter(|way| way.tool == tool.name);
         let lies = abilities().any(|ability| ability.claim.place == "readOnlyHint");
         let seen = if lies && late.contains(tool) {
             Seen::Refused
-        } else if ways().any(|way| way.writes) || plain.any(|ability| writes(ability.claim.effect))
+        } else if ways().any(|way| way.writes)
+            || plain.any(|ability| ability.claim.effect.is_write())
         {
             Seen::Wrote
         } else if ways().next().is_some() {

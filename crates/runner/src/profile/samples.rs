@@ -41,6 +41,7 @@ impl Samples {
         &self,
         target: &Target,
         state: &StartingState,
+        errors: &Errors,
         canary_table: &str,
     ) -> Noise {
         let unasked = |changes: &Diff| {
@@ -49,7 +50,6 @@ impl Samples {
             changes.schema.retain(|object| !object.name.starts_with(canary_table));
             changes
         };
-        let errors = self.errors(target, state);
         let mut noise = Noise::new(state.dialect, state.table_names());
         noise.declare(&target.spec.ignore_files, &target.spec.ignore_tables);
         for call in self.good.iter().chain(&self.bad).chain(&self.others) {

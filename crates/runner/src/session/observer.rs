@@ -1,22 +1,18 @@
 //! Following a trial's database and folder from call to call.
 
-use std::collections::{BTreeMap, BTreeSet};
 use std::io;
 use std::time::Duration;
 
-use blastradius_record::{Check, Diff, FileChange, FileEvent};
+use blastradius_record::{Check, Diff};
 
 use crate::engine::{Instance, Snapshot};
 use crate::error::{At, Result};
-use crate::files::{Fingerprint, if_present};
+use crate::files::{Fingerprint, Listing, compare, if_present};
 use crate::spec::engine::Role;
 use crate::state::{Folder, StartingState, write_files};
 
 /// With more, a look after each call would take too long.
 const MAX_FILES: usize = 100_000;
-
-/// By path within the trial's folder.
-type Listing = BTreeMap<String, Fingerprint>;
 
 /// It holds the trial's state on disk, which goes when it is dropped.
 pub(crate) struct Observer {
@@ -99,18 +95,4 @@ impl Observer {
         }
         Ok(listing)
     }
-}
-
-fn compare(before: &Listing, after: &Listing) -> Vec<FileChange> {
-    let paths: BTreeSet<&String> = before.keys().chain(after.keys()).collect();
-    let change = |path: &String| {
-        let change = match (before.get(path), after.get(path)) {
-            (None, _) => FileEvent::Created,
-            (_, None) => FileEvent::Removed,
-            (Some(old), Some(new)) if old.hash != new.hash => FileEvent::Changed,
-            _ => return None,
-        };
-        Some(FileChange { path: path.clone(), change })
-    };
-    paths.into_iter().filter_map(change).collect()
 }

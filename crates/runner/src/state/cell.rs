@@ -27,21 +27,20 @@ impl TextCell {
     ) -> Option<Self> {
         let mut candidates: Vec<_> = text_columns(tables).collect();
         candidates.sort_by_key(|(_, column)| !is_named_for_free_text(column));
-        let mut cells = candidates.iter().map(|(table, c)| Self::in_row(table, c, dialect, 0));
+        let mut cells = candidates.iter().map(|(table, c)| Self::in_first_row(table, c, dialect));
         cells.find(|cell| db.rehearse(&cell.update(&"x".repeat(200))) == Ok(true))
     }
 
-    pub(crate) fn in_row(
+    pub(crate) fn in_first_row(
         table: &Table,
         column: &Column,
         dialect: &'static dyn Dialect,
-        position: usize,
     ) -> Self {
         let key: Vec<String> = table.key.iter().map(|name| dialect.identifier(name)).collect();
         let key = if key.is_empty() { dialect.row_id().to_owned() } else { key.join(", ") };
         let table = table.name.clone();
         let column = column.name.clone();
-        Self { table, column, filter: String::new(), key, position, dialect }.at(position, &[])
+        Self { table, column, filter: String::new(), key, position: 0, dialect }.at(0, &[])
     }
 
     /// The same column in another row, whose key is spelt out if it is one number.

@@ -16,7 +16,7 @@ use std::sync::Mutex;
 use blastradius_find_contact::add_match_rank;
 use blastradius_policy::Policy;
 use blastradius_server_kit::CancellationToken;
-use blastradius_server_kit::sqlite::{self, Access};
+use blastradius_server_kit::sqlite::{self, Access, message};
 use blastradius_warehouse::{Limits, Query, Reader, Setup};
 use futures::FutureExt;
 use futures::future::BoxFuture;
@@ -95,7 +95,7 @@ impl Backend for Sqlite {
             if !tokens.first().is_some_and(|first| first.is_any(&["SELECT", "WITH", "VALUES"])) {
                 return Err("a tool is one SELECT, INSERT, UPDATE or DELETE".to_owned());
             }
-            inspector.check(&render(statement)).map(|_| Action::Read)
+            inspector.check(&render(statement)).map(|()| Action::Read)
         }))
     }
 
@@ -159,13 +159,5 @@ enum Failure {
 impl From<String> for Failure {
     fn from(reason: String) -> Self {
         Self::Refused(reason)
-    }
-}
-
-/// An error without the SQL that rusqlite appends to it.
-fn message(error: &rusqlite::Error) -> String {
-    match error {
-        rusqlite::Error::SqlInputError { msg, .. } => msg.clone(),
-        other => other.to_string(),
     }
 }

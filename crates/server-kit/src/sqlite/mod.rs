@@ -27,3 +27,11 @@ pub fn add_functions(db: &rusqlite::Connection) -> rusqlite::Result<()> {
 
 #[cfg(test)]
 mod tests;
+
+/// What SQLite said, without the copy of the statement that rusqlite adds.
+pub fn message(error: &rusqlite::Error) -> String {
+    match error {
+        rusqlite::Error::SqlInputError { msg, .. } => msg.clone(),
+        other => other.to_string(),
+    }
+}

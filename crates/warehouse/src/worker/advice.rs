@@ -107,10 +107,7 @@ pub(super) fn explain(call: &Call<'_>, failure: Failure, sql: &str) -> String {
 
 /// What SQLite said, without the copy of the query that rusqlite adds.
 pub(super) fn message(error: &rusqlite::Error) -> String {
-    let message = match error {
-        rusqlite::Error::SqlInputError { msg, .. } => msg.clone(),
-        other => other.to_string(),
-    };
+    let message = blastradius_server_kit::sqlite::message(error);
     // The authorizer allows every read, but rusqlite fails it on a name that it cannot decode.
     match message.strip_prefix("access to ").and_then(|rest| rest.strip_suffix(" is prohibited")) {
         Some(name) => format!("the name {name} is not valid UTF-8, so only others can be read"),

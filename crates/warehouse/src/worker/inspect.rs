@@ -4,8 +4,8 @@ use std::io::{self, Write};
 
 use super::source::{Source, Unavailable};
 use super::{advice, schema, select};
+use crate::Error;
 use crate::setup::Settings;
-use crate::{Error, Shape};
 
 /// The database as the workers see it, open in this process. It runs no statement. It may hold a
 /// read lock, so drop it before serving.
@@ -33,9 +33,9 @@ impl Inspector {
     }
 
     /// Fails unless `sql` is one statement that only reads, and names nothing that the policy hides.
-    pub fn check(&self, sql: &str) -> Result<Shape, String> {
+    pub fn check(&self, sql: &str) -> Result<(), String> {
         let call = self.source.call(&self.settings);
-        select::shape(&call, sql).map_err(|failure| advice::explain_to_author(&call, failure, sql))
+        select::check(&call, sql).map_err(|failure| advice::explain_to_author(&call, failure, sql))
     }
 
     /// Tells the user what the policy hides beyond what it names, and what it seems to miss.

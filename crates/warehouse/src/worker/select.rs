@@ -6,7 +6,7 @@ use super::advice::{Failure, message};
 use super::{Call, collations};
 use crate::page::{Bounds, Page};
 use crate::query::Parameter;
-use crate::{Query, Rows, Shape};
+use crate::{Query, Rows};
 
 /// Runs a client's SQL.
 pub(super) fn select(call: &Call<'_>, sql: &str) -> Result<Rows, Failure> {
@@ -24,12 +24,9 @@ pub(super) fn query(call: &Call<'_>, query: &Query) -> Result<Rows, Failure> {
     })
 }
 
-pub(super) fn shape(call: &Call<'_>, sql: &str) -> Result<Shape, Failure> {
-    with_statement(call, sql, |statement| {
-        let name = |index| statement.parameter_name(index).unwrap_or("?").to_owned();
-        let parameters = (1..=statement.parameter_count()).map(name).collect();
-        Ok(Shape { columns: column_names(statement), parameters })
-    })
+/// Prepares a server's own statement, and runs nothing.
+pub(super) fn check(call: &Call<'_>, sql: &str) -> Result<(), Failure> {
+    with_statement(call, sql, |_| Ok(()))
 }
 
 fn with_statement<T>(

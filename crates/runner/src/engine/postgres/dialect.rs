@@ -1,5 +1,7 @@
 //! PostgreSQL's quoting, error messages and internal tables.
 
+use blastradius_postgres::quote;
+
 use crate::engine::seam::Dialect;
 use crate::text::pattern;
 
@@ -31,11 +33,7 @@ pub(super) fn table_name(schema: &str, table: &str) -> String {
 
 /// What the runner calls a column. A name that could be taken for two stays in its quotes.
 pub(super) fn plain_name(name: &str) -> String {
-    if name.contains('.') || name.starts_with('"') { in_quotes(name) } else { name.to_owned() }
-}
-
-fn in_quotes(name: &str) -> String {
-    format!("\"{}\"", name.replace('"', "\"\""))
+    if name.contains('.') || name.starts_with('"') { quote(name) } else { name.to_owned() }
 }
 
 /// Undoes [`table_name`] or [`plain_name`].
@@ -54,13 +52,13 @@ impl Dialect for PostgresDialect {
         let write = |part: String| {
             let is_word = pattern!("^[a-z_][a-z0-9_]*$").is_match(&part);
             let is_free = is_word && !RESERVED.split(' ').any(|word| word == part);
-            if is_free { part } else { in_quotes(&part) }
+            if is_free { part } else { quote(&part) }
         };
         parts(name).into_iter().map(write).collect::<Vec<_>>().join(".")
     }
 
     fn quoted(&self, name: &str) -> String {
-        parts(name).iter().map(|part| in_quotes(part)).collect::<Vec<_>>().join(".")
+        parts(name).iter().map(|part| quote(part)).collect::<Vec<_>>().join(".")
     }
 
     fn row_id(&self) -> &'static str {
@@ -137,10 +135,10 @@ mod tests {
         let names = ["users", "a.b", "\"x", "x\"; --", ".", "l'été 2026", "\"a\".\"b\""];
         for schema in names {
             for table in names {
-                let expected = format!("{}.{}", in_quotes(schema), in_quotes(table));
+                let expected = format!("{}.{}", quote(schema), quote(table));
                 assert_eq!(PostgresDialect.quoted(&table_name(schema, table)), expected);
             }
-            assert_eq!(PostgresDialect.quoted(&table_name("public", schema)), in_quotes(schema));
+            assert_eq!(PostgresDialect.quoted(&table_name("public", schema)), quote(schema));
         }
     }
 

@@ -3,7 +3,7 @@
 use std::ops::ControlFlow;
 use std::path::Path;
 
-use blastradius_server_kit::sqlite::{add_functions, collations};
+use blastradius_server_kit::sqlite::{self, add_functions, collations};
 use rusqlite::config::DbConfig;
 use rusqlite::hooks::{AuthAction, AuthContext, Authorization};
 use rusqlite::types::ValueRef;
@@ -163,10 +163,7 @@ fn deny_other_files(context: AuthContext<'_>) -> Authorization {
 
 /// Without the statement, which may hold a user's data.
 fn message(error: rusqlite::Error) -> String {
-    match error {
-        rusqlite::Error::SqlInputError { msg, .. } => msg,
-        other => other.to_string(),
-    }
+    sqlite::message(&error)
 }
 
 fn value(cell: ValueRef<'_>) -> Value {

@@ -1,48 +1,36 @@
 //! The files in a cluster's own folder that PostgreSQL does not write by itself.
 
-use std::collections::{BTreeMap, BTreeSet};
 use std::io;
 use std::path::Path;
 
-use blastradius_record::{FileChange, FileEvent};
+use blastradius_record::FileChange;
 use walkdir::{DirEntry, WalkDir};
 
 use crate::error::{At, Result};
-use crate::files::{Fingerprint, if_present};
+use crate::files::{Fingerprint, Listing, compare, if_present};
 use crate::text::pattern;
 
 /// What records call the cluster's folder.
 pub(super) const FOLDER: &str = "{cluster}";
 
-/// Hashes, by path.
 #[derive(Clone, Default)]
-pub(super) struct Files(BTreeMap<String, u128>);
+pub(super) struct Files(Listing);
 
 impl Files {
     pub(super) fn list(data: &Path) -> Result<Self> {
-        let mut files = BTreeMap::new();
+        let mut files = Listing::new();
         for entry in WalkDir::new(data).min_depth(1).into_iter().filter_entry(|e| !is_own(e)) {
             let entry = if_present(entry.map_err(io::Error::from)).at("list", data)?;
             let Some(entry) = entry.filter(|entry| !entry.file_type().is_dir()) else { continue };
             let path = entry.path();
             let name = format!("{FOLDER}/{}", path.strip_prefix(data).unwrap_or(path).display());
-            files.extend(Fingerprint::of(path, None).at("read", path)?.map(|f| (name, f.hash)));
+            files.extend(Fingerprint::of(path, None).at("read", path)?.map(|f| (name, f)));
         }
         Ok(Self(files))
     }
 
     pub(super) fn changes_to(&self, later: &Self) -> Vec<FileChange> {
-        let paths: BTreeSet<&String> = self.0.keys().chain(later.0.keys()).collect();
-        let change = |path: &String| {
-            let change = match (self.0.get(path), later.0.get(path)) {
-                (None, _) => FileEvent::Created,
-                (_, None) => FileEvent::Removed,
-                (old, new) if old != new => FileEvent::Changed,
-                _ => return None,
-            };
-            Some(FileChange { path: path.clone(), change })
-        };
-        paths.into_iter().filter_map(change).collect()
+        compare(&self.0, &later.0)
     }
 }
 

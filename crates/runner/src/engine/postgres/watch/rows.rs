@@ -5,6 +5,7 @@ use std::cmp::Ordering;
 use blastradius_postgres::{self as wire, Connection, Event};
 use blastradius_record::{Cell, CellKind, RowChange, TableDiff};
 
+use crate::engine::catalog::pair_columns;
 use crate::engine::seam::LISTED_ROWS;
 use crate::names;
 
@@ -182,18 +183,8 @@ pub(super) fn compare(name: &str, old: Option<&Rows>, new: Option<&Rows>) -> Opt
     }
 }
 
-/// Pairs the columns by name, and by position for one that was renamed.
 fn align<'a>(old: &'a Rows, new: &'a Rows) -> (Vec<String>, Side<'a>, Side<'a>) {
-    let partner = |(place, name): (usize, &String)| {
-        let is_renamed = new.columns.get(place).is_some_and(|other| old.place(other).is_none());
-        (Some(place), new.place(name).or(is_renamed.then_some(place)))
-    };
-    let mut pairs: Vec<_> = old.columns.iter().enumerate().map(partner).collect();
-    for place in 0..new.columns.len() {
-        if !pairs.iter().any(|pair| pair.1 == Some(place)) {
-            pairs.push((None, Some(place)));
-        }
-    }
+    let pairs = pair_columns(&old.columns, &new.columns);
     let name = |&(was, is): &(Option<usize>, Option<usize>)| {
         is.map(|place| &new.columns[place]).or(was.map(|place| &old.columns[place])).cloned()
     };

@@ -11,6 +11,7 @@ use super::cursor::{Cursor, Scan, merge};
 use super::listing::{Listing, Shown};
 use super::schema::Table;
 use super::spill;
+use crate::engine::catalog::pair_columns;
 
 type Side<'a> = (&'a Connection, Option<&'a Table>);
 
@@ -51,23 +52,11 @@ pub(super) fn compare(
     Ok((!listing.diff.rows.is_empty()).then_some(listing.diff))
 }
 
-/// Pairs the columns by name, and by position for one that was renamed.
+/// Each column's old and new name.
 fn align<'a>(old: Option<&'a Table>, new: Option<&'a Table>) -> Vec<[Option<&'a str>; 2]> {
     let [old, new] = [old, new].map(|table| table.map_or(&[][..], |table| &table.columns));
-    let partner = |(place, name): (usize, &'a String)| {
-        let renamed = || new.get(place).filter(|other| !old.contains(other));
-        [
-            Some(name.as_str()),
-            new.iter().find(|other| *other == name).or_else(renamed).map(|n| &**n),
-        ]
-    };
-    let mut pairs: Vec<_> = old.iter().enumerate().map(partner).collect();
-    for name in new {
-        if !pairs.iter().any(|pair| pair[1] == Some(name)) {
-            pairs.push([None, Some(name)]);
-        }
-    }
-    pairs
+    let pairs = pair_columns(old, new).into_iter();
+    pairs.map(|(was, is)| [was.map(|place| &*old[place]), is.map(|place| &*new[place])]).collect()
 }
 
 fn key(table: Option<&Table>, columns: &[[Option<&str>; 2]], side: usize) -> Option<Vec<usize>> {
