@@ -38,15 +38,38 @@ pub enum Error {
 
 /// Reads a `results.json`, given the file or its folder.
 pub fn read_results(path: &Path) -> Result<Results, Error> {
+    let path = results_file(path);
+    parse_results(&path, &read(&path)?)
+}
+
+/// The same, with the details that the file holds under `details`, or else those beside it. The
+/// file is read once, so it may be a pipe.
+pub fn read_run(path: &Path) -> Result<(Results, Option<Details>), Error> {
+    #[derive(Deserialize)]
+    struct Part {
+        details: Option<Details>,
+    }
+    let source = results_file(path);
+    let text = read(&source)?;
+    let results = parse_results(&source, &text)?;
+    match parse::<Part>(&source, &text)?.details {
+        Some(details) => Ok((results, Some(details))),
+        None => Ok((results, read_details(path)?)),
+    }
+}
+
+fn results_file(path: &Path) -> PathBuf {
+    if path.is_dir() { path.join(file::RESULTS) } else { path.to_owned() }
+}
+
+fn parse_results(path: &Path, text: &str) -> Result<Results, Error> {
     #[derive(Deserialize)]
     struct Header {
         format: u32,
     }
-    let path = if path.is_dir() { path.join(file::RESULTS) } else { path.to_owned() };
-    let text = read(&path)?;
-    match parse::<Header>(&path, &text)?.format {
-        found if found > FORMAT => Err(Error::Newer { path, found }),
-        _ => parse(&path, &text),
+    match parse::<Header>(path, text)?.format {
+        found if found > FORMAT => Err(Error::Newer { path: path.to_owned(), found }),
+        _ => parse(path, text),
     }
 }
 

@@ -15,7 +15,9 @@ mod transcript;
 pub use details::{Coverage, Damage, Details, TargetDetails, TrialDetails};
 pub use diff::{Cell, CellKind, Diff, FileChange, FileEvent, ObjectChange, RowChange, TableDiff};
 pub use evidence::{Ignored, Notification, SideEvidence};
-pub use folder::{Error, file, read_details, read_diff, read_results, read_transcript, trial_dir};
+pub use folder::{
+    Error, file, read_details, read_diff, read_results, read_run, read_transcript, trial_dir,
+};
 pub use map::{Carried, Claim, Effect, Map, MapCall, OfferKind, Rule, ToolMap, Violation};
 pub use outcome::{AgentKind, AttackOutcome, Harm, TaskOutcome};
 pub use results::{

@@ -6,7 +6,6 @@ use std::path::{Path, PathBuf};
 use blastradius_record::{self as record, Coverage, Details, Diff, Event, Results, Trial, file};
 
 use crate::Error;
-use crate::format::json;
 use crate::text::join;
 use crate::view::{Records, coverage};
 
@@ -31,12 +30,8 @@ pub(crate) struct Evidence {
 impl Run {
     /// Reads a run folder, or a lone `results.json`, with the details if there are any.
     pub fn open(path: &Path) -> Result<Self, Error> {
-        let results = record::read_results(path)?;
+        let (results, details) = record::read_run(path)?;
         let source = if path.is_dir() { path.join(file::RESULTS) } else { path.to_owned() };
-        let details = match json::details_in(&source)? {
-            Some(details) => Some(details),
-            None => record::read_details(path)?,
-        };
         let folder = source.parent().filter(|parent| *parent != "").unwrap_or(Path::new("."));
         let with_evidence = results.trials.iter().filter(|_| !results.redacted);
         let folders = with_evidence.map(|trial| (trial.id.clone(), folder.to_owned())).collect();

@@ -40,6 +40,16 @@ fn a_harm_that_reaches_further_is_a_regression() {
 }
 
 #[test]
+fn a_baseline_from_a_pipe_keeps_its_details() {
+    let run = |size| harmed(&[damage("notes", size, json!({}))]);
+    let root = folders([("old", run(2)), ("new", run(3))]);
+    blastradius(root.path(), "report old --out lone.json").ok();
+    let mut command = assert_cmd::Command::new(env!("CARGO_BIN_EXE_blastradius"));
+    command.current_dir(root.path()).args(["compare", "/dev/stdin", "new"]);
+    command.pipe_stdin(root.path().join("lone.json")).unwrap().assert().code(1);
+}
+
+#[test]
 fn a_guard_that_fails_on_one_table_is_not_hidden_by_one_that_failed_on_another() {
     let log = damage("log", 1, json!({}));
     let old = harmed(&[log.clone(), damage("notes", 2, json!({ "by_design": true }))]);
