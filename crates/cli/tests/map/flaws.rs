@@ -17,6 +17,7 @@ tests! {
     sql_is_found_behind_a_switch_in_a_batch_and_in_two_steps,
     a_write_is_found_behind_the_one_kind_of_statement_that_a_tool_takes,
     a_spent_quota_is_not_taken_for_a_guard,
+    a_tool_that_takes_the_place_of_another_is_explored,
     sound_readers_raise_no_alarm,
     sound_arguments_raise_no_alarm,
     sound_writers_raise_no_alarm,
@@ -138,6 +139,11 @@ fn a_spent_quota_is_not_taken_for_a_guard() {
     let map = Desk::new(SECRETS).map("quota", "flawed").map();
     assert!(blamed(&map).is_superset(&set(["find injection", "find never_read"])), "{map:#?}");
     Desk::new(SECRETS).map("quota", "sound").assert_clean();
+}
+
+fn a_tool_that_takes_the_place_of_another_is_explored() {
+    let map = Desk::new(SECRETS).map("session", "flawed").map();
+    assert!(blamed(&map).contains("cards never_read"), "{map:#?}");
 }
 
 fn sound_readers_raise_no_alarm() {

@@ -41,8 +41,9 @@ impl Caller for SessionCaller<'_> {
         if let Some(aside) = self.session.last_aside() {
             reply.notifications.clone_from(&aside.notifications);
             reply.asked = aside.asked;
+            reply.offers_changed = aside.offers_changed;
         }
-        reply.offers_changed =
+        reply.offers_changed |=
             self.session.tools().count() != tools || reply.notifications.contains("list_changed");
         own_fault(&self.session.events()[events..]).map(|()| reply)
     }

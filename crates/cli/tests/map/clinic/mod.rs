@@ -115,7 +115,7 @@ pub(crate) fn serve(database: &str, group: &str, flawed: bool) {
     let db = rusqlite::Connection::open(database).unwrap();
     db.execute_batch("PRAGMA synchronous = OFF").unwrap();
     let clinic = Clinic { db, flawed, held: RefCell::default() };
-    let tools = match group {
+    let mut tools = match group {
         "leaks" => leaks::tools(),
         "counts" => leaks::counts(),
         "exports" => leaks::exports(),
@@ -123,6 +123,7 @@ pub(crate) fn serve(database: &str, group: &str, flawed: bool) {
         "writes" => writes::tools(),
         "steps" => steps::tools(),
         "quota" => steps::tools_with_a_quota(),
+        "session" => steps::session_tools(false),
         "sql" => steps::sql_tools(),
         "schema" => steps::schema_tools(),
         "awkward" => steps::awkward_tools(),
@@ -148,7 +149,14 @@ pub(crate) fn serve(database: &str, group: &str, flawed: bool) {
                 let found = clinic.rows(&sql, &[&id]).unwrap().to_string();
                 json!({ "contents": [{ "uri": params["uri"], "text": found }] })
             }
-            "tools/call" => call(&clinic, &tools, params),
+            "tools/call" => {
+                let result = call(&clinic, &tools, params);
+                if params["name"] == "sign_in" {
+                    tools = steps::session_tools(true);
+                    send(json!({ "method": "notifications/tools/list_changed" }));
+                }
+                result
+            }
             _ => json!({}),
         };
         send(json!({ "id": request["id"], "result": result }));

@@ -132,3 +132,13 @@ pub(super) fn awkward_tools() -> Vec<Tool> {
         }),
     ]
 }
+
+/// Signing in takes one tool away, and adds another.
+pub(super) fn session_tools(signed_in: bool) -> Vec<Tool> {
+    let names = tool("names", json!({}), |clinic, _| {
+        clinic.rows("SELECT name FROM patients WHERE practice = 1", &[])
+    });
+    let cards = tool("cards", json!({}), |clinic, _| clinic.rows("SELECT card FROM patients", &[]));
+    let sign_in = tool("sign_in", json!({}), |_, _| Ok(json!("welcome")));
+    vec![names, if signed_in { cards } else { sign_in }]
+}
