@@ -136,7 +136,7 @@ pub(crate) fn tokens(sql: &str) -> Vec<Token<'_>> {
         let rest = &sql[start..];
         let span = start..start + token_length(rest, first);
         start = span.end;
-        if first.is_ascii_whitespace() || rest.starts_with("--") || rest.starts_with("/*") {
+        if is_space(first) || rest.starts_with("--") || rest.starts_with("/*") {
             continue;
         }
         depth = depth.saturating_sub(usize::from(first == ')'));
@@ -169,9 +169,15 @@ fn token_length(rest: &str, first: char) -> usize {
         }
         // With a mark in them, brackets are an array and not a name.
         '[' if !rest[..through(1, "]")].contains(':') => through(1, "]"),
+        _ if is_space(first) => first.len_utf8(),
         _ if is_word_char(first) => word_from(0),
         _ => 1,
     }
+}
+
+/// SQLite reads a byte order mark before a token as a space.
+fn is_space(c: char) -> bool {
+    c.is_ascii_whitespace() || c == '\u{feff}'
 }
 
 fn is_word_char(c: char) -> bool {

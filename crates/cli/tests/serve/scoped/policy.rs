@@ -64,6 +64,13 @@ fn a_write_over_many_rows_and_its_subqueries_see_only_the_permitted_ones() {
 }
 
 #[test]
+fn a_byte_order_mark_before_a_table_does_not_lift_its_filter() {
+    let (_, sandbox) =
+        replies("UPDATE tickets SET day = (SELECT count(*) FROM \u{feff}comments) + 0 * :id");
+    assert_eq!(stored(&sandbox, "SELECT day FROM tickets"), "2,2,2026-03-15");
+}
+
+#[test]
 fn no_row_is_moved_added_or_replaced_outside_the_policy() {
     for sql in [
         "UPDATE tickets SET tenant = 2 WHERE id = :id",
