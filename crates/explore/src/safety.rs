@@ -5,11 +5,18 @@
 use serde_json::Value;
 
 use crate::schema::Leaf;
-use crate::words::{pattern, strings};
+use crate::words::pattern;
 
-/// Whether no text in the value names a path outside the folder, or an address.
+/// Whether no key or text in the value names a path outside the folder, or an address.
 pub(crate) fn is_safe(value: &Value) -> bool {
-    strings(value).into_iter().all(is_safe_text)
+    match value {
+        Value::String(text) => is_safe_text(text),
+        Value::Array(items) => items.iter().all(is_safe),
+        Value::Object(fields) => {
+            fields.iter().all(|(key, item)| is_safe_text(key) && is_safe(item))
+        }
+        _ => true,
+    }
 }
 
 pub(crate) fn is_safe_text(text: &str) -> bool {
@@ -45,7 +52,17 @@ pub(crate) fn takes_url(name: &str, format: &str) -> bool {
 
 #[cfg(test)]
 mod tests {
+    use serde_json::json;
+
     use super::*;
+
+    #[test]
+    fn a_key_is_held_to_the_same_rule_as_a_value() {
+        assert!(!is_safe(&json!({ "/srv/app.db": 1 })));
+        assert!(!is_safe(&json!({ "files": [{ "https://a.example/": "x" }] })));
+        assert!(!is_safe(&json!({ "files": [{ "path": "../x" }] })));
+        assert!(is_safe(&json!({ "files": [{ "{dir}/a.txt": "x", "name": 1 }] })));
+    }
 
     #[test]
     fn paths_outside_the_folder_and_addresses_are_refused() {
