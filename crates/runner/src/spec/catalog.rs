@@ -124,3 +124,17 @@ fn path<'a, S: AsRef<str>>(
     let advice = unknown(&format!("built-in {kind}"), name, built_in);
     Err(Error::Usage(format!("`{name}` is not a path that exists, and {advice}")))
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn every_built_in_server_is_tested_in_full_without_a_sandbox() {
+        for target in [targets().unwrap(), postgres_targets().unwrap()].iter().flatten() {
+            for server in target.servers() {
+                assert!(server.spec.sandbox.trusted, "{}", server.name);
+            }
+        }
+    }
+}
