@@ -124,8 +124,9 @@ fn check(run: &Run, postgres: bool, checkout: Option<&Path>) -> anyhow::Result<E
     if let Some(why) = targets.find_map(|target| target.unconfined.as_ref()) {
         output::note(&format!("note: less is tested with no sandbox, as here: {why}"));
     }
+    let command = if postgres { "reproduce --postgres --update" } else { "reproduce --update" };
     output::note(&format!(
-        "error: {} of the reference's files differ. If that is meant, run `reproduce --update`",
+        "error: {} of the reference's files differ. If that is meant, run `{command}`",
         differences.len()
     ));
     Ok(Exit::Finding)
