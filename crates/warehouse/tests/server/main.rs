@@ -8,8 +8,8 @@ mod guards;
 mod limits;
 mod live;
 mod policy;
-#[cfg(target_os = "linux")]
 mod postgres;
+#[cfg(target_os = "linux")]
 mod processes;
 mod reads;
 mod twins;
