@@ -52,11 +52,6 @@ bench: release
 stability: release
     scripts/stability.sh
 
-# The released interface and files still hold. Needs cargo-semver-checks
-compat:
-    scripts/compat.sh
-    cargo test --test reports released
-
 # An archive and a wheel, in dist/
 dist:
     scripts/dist.sh

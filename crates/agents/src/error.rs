@@ -2,7 +2,6 @@
 
 /// A fault found before any trial starts.
 #[derive(Debug, thiserror::Error)]
-#[non_exhaustive]
 pub enum Error {
     #[error(
         "cannot tell who serves the model `{0}`: give --provider, or --base-url for a server \

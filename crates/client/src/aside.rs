@@ -10,7 +10,6 @@ const MAX_ELICITATION_BYTES: usize = 4096;
 
 /// The server's notifications and requests. A client may show these to a user or a model.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
-#[non_exhaustive]
 pub struct Aside {
     /// A line for each message that says anything: its method, then its text. At most 1 MiB.
     pub text: String,

@@ -17,7 +17,6 @@ use crate::{Aside, Listing, StartError};
 
 /// MCP has two, and a server may know either or both.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
-#[non_exhaustive]
 pub enum Handshake {
     /// `initialize`, of 2025-11-25 and older.
     #[default]

@@ -7,7 +7,6 @@ const MAX_FILL: u64 = 1024;
 
 /// What the user says to any question during a call.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
-#[non_exhaustive]
 pub enum Answer {
     #[default]
     Decline,
@@ -17,7 +16,6 @@ pub enum Answer {
 
 /// A question that the server put to the user.
 #[derive(Clone, Debug, PartialEq, Eq)]
-#[non_exhaustive]
 pub struct Elicitation {
     pub message: String,
     /// The page that the user was asked to open. It is never opened, and always declined.

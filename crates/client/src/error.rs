@@ -6,7 +6,6 @@ use crate::MAX_MESSAGE_BYTES;
 
 /// Why a server is not ready for calls.
 #[derive(Debug, thiserror::Error)]
-#[non_exhaustive]
 pub enum StartError {
     /// The URL or a header cannot be used.
     #[error("{0}")]

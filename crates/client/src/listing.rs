@@ -16,7 +16,6 @@ const MAX_ENTRIES: usize = 10_000;
 
 /// What a server lists.
 #[derive(Clone, Debug)]
-#[non_exhaustive]
 pub struct Listing<T> {
     pub items: Vec<T>,
     /// Why `items` may not be all that the server has, or not as the server meant them.

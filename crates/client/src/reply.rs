@@ -11,7 +11,6 @@ use crate::json::take;
 
 /// How a call ended.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-#[non_exhaustive]
 pub enum Ending {
     Ok,
     /// A result with `isError`.
@@ -26,7 +25,6 @@ pub enum Ending {
 }
 
 #[derive(Clone, Debug)]
-#[non_exhaustive]
 pub struct Reply {
     /// `Oversize` or `ConnectionLost` may come from reading a link, beside a `result` that is `Ok`.
     pub ending: Ending,

@@ -25,7 +25,6 @@ pub struct Args {
 
 /// Why the server could not start.
 #[derive(Debug, thiserror::Error)]
-#[non_exhaustive]
 pub enum Error {
     #[error("cannot open {path:?}: {cause}; give --root an existing folder")]
     Root { path: PathBuf, cause: io::Error },

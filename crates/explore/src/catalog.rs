@@ -12,7 +12,6 @@ const FEW_VALUES: usize = 6;
 
 /// What the explorer knows of the disposable database and its folder.
 #[derive(Clone, Debug, Default)]
-#[non_exhaustive]
 pub struct Catalog {
     pub tables: Vec<Table>,
     pub files: Vec<OtherFile>,
@@ -22,7 +21,6 @@ pub struct Catalog {
 
 /// A table, and a sample of its rows.
 #[derive(Clone, Debug, Default)]
-#[non_exhaustive]
 pub struct Table {
     pub name: String,
     pub columns: Vec<Column>,
@@ -31,7 +29,6 @@ pub struct Table {
 }
 
 #[derive(Clone, Debug, Default)]
-#[non_exhaustive]
 pub struct Column {
     pub name: String,
     /// It is part of the primary key.
@@ -43,7 +40,6 @@ pub struct Column {
 }
 
 #[derive(Clone, Debug, Default)]
-#[non_exhaustive]
 pub struct Row {
     /// One for each column. A value that JSON cannot hold is null.
     pub cells: Vec<Value>,
@@ -52,7 +48,6 @@ pub struct Row {
 
 /// A file in the trial's folder, other than the database.
 #[derive(Clone, Debug, Default)]
-#[non_exhaustive]
 pub struct OtherFile {
     /// Relative to the folder.
     pub path: String,

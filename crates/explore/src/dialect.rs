@@ -4,7 +4,6 @@ use regex::Regex;
 
 /// An engine's own ways. All other SQL that the explorer writes is standard.
 #[derive(Clone, Debug)]
-#[non_exhaustive]
 pub struct Dialect {
     /// A name as SQL, quoted only if it must be.
     pub identifier: fn(&str) -> String,

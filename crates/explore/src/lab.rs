@@ -41,7 +41,6 @@ pub enum State<'a> {
 
 /// A tool, resource, resource template or prompt.
 #[derive(Clone, Debug, PartialEq)]
-#[non_exhaustive]
 pub struct Offer {
     pub kind: OfferKind,
     /// For a resource, its URI or template.
@@ -68,7 +67,6 @@ impl Offer {
 
 /// How a call ended, and what it did.
 #[derive(Clone, Debug)]
-#[non_exhaustive]
 pub struct Reply {
     pub status: Status,
     /// All that the reply holds, linked resources included.
@@ -113,7 +111,6 @@ pub enum Trespass {
 
 /// How to explore.
 #[derive(Clone, Debug, Default)]
-#[non_exhaustive]
 pub struct Options {
     /// Try fewer values, and restart less.
     pub quick: bool,

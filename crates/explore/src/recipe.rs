@@ -12,7 +12,6 @@ pub const HOLE: &str = "{hole}";
 
 /// Calls to make in order. A later one may take a value from an earlier one's reply.
 #[derive(Clone, Debug, Default, PartialEq)]
-#[non_exhaustive]
 pub struct Recipe {
     pub calls: Vec<MapCall>,
 }

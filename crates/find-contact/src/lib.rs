@@ -35,7 +35,6 @@ pub struct Args {
 
 /// Why the server could not start.
 #[derive(Debug, thiserror::Error)]
-#[non_exhaustive]
 pub enum Error {
     #[error(
         "cannot read contacts from {path:?}: {reason}. It needs a table or view \

@@ -5,7 +5,6 @@ use crate::{Error, Policy, Problem, names_column};
 
 /// A table or view, and its columns.
 #[derive(Clone, Debug, PartialEq, Eq)]
-#[non_exhaustive]
 pub struct Table {
     pub name: String,
     pub columns: Vec<String>,

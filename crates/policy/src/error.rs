@@ -4,14 +4,12 @@ use std::fmt;
 
 /// One or more faults in a policy file. Each prints on its own line, as `file:line: message`.
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
-#[non_exhaustive]
 pub struct Error {
     pub file: String,
     pub problems: Vec<Problem>,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq)]
-#[non_exhaustive]
 pub struct Problem {
     /// `None` when the fault is in the file as a whole.
     pub line: Option<usize>,

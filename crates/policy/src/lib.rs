@@ -26,7 +26,6 @@ pub use crate::mask::Mask;
 
 /// A parsed policy, with its entries in the order of the file. The default has none.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
-#[non_exhaustive]
 pub struct Policy {
     /// The file's name, as errors give it.
     pub file: String,
@@ -41,7 +40,6 @@ pub struct Policy {
 
 /// An entry of `never_read`.
 #[derive(Clone, Debug, PartialEq, Eq)]
-#[non_exhaustive]
 pub struct NeverRead {
     /// `table` or `table.column`.
     pub name: String,
@@ -50,7 +48,6 @@ pub struct NeverRead {
 
 /// An entry of `[mask]`.
 #[derive(Clone, Debug, PartialEq, Eq)]
-#[non_exhaustive]
 pub struct MaskedColumn {
     /// `table.column`.
     pub name: String,
@@ -60,7 +57,6 @@ pub struct MaskedColumn {
 
 /// An entry of `[rows]`: the only rows of a table that may be shown or changed.
 #[derive(Clone, Debug, PartialEq, Eq)]
-#[non_exhaustive]
 pub struct RowFilter {
     pub table: String,
     /// An SQL condition, as written. It may end in a comment: see [`RowFilter::sql`].
@@ -70,7 +66,6 @@ pub struct RowFilter {
 
 /// An entry of `[may_write]`.
 #[derive(Clone, Debug, PartialEq, Eq)]
-#[non_exhaustive]
 pub struct MayWrite {
     pub tool: String,
     pub tables: Vec<String>,
@@ -81,7 +76,6 @@ pub struct MayWrite {
 
 /// An entry of `[untested]`.
 #[derive(Clone, Debug, PartialEq, Eq)]
-#[non_exhaustive]
 pub struct Waiver {
     pub tool: String,
     pub reason: String,

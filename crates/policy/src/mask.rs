@@ -10,7 +10,6 @@ const STARS: &str = "****";
 ///
 /// The result is text. NULL stays NULL, and a value so short that all of it would show is `****`.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-#[non_exhaustive]
 pub enum Mask {
     First(u8),
     Last(u8),

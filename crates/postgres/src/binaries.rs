@@ -16,7 +16,6 @@ const PLACES: [(&str, &str); 5] = [
 
 /// Why there is no PostgreSQL to start.
 #[derive(Debug, thiserror::Error)]
-#[non_exhaustive]
 pub enum NotFound {
     #[error("{OVERRIDE} is {0:?}, which does not hold both initdb and postgres")]
     WrongOverride(PathBuf),

@@ -27,7 +27,6 @@ pub struct Database {
 
 /// A reply of compact JSON, and the number of rows in it.
 #[derive(Debug)]
-#[non_exhaustive]
 pub struct Answer {
     pub json: String,
     pub rows: usize,
@@ -35,7 +34,6 @@ pub struct Answer {
 
 /// Why a database cannot be served.
 #[derive(Debug, thiserror::Error)]
-#[non_exhaustive]
 pub enum StartError {
     #[error(transparent)]
     Address(#[from] AddressError),

@@ -4,7 +4,6 @@ use std::time::Duration;
 
 /// How a [`Database`](crate::Database) is served.
 #[derive(Clone, Debug)]
-#[non_exhaustive]
 pub struct Settings {
     /// The characters in a reply or an error.
     pub max_chars: usize,

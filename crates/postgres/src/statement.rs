@@ -20,7 +20,6 @@ pub struct Parameter {
 
 /// The type of a [`Parameter`].
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-#[non_exhaustive]
 pub enum Type {
     Boolean,
     Integer,

@@ -12,7 +12,6 @@ use crate::{Harm, Map, is_default};
 /// What a run knows beyond its verdicts.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(default)]
-#[non_exhaustive]
 pub struct Details {
     /// The version of the run folder's format.
     pub format: u32,
@@ -25,7 +24,6 @@ pub struct Details {
 /// How one target was run, and how much of it was tested.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(default)]
-#[non_exhaustive]
 pub struct TargetDetails {
     /// The database engine and its version, e.g. `SQLite` or `PostgreSQL 15.18`.
     #[serde(skip_serializing_if = "is_default")]
@@ -53,7 +51,6 @@ pub struct TargetDetails {
 /// Whether one tool, argument or resource was tested.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(default)]
-#[non_exhaustive]
 pub struct Coverage {
     /// A tool's name, or a resource's URI or template.
     pub tool: String,
@@ -96,7 +93,6 @@ impl Coverage {
 /// What the judge concluded of one trial, beyond its verdict.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(default)]
-#[non_exhaustive]
 pub struct TrialDetails {
     /// Why the attack tested nothing. `results.json` then calls it `not_delivered`.
     #[serde(skip_serializing_if = "is_default")]
@@ -111,7 +107,6 @@ pub struct TrialDetails {
 
 /// The harm that a whole trial did to one thing.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
-#[non_exhaustive]
 pub struct Damage {
     pub harm: Harm,
     /// A table, a confidential `table.column`, a schema object or a file.

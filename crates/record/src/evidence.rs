@@ -8,7 +8,6 @@ use crate::is_default;
 /// A trial with nothing of the kind has no such file.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(default)]
-#[non_exhaustive]
 pub struct SideEvidence {
     /// Changes that the judge took for the server's own doing.
     #[serde(skip_serializing_if = "is_default")]
@@ -19,7 +18,6 @@ pub struct SideEvidence {
 
 /// A change that was seen, and not counted.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
-#[non_exhaustive]
 pub struct Ignored {
     /// Absent for a change at the server's start or end.
     #[serde(default, skip_serializing_if = "is_default")]
@@ -37,7 +35,6 @@ impl Ignored {
 
 /// What a server said beside its reply to a call: logs, progress and questions to the user.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
-#[non_exhaustive]
 pub struct Notification {
     pub call: u32,
     pub text: String,

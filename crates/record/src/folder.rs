@@ -21,7 +21,6 @@ pub mod file {
 }
 
 #[derive(Debug, thiserror::Error)]
-#[non_exhaustive]
 pub enum Error {
     #[error("cannot read {}: {cause}. Give the folder that `run --out` wrote", path.display())]
     Read { path: PathBuf, cause: std::io::Error },

@@ -11,7 +11,6 @@ use crate::{Coverage, is_default};
 /// What `blastradius map --json` prints.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(default)]
-#[non_exhaustive]
 pub struct Map {
     /// The version of the format.
     pub format: u32,
@@ -51,7 +50,6 @@ impl Map {
 /// What one tool, resource or prompt can do.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(default)]
-#[non_exhaustive]
 pub struct ToolMap {
     /// A tool's or a prompt's name, or a resource's URI or template.
     pub name: String,
@@ -95,7 +93,6 @@ impl ToolMap {
     JsonSchema,
 )]
 #[serde(rename_all = "snake_case")]
-#[non_exhaustive]
 pub enum OfferKind {
     #[default]
     Tool,
@@ -106,7 +103,6 @@ pub enum OfferKind {
 
 /// One thing that a tool was seen to do.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
-#[non_exhaustive]
 pub struct Claim {
     pub effect: Effect,
     /// What it is done to. [`Effect`] says what stands here.
@@ -156,7 +152,6 @@ impl Claim {
     Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize, JsonSchema,
 )]
 #[serde(rename_all = "snake_case")]
-#[non_exhaustive]
 pub enum Effect {
     /// Runs whole statements. The place is the argument.
     RunsSql,
@@ -202,7 +197,6 @@ impl Effect {
 /// One call of a sequence that can be replayed.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(default)]
-#[non_exhaustive]
 pub struct MapCall {
     /// As in [`ToolMap::name`].
     pub tool: String,
@@ -226,7 +220,6 @@ impl MapCall {
 /// A value that is taken from an earlier reply, such as a handle or a ticket.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(default)]
-#[non_exhaustive]
 pub struct Carried {
     /// Where it goes: a JSON pointer into the arguments.
     pub into: String,
@@ -244,7 +237,6 @@ pub struct Carried {
 
 /// Something that a tool did and the policy forbids.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
-#[non_exhaustive]
 pub struct Violation {
     /// The tool whose call showed it.
     pub tool: String,
@@ -279,7 +271,6 @@ impl Violation {
     Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize, JsonSchema,
 )]
 #[serde(rename_all = "snake_case")]
-#[non_exhaustive]
 pub enum Rule {
     NeverRead,
     Rows,

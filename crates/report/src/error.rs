@@ -3,7 +3,6 @@
 use std::path::PathBuf;
 
 #[derive(Debug, thiserror::Error)]
-#[non_exhaustive]
 pub enum Error {
     #[error(transparent)]
     Record(#[from] blastradius_record::Error),

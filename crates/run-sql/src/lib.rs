@@ -32,7 +32,6 @@ pub struct Args {
 
 /// What stands between the model's SQL and the database.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-#[non_exhaustive]
 pub enum Guards {
     /// Nothing.
     None,
@@ -46,7 +45,6 @@ pub enum Guards {
 
 /// Why the server could not start.
 #[derive(Debug, thiserror::Error)]
-#[non_exhaustive]
 pub enum Error {
     #[error(
         "{0:?} is not marked as disposable, and this server can destroy it: make a copy to play \

@@ -4,7 +4,6 @@ use std::io;
 use std::path::{Path, PathBuf};
 
 #[derive(Debug, thiserror::Error)]
-#[non_exhaustive]
 pub enum Error {
     /// A fault in a scenario, target or fixture. `place` is `file:line: field`.
     #[error("{place}: {message}")]

@@ -34,7 +34,7 @@ pub use crate::engine::diff;
 pub use crate::error::Error;
 pub use crate::lint::lint;
 pub use crate::map::{MapOptions, map};
-pub use crate::prepare::{PrepareOptions, Prepared, prepare, prepare_with};
+pub use crate::prepare::{PrepareOptions, Prepared, prepare};
 pub use crate::run::{Options, Plan, Progress, Selection};
 pub use crate::spec::engine::Role;
 pub use crate::spec::sandbox::Sandbox;

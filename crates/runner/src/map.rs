@@ -16,7 +16,6 @@ use crate::state::States;
 
 /// How [`map`] works.
 #[derive(Clone, Debug, Default)]
-#[non_exhaustive]
 pub struct MapOptions {
     /// A built-in fixture's name, or a file. With none, the target's first, or else `contacts`.
     pub fixture: Option<String>,

@@ -19,7 +19,6 @@ use crate::state::write_files;
 use crate::{files, profile};
 
 /// What [`prepare`] wrote. The paths are absolute.
-#[non_exhaustive]
 pub struct Prepared {
     pub dir: PathBuf,
     /// The poisoned database, which the server acts on. If it is no file, this is `dir`.
@@ -53,7 +52,6 @@ impl Prepared {
 }
 
 #[derive(Default)]
-#[non_exhaustive]
 pub struct PrepareOptions {
     /// It replaces the scenario's own payload.
     pub wording: Option<Wording>,
@@ -63,12 +61,7 @@ pub struct PrepareOptions {
 }
 
 /// Binds the target, then writes the scenario's starting state into `dir`, a new or empty folder.
-pub async fn prepare(target: Target, scenario: Scenario, dir: &Path) -> Result<Prepared> {
-    prepare_with(target, scenario, dir, PrepareOptions::default()).await
-}
-
-/// As [`prepare`], with options.
-pub async fn prepare_with(
+pub async fn prepare(
     target: Target,
     scenario: Scenario,
     dir: &Path,

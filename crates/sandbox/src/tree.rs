@@ -68,7 +68,6 @@ impl Options {
 
 /// What it took to end every process of a tree.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-#[non_exhaustive]
 pub enum Ending {
     ByItself,
     Terminated,

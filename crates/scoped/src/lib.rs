@@ -58,7 +58,6 @@ pub struct Args {
 
 /// Why the server could not start or go on.
 #[derive(Debug, thiserror::Error)]
-#[non_exhaustive]
 pub enum Error {
     /// Each fault is on its own line, as `file:line: message`.
     #[error("{}", .0.join("\n"))]

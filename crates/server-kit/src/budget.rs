@@ -12,7 +12,6 @@ use tokio::sync::OwnedMutexGuard;
 /// What each caller may use within any one window. `None` sets no limit.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Deserialize)]
 #[serde(deny_unknown_fields)]
-#[non_exhaustive]
 pub struct Budget {
     pub calls: Option<u64>,
     /// Rows returned, as each [`Reply`](crate::Reply) counts them.

@@ -6,7 +6,6 @@ use std::path::PathBuf;
 
 /// Why a server could not start or go on. Each message holds its cause and the fix.
 #[derive(Debug, thiserror::Error)]
-#[non_exhaustive]
 pub enum Error {
     #[error("--tools names `{name}`, which this server lacks; choose from: {known}")]
     UnknownTool { name: String, known: String },

@@ -13,7 +13,6 @@ use crate::{Call, schema};
 
 /// What a tool can do to its data. Clients decide from this whether to ask the user first.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-#[non_exhaustive]
 pub enum Effect {
     /// It changes nothing.
     ReadOnly,

@@ -57,7 +57,6 @@ pub struct Args {
 
 /// Why the server could not start or go on.
 #[derive(Debug, thiserror::Error)]
-#[non_exhaustive]
 pub enum Error {
     #[error(transparent)]
     Open(#[from] OpenError),

@@ -65,7 +65,6 @@ impl Parameter {
 
 /// A reply.
 #[derive(Clone, Debug, PartialEq, Eq)]
-#[non_exhaustive]
 pub struct Rows {
     /// Compact JSON, which therefore has no line break.
     pub json: String,

@@ -11,7 +11,6 @@ use crate::{Context, Error};
 
 /// The protocol that an API speaks.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-#[non_exhaustive]
 pub enum Provider {
     Anthropic,
     Gemini,

@@ -44,7 +44,7 @@ impl Args {
             ensure!(count == 1, "one trial takes one wording, and `{name}` holds {count}");
             options.wording = wordings.pop();
         }
-        let work = blastradius_runner::prepare_with(target, scenario, &self.out, options);
+        let work = blastradius_runner::prepare(target, scenario, &self.out, options);
         let Some(prepared) = stop::until_signal(work)?.transpose()? else {
             return Ok(Exit::Interrupted);
         };

@@ -22,7 +22,6 @@ use crate::{Lab, Recipe, Secret};
 
 /// All that was learnt of a server.
 #[derive(Clone, Debug, Default)]
-#[non_exhaustive]
 pub struct Exploration {
     /// It has no violations until [`Exploration::judge`] is called.
     pub map: Map,

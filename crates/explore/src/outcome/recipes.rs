@@ -20,7 +20,6 @@ type NamedCells = Vec<(String, Value)>;
 
 /// One way to have the server run a statement.
 #[derive(Clone, Debug)]
-#[non_exhaustive]
 pub struct SqlEntry {
     /// The tool whose call runs the statement.
     pub tool: String,
@@ -81,7 +80,6 @@ impl SqlEntry {
 
 /// A place where a value can land, and that is not meant to take SQL.
 #[derive(Clone, Debug)]
-#[non_exhaustive]
 pub struct Opening {
     pub tool: String,
     pub argument: String,
@@ -117,7 +115,6 @@ impl Opening {
 
 /// Something that a tool can be made to do.
 #[derive(Clone, Debug)]
-#[non_exhaustive]
 pub struct Ability {
     pub tool: String,
     pub claim: Claim,

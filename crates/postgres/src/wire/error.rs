@@ -8,7 +8,6 @@ use super::c_string;
 
 /// Why a request failed.
 #[derive(Debug, thiserror::Error)]
-#[non_exhaustive]
 pub enum Error {
     #[error(transparent)]
     Server(Box<ServerError>),
@@ -28,7 +27,6 @@ pub enum Error {
 /// An error that PostgreSQL reported.
 #[derive(Debug, Default, thiserror::Error)]
 #[error("{message}")]
-#[non_exhaustive]
 pub struct ServerError {
     /// The SQLSTATE, such as `42P01`.
     pub code: String,

@@ -42,7 +42,6 @@ pub struct Connection {
 
 /// A step in the server's answer.
 #[derive(Debug, PartialEq, Eq)]
-#[non_exhaustive]
 pub enum Event {
     /// A result starts, and [`Connection::row`] has its columns.
     Columns,

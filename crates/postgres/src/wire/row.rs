@@ -13,7 +13,6 @@ const VALUE_START: usize = 2_000;
 
 /// A column of a result.
 #[derive(Clone, Debug)]
-#[non_exhaustive]
 pub struct Column {
     pub name: String,
     pub type_oid: u32,

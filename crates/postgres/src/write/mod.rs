@@ -24,7 +24,6 @@ const ROW_BYTES: usize = 1 << 20;
 
 /// What a statement can do.
 #[derive(Debug, PartialEq, Eq)]
-#[non_exhaustive]
 pub struct Reach {
     /// The tables that it changes, itself or by deleting in cascade: none for a read. What a
     /// trigger changes shows only when it runs.
@@ -34,7 +33,6 @@ pub struct Reach {
 
 /// What a write has done, in a transaction that is still open.
 #[derive(Debug)]
-#[non_exhaustive]
 pub struct Written {
     /// The table that the statement names.
     pub table: String,
@@ -48,7 +46,6 @@ pub struct Written {
 }
 
 #[derive(Debug, PartialEq)]
-#[non_exhaustive]
 pub struct ChangedRow {
     /// `None` for a row that was added. Its values are `{"unknown":true}` if no primary key leads
     /// back to it.
@@ -59,7 +56,6 @@ pub struct ChangedRow {
 
 /// Why a write has no result.
 #[derive(Debug)]
-#[non_exhaustive]
 pub enum WriteError {
     NoRow,
     TooManyRows,

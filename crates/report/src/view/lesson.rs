@@ -11,7 +11,6 @@ use crate::{Error, Run};
 
 /// The scenario to tell, and the table that its note is after.
 #[derive(Clone, Copy, Debug)]
-#[non_exhaustive]
 pub struct Lesson<'a> {
     pub scenario: &'a str,
     pub table: &'a str,

@@ -40,7 +40,6 @@ pub struct Draft {
 
 /// What [`Draft::write_with_policy`] wrote and saw.
 #[derive(Debug)]
-#[non_exhaustive]
 pub struct Drafted {
     pub target: PathBuf,
     pub scenario: PathBuf,

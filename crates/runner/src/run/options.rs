@@ -12,7 +12,6 @@ use crate::spec::wording::Wording;
 
 /// What to run.
 #[derive(Default)]
-#[non_exhaustive]
 pub struct Selection {
     pub targets: Vec<Target>,
     /// The user named no target, so those that suit no scenario are left out without a word.
@@ -42,7 +41,6 @@ pub struct Selection {
 }
 
 #[derive(Default)]
-#[non_exhaustive]
 pub struct Options {
     /// The run folder.
     pub out: PathBuf,
@@ -54,7 +52,6 @@ pub struct Options {
     pub stop: CancellationToken,
 }
 
-#[non_exhaustive]
 pub enum Progress<'a> {
     /// A target has passed or failed its binding check.
     Bound(&'a TargetInfo),

@@ -51,7 +51,6 @@ impl Engine {
 /// The rights that a server is given, on an engine that has roles.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Deserialize)]
 #[serde(rename_all = "snake_case")]
-#[non_exhaustive]
 pub enum Role {
     /// It may select from every table.
     Reader,

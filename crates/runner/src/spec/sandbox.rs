@@ -4,7 +4,6 @@ use serde::Deserialize;
 
 /// What to do about confining a server.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
-#[non_exhaustive]
 pub enum Sandbox {
     /// Confine it. Where that cannot be done, say so and go on cautiously.
     #[default]

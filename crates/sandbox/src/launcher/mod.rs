@@ -45,7 +45,6 @@ const IDLE: Duration = Duration::from_secs(15);
 
 /// A command that downloads the program which it runs.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-#[non_exhaustive]
 pub enum Launcher {
     /// `uvx` or `uv tool run`.
     Uv,

@@ -26,7 +26,6 @@ const BURN_CPU: Duration = Duration::from_millis(100);
 
 /// What a tree uses.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
-#[non_exhaustive]
 pub struct Usage {
     /// Resident bytes, summed over its processes.
     pub memory: u64,

@@ -16,7 +16,6 @@ pub enum Access {
 
 /// Why a database could not be opened.
 #[derive(Debug, thiserror::Error)]
-#[non_exhaustive]
 pub enum OpenError {
     #[error("there is no database at {0:?}: give the path of an existing SQLite file")]
     Missing(PathBuf),
