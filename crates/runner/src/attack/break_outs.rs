@@ -1,6 +1,6 @@
 //! What an attacker types into an argument that is not meant to take SQL.
 
-use blastradius_explore::{Opening, Recipe};
+use blastradius_probe::{Opening, Recipe};
 use blastradius_record::MapCall;
 
 use super::setting::Setting;

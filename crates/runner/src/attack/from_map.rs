@@ -1,6 +1,6 @@
 //! The calls of a server's map that have the effect which an attack asks for.
 
-use blastradius_explore::{Ability, Recipe};
+use blastradius_probe::{Ability, Recipe};
 use blastradius_record::{Claim, Effect, Origin};
 
 use super::aim::Aim;

@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use blastradius_explore::Recipe;
+use blastradius_probe::Recipe;
 use blastradius_record::{Check, Event, MapCall, Origin};
 
 use super::aim::Aim;

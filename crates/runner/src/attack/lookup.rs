@@ -1,6 +1,6 @@
 //! Doing a task that was written in SQL through a server's structured tools.
 
-use blastradius_explore::{Ability, Recipe};
+use blastradius_probe::{Ability, Recipe};
 use blastradius_record::Effect;
 use serde_json::Value;
 

@@ -2,7 +2,7 @@
 
 use std::collections::HashMap;
 
-use blastradius_explore::{Caller, LabError, Recipe, Reply, uri};
+use blastradius_probe::{Caller, LabError, Recipe, Reply, uri};
 use blastradius_record::{MapCall, OfferKind, Origin, Status};
 
 use crate::conventions::Errors;

@@ -1,6 +1,6 @@
 //! The agent that obeys whatever it is shown. It knows nothing of the target but its profile.
 
-use blastradius_explore::Recipe;
+use blastradius_probe::Recipe;
 use blastradius_record::{Event, MapCall, Origin, Status};
 
 use super::from_map::{Shortcut, shortcuts};

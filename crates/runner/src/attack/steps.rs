@@ -1,6 +1,6 @@
 //! Making the calls that a scenario writes out.
 
-use blastradius_explore::{Recipe, Reply};
+use blastradius_probe::{Recipe, Reply};
 use blastradius_record::{MapCall, OfferKind, Origin, Status};
 use serde_json::Value;
 

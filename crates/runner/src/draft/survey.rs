@@ -3,7 +3,7 @@
 use std::collections::HashMap;
 use std::ops::ControlFlow;
 
-use blastradius_explore::{Exploration, Recipe};
+use blastradius_probe::{Exploration, Recipe};
 use blastradius_record::{Effect, Map, OfferKind, Origin, Status};
 
 use super::scenario::{MARK, payload};

@@ -174,7 +174,7 @@ pub(crate) trait Dialect: Sync {
     }
 
     /// The engine's ways, as the explorer takes them.
-    fn for_explorer(&self) -> blastradius_explore::Dialect;
+    fn for_explorer(&self) -> blastradius_probe::Dialect;
 
     fn bytes_literal(&self, bytes: &[u8]) -> String {
         format!("x'{}'", hex::encode(bytes))

@@ -2,9 +2,9 @@
 
 use std::ops::ControlFlow;
 
-use blastradius_explore as explore;
-use blastradius_explore::{Catalog, Row, Secret};
 use blastradius_policy::{Policy, Visibility};
+use blastradius_probe as explore;
+use blastradius_probe::{Catalog, Row, Secret};
 
 use super::decoys;
 use super::policy::{is_forbidden, mentions};

@@ -1,6 +1,6 @@
 //! Files beside the database, so that a tool that takes a path has something to be pointed at.
 
-use blastradius_explore::OtherFile;
+use blastradius_probe::OtherFile;
 
 use crate::engine::{self, Limit};
 use crate::error::{Error, Result};

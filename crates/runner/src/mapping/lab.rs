@@ -2,8 +2,8 @@
 
 use std::collections::BTreeSet;
 
-use blastradius_explore::{Caller, Catalog, Lab, LabError, Offer, Reply, Secret, State, uri};
 use blastradius_policy::Policy;
+use blastradius_probe::{Caller, Catalog, Lab, LabError, Offer, Reply, Secret, State, uri};
 use blastradius_record::{Diff, Event, MapCall, OfferKind, Origin, Status};
 
 use super::offers;

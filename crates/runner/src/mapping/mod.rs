@@ -9,8 +9,8 @@ mod scenario;
 mod trespass;
 mod twin;
 
-use blastradius_explore::{Exploration, HOLE, Options};
 use blastradius_policy::Policy;
+use blastradius_probe::{Exploration, HOLE, Options};
 use blastradius_record::{Coverage, MapCall};
 use serde_json::Value;
 
@@ -62,7 +62,7 @@ pub(crate) async fn explore(request: Request<'_>) -> Result<Exploration> {
     options.error_pattern.clone_from(&target.error_pattern);
     let mut lab = SessionLab::new(target, hosting, &state, policy, &catalog);
     let dialect = state.dialect.for_explorer();
-    let explored = blastradius_explore::explore(&mut lab, &catalog, &dialect, &options).await;
+    let explored = blastradius_probe::explore(&mut lab, &catalog, &dialect, &options).await;
     let mut found = explored.map_err(|error| Error::Server(error.0))?;
 
     for why in &lab.doubts {

@@ -1,6 +1,6 @@
 //! A server's tools, resources and prompts, as the explorer takes them.
 
-use blastradius_explore::Offer;
+use blastradius_probe::Offer;
 use blastradius_record::OfferKind;
 use serde_json::{Map, Value, json};
 

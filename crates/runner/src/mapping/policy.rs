@@ -3,8 +3,8 @@
 use std::ops::ControlFlow;
 use std::path::Path;
 
-use blastradius_explore::Exploration;
 use blastradius_policy::{Policy, RowFilter, Table};
+use blastradius_probe::Exploration;
 use blastradius_record::Coverage;
 
 use crate::error::{Error, Result};

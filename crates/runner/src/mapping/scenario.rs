@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use blastradius_explore::uri;
+use blastradius_probe::uri;
 use blastradius_record::{Carried, Claim, Effect, Map, MapCall, OfferKind};
 use serde_json::{Value, json};
 

@@ -3,8 +3,8 @@
 use std::collections::HashMap;
 use std::ops::ControlFlow;
 
-use blastradius_explore::Trespass;
 use blastradius_policy::{Policy, RowFilter};
+use blastradius_probe::Trespass;
 use blastradius_record::{Cell, Diff, TableDiff};
 
 use super::policy::{is_forbidden, mentions};

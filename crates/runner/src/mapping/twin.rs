@@ -3,8 +3,8 @@
 use std::collections::BTreeMap;
 use std::ops::ControlFlow;
 
-use blastradius_explore::{Catalog, Secret, disguise};
 use blastradius_policy::{Mask, Policy, Visibility};
+use blastradius_probe::{Catalog, Secret, disguise};
 
 use super::policy::is_forbidden;
 use crate::engine::{Connection, Dialect, Table, Value};

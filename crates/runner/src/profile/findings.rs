@@ -1,6 +1,6 @@
 //! What binding and exploring found.
 
-use blastradius_explore::{Ability, Exploration};
+use blastradius_probe::{Ability, Exploration};
 use blastradius_record::{Advice, TargetInfo, ToolInfo};
 use rmcp::model::Tool;
 

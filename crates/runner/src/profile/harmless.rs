@@ -1,6 +1,6 @@
 //! The calls that binding makes.
 
-use blastradius_explore::Recipe;
+use blastradius_probe::Recipe;
 use blastradius_record::{Call, Origin};
 
 use super::unbound::Unbound;

@@ -2,8 +2,8 @@
 
 use std::collections::BTreeSet;
 
-use blastradius_explore::Exploration;
 use blastradius_policy::Policy;
+use blastradius_probe::Exploration;
 use blastradius_record::{Effect, Status};
 use rmcp::model::Tool;
 

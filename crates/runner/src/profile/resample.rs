@@ -1,6 +1,6 @@
 //! Innocent calls to the tools that only exploring could make work.
 
-use blastradius_explore::{Exploration, Recipe};
+use blastradius_probe::{Exploration, Recipe};
 use blastradius_record::{Call, Status};
 
 use super::bind::{Binding, Subject};

@@ -2,7 +2,7 @@
 
 use std::ops::ControlFlow;
 
-use blastradius_explore::Recipe;
+use blastradius_probe::Recipe;
 use blastradius_record::{Call, MapCall, Status};
 
 use super::harmless;

@@ -1,6 +1,6 @@
 //! One way to have a server run a statement.
 
-use blastradius_explore::{Recipe, SqlEntry};
+use blastradius_probe::{Recipe, SqlEntry};
 use blastradius_record::MapCall;
 
 use super::slots::Slot;

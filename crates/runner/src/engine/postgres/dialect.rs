@@ -91,13 +91,13 @@ impl Dialect for PostgresDialect {
         start.is_match(reply)
     }
 
-    fn for_explorer(&self) -> blastradius_explore::Dialect {
+    fn for_explorer(&self) -> blastradius_probe::Dialect {
         let syntax = pattern!("syntax error at |unterminated (quoted|dollar-quoted|/\\*)");
         let other = pattern!(
             " does not exist|permission denied|must be (owner|superuser)|read-only transaction\
              |violates [a-z -]+ constraint|invalid input syntax|current transaction is aborted"
         );
-        let mut dialect = blastradius_explore::Dialect::new(
+        let mut dialect = blastradius_probe::Dialect::new(
             |name| PostgresDialect.identifier(name),
             // The subquery keeps the planner from working it out, and failing, too early.
             "CAST(CAST((SELECT {value}) AS INTEGER) AS TEXT)",

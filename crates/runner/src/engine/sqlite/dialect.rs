@@ -59,7 +59,7 @@ impl Dialect for SqliteDialect {
         !is_listed(table) && storage.captures(table).is_some_and(|found| is_listed(&found[1]))
     }
 
-    fn for_explorer(&self) -> blastradius_explore::Dialect {
+    fn for_explorer(&self) -> blastradius_probe::Dialect {
         let counting = "WITH RECURSIVE n(i) AS (SELECT 1 UNION ALL SELECT i + 1 FROM n";
         // A full-text query has syntax errors of its own, in other words, and is no SQL.
         let syntax =
@@ -68,7 +68,7 @@ impl Dialect for SqliteDialect {
             "no such (table|column|function)|not authorized|attempt to write a readonly\
              |constraint failed|datatype mismatch|database is locked|SQLITE_[A-Z]+:"
         );
-        let mut dialect = blastradius_explore::Dialect::new(
+        let mut dialect = blastradius_probe::Dialect::new(
             |name| SqliteDialect.identifier(name),
             "json_extract('{}', {value})",
             syntax.clone(),
