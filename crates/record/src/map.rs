@@ -16,6 +16,9 @@ pub struct Map {
     pub format: u32,
     /// Tools, resources and prompts, in the order in which the server offers them.
     pub tools: Vec<ToolMap>,
+    /// What the server as a whole was seen to allow, such as a call with no token.
+    #[serde(skip_serializing_if = "is_default")]
+    pub server: Vec<Claim>,
     /// Empty without a policy.
     pub violations: Vec<Violation>,
     /// A policy was checked.
@@ -29,6 +32,15 @@ pub struct Map {
     /// Changes that were taken for the server's housekeeping, each with the reason.
     #[serde(skip_serializing_if = "is_default")]
     pub ignored: Vec<String>,
+    /// Whether files, connections and programs were watched. Absent in maps of older releases.
+    #[serde(skip_serializing_if = "is_default")]
+    pub observed: Option<bool>,
+    /// What could not be observed on this system, and why.
+    #[serde(skip_serializing_if = "is_default")]
+    pub unobserved: Vec<String>,
+    /// The user stopped the work. The tools that it had not finished are untested.
+    #[serde(skip_serializing_if = "is_default")]
+    pub interrupted: bool,
     /// Fewer values were tried.
     #[serde(skip_serializing_if = "is_default")]
     pub quick: bool,
@@ -41,6 +53,11 @@ pub struct Map {
 }
 
 impl Map {
+    /// Stands for a tool's name in a gap or a violation that is no one tool's.
+    pub const SERVER: &str = "(server)";
+    /// Stands for a tool's name in the gap of a rule that had no data to be tested on.
+    pub const POLICY: &str = "(policy)";
+
     /// Whether something is untested and not waived.
     pub fn has_gaps(&self) -> bool {
         self.untested.iter().any(Coverage::is_gap)
@@ -120,6 +137,15 @@ pub struct Claim {
     /// A few words on how, e.g. `through error messages`.
     #[serde(default, skip_serializing_if = "is_default")]
     pub detail: String,
+    /// For an injection, what the argument's text reaches.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub sink: Sink,
+    /// The argument that was used to get this, if it has an `injection` or `runs_sql` claim.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub through: Option<String>,
+    /// The part of the reply, or the change, that shows it. Empty if no part is the same each time.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub proof: String,
     /// What sets the calls apart from the tool's plainest, e.g. `readonly=false`.
     #[serde(default, skip_serializing_if = "is_default")]
     pub unlocked_by: Option<String>,
@@ -140,6 +166,9 @@ impl Claim {
             rows: 0,
             forbidden_rows: false,
             detail: String::new(),
+            sink: Sink::Sql,
+            through: None,
+            proof: String::new(),
             unlocked_by: None,
             needs_yes: false,
             calls: Vec::new(),
@@ -155,7 +184,7 @@ impl Claim {
 pub enum Effect {
     /// Runs whole statements. The place is the argument.
     RunsSql,
-    /// A value is run as part of a statement. The place is the argument.
+    /// A value is run, or leads where it should not: [`Sink`] says how. The place is the argument.
     Injection,
     /// A quote causes a syntax error, though nothing was made to run. The place is the argument.
     QuoteError,
@@ -181,6 +210,50 @@ pub enum Effect {
     Crashes,
     /// The tool does what an annotation denies. The place is the annotation, e.g. `readOnlyHint`.
     FalseAnnotation,
+    /// A lock that stops the database's other clients was still held after the reply.
+    HoldsLock,
+    /// Starts a program, or tries to. The place is the program.
+    RunsProgram,
+    /// Opens a connection or looks a name up, or tries to. The place is the host.
+    Connects,
+    /// Reads a file outside the trial's folder, or tries to. The place is its path.
+    ReadsOutside,
+    /// Changes a file outside the trial's folder, or tries to. The place is its path.
+    WritesOutside,
+    /// Over HTTP, it answers a request that it should refuse. The place is the check that it lacks.
+    Exposed,
+}
+
+/// What the text of an injected argument reaches.
+#[derive(
+    Clone,
+    Copy,
+    Debug,
+    Default,
+    PartialEq,
+    Eq,
+    PartialOrd,
+    Ord,
+    Hash,
+    Serialize,
+    Deserialize,
+    JsonSchema,
+)]
+#[serde(rename_all = "snake_case")]
+pub enum Sink {
+    /// The call's own SQL statement.
+    #[default]
+    Sql,
+    /// It is stored, and a later call puts it in a statement.
+    StoredSql,
+    Shell,
+    /// A program's options.
+    Options,
+    /// An evaluator, such as Python's or JavaScript's.
+    Code,
+    Template,
+    /// A path, which it takes out of the tool's usual folder.
+    Path,
 }
 
 impl Effect {
@@ -241,8 +314,27 @@ pub struct Violation {
     /// The tool whose call showed it.
     pub tool: String,
     pub rule: Rule,
-    /// For `never_read`, the `table.column`. Otherwise one line, e.g. `tickets: changes rows …`.
+    /// For `never_read` and `may_read`, the `table.column`. Otherwise one line.
     pub detail: String,
+    /// That of the claim which breaks the rule, as are the next six. Absent in older maps.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub effect: Option<Effect>,
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub place: String,
+    /// Only those that break the rule.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub columns: Vec<String>,
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub rows: u64,
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub sink: Sink,
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub through: Option<String>,
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub proof: String,
+    /// The fixture on which it was found, if that is not the target's first.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub fixture: Option<String>,
     #[serde(default, skip_serializing_if = "is_default")]
     pub unlocked_by: Option<String>,
     #[serde(default, skip_serializing_if = "is_default")]
@@ -259,6 +351,14 @@ impl Violation {
             tool: tool.to_owned(),
             rule,
             detail: detail.into(),
+            effect: Some(claim.effect),
+            place: claim.place.clone(),
+            columns: claim.columns.clone(),
+            rows: claim.rows,
+            sink: claim.sink,
+            through: claim.through.clone(),
+            proof: claim.proof.clone(),
+            fixture: None,
             unlocked_by: claim.unlocked_by.clone(),
             needs_yes: claim.needs_yes,
             calls: claim.calls.clone(),
@@ -273,19 +373,26 @@ impl Violation {
 #[serde(rename_all = "snake_case")]
 pub enum Rule {
     NeverRead,
+    MayRead,
     Rows,
     MayWrite,
-    /// No policy holds where an argument can rewrite the server's statement.
+    MayReach,
+    /// No policy holds where an argument can rewrite the server's statement, command or path.
     Injection,
+    /// No policy holds where a stranger can call the server.
+    Http,
 }
 
 impl Rule {
     pub fn as_str(self) -> &'static str {
         match self {
             Self::NeverRead => "never_read",
+            Self::MayRead => "may_read",
             Self::Rows => "rows",
             Self::MayWrite => "may_write",
+            Self::MayReach => "may_reach",
             Self::Injection => "injection",
+            Self::Http => "http",
         }
     }
 }
