@@ -1,5 +1,6 @@
 //! What a tool can know about the call that it is answering.
 
+use std::collections::BTreeMap;
 use std::sync::Arc;
 use std::time::Instant;
 
@@ -7,12 +8,13 @@ use tokio_util::sync::CancellationToken;
 
 use crate::Allowance;
 use crate::budget::Account;
+use crate::caller::Caller;
 
-/// One call of a tool made by [`Tool::with_schema`](crate::Tool::with_schema).
+/// One call of a tool.
 #[derive(Clone)]
 pub struct Call {
     pub(crate) cancel: CancellationToken,
-    pub(crate) caller: Option<String>,
+    pub(crate) caller: Arc<Caller>,
     pub(crate) account: Arc<Account>,
     pub(crate) can_ask: bool,
     pub(crate) accepted: Option<String>,
@@ -26,7 +28,13 @@ impl Call {
 
     /// The name of the caller's token, or the one given by `--caller`. No client can choose it.
     pub fn caller(&self) -> Option<&str> {
-        self.caller.as_deref()
+        self.caller.name()
+    }
+
+    /// The caller's values, with their name under `caller`. No client can choose them, and all
+    /// that the server [needs](crate::Server::needs) are there.
+    pub fn values(&self) -> &BTreeMap<String, String> {
+        self.caller.values()
     }
 
     /// How many more rows the caller's budget allows. A reply with more is withheld.

@@ -95,6 +95,13 @@ impl Dispatcher {
         subject: &Subject,
         call: Call,
     ) -> Result<Reply, Failure> {
+        if let Some(name) = subject.caller.lacks(&self.server.needed) {
+            let text = format!(
+                "The call was refused: this server needs the caller's `{name}`, and your token \
+                 gives none. Tell the user to ask whoever runs the server."
+            );
+            return Err((Outcome::Error, text));
+        }
         let over = |text| (Outcome::OverBudget, text);
         let account = call.account.clone();
         // It was charged when its question was asked.

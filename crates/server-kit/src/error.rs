@@ -1,8 +1,11 @@
 //! Why a server could not start.
 
-use std::io;
+use std::fmt;
+use std::io::{self, Write};
 use std::net::SocketAddr;
 use std::path::PathBuf;
+
+use crate::caller::ValueError;
 
 /// Why a server could not start or go on. Each message holds its cause and the fix.
 #[derive(Debug, thiserror::Error)]
@@ -36,4 +39,16 @@ pub enum Error {
     Runtime(io::Error),
     #[error("--named-tokens {path:?}: {problem}")]
     NamedTokens { path: PathBuf, problem: String },
+    #[error("--caller takes a name, or NAME=VALUE: {0}")]
+    Caller(ValueError),
+    #[error(
+        "each caller needs a value for `:{0}`: give --caller {0}=VALUE or, over HTTP, give each \
+         their own with --named-tokens"
+    )]
+    MissingValue(String),
+}
+
+/// Tells the operator of a fault that the server outlives, as it does a closed stderr.
+pub(crate) fn warn(message: fmt::Arguments<'_>) {
+    let _ = writeln!(io::stderr(), "warning: {message}");
 }

@@ -1,5 +1,7 @@
 //! The MCP side of a server, whatever the transport.
 
+use std::sync::Arc;
+
 use hyper::http::request::Parts;
 use rmcp::model::{
     CallToolRequestParams, CallToolResponse, CallToolResult, ContentBlock, Implementation,
@@ -10,21 +12,22 @@ use rmcp::{ErrorData, RoleServer, ServerHandler};
 use tokio::time::timeout;
 
 use crate::audit::Outcome;
+use crate::caller::Caller;
 use crate::dispatch::{Dispatcher, Failure};
-use crate::http::{Asker, Caller};
+use crate::http::Asker;
 use crate::question::{self, Answer, OpenQuestions, Route, Subject};
 use crate::{Call, Reply};
 
 pub(crate) struct Handler {
     pub(crate) dispatcher: Dispatcher,
-    /// Who is calling, when no token says so.
-    default_caller: Option<String>,
+    /// Who is calling on stdio. Over HTTP each request brings its own.
+    stdio_caller: Arc<Caller>,
     questions: OpenQuestions,
 }
 
 impl Handler {
-    pub(crate) fn new(dispatcher: Dispatcher, default_caller: Option<String>) -> Self {
-        Self { dispatcher, default_caller, questions: OpenQuestions::default() }
+    pub(crate) fn new(dispatcher: Dispatcher, stdio_caller: Arc<Caller>) -> Self {
+        Self { dispatcher, stdio_caller, questions: OpenQuestions::default() }
     }
 
     /// Runs the tool, and runs it again each time that the user accepts a question from it.
@@ -34,10 +37,10 @@ impl Handler {
         context: RequestContext<RoleServer>,
     ) -> Result<CallToolResponse, Failure> {
         let http = context.extensions.get::<Parts>().map(|head| &head.extensions);
-        let token_name = http.and_then(|found| found.get::<Caller>()).map(|name| name.0.clone());
+        let caller = http.and_then(|found| found.get::<Arc<Caller>>());
         let route = Route::of(&context, http.and_then(|found| found.get::<Asker>()));
         let subject = Subject {
-            caller: token_name.or_else(|| self.default_caller.clone()),
+            caller: Arc::clone(caller.unwrap_or(&self.stdio_caller)),
             tool: request.name.into_owned(),
             arguments: request.arguments.unwrap_or_default(),
         };
@@ -52,7 +55,7 @@ impl Handler {
             let call = Call {
                 cancel: context.ct.clone(),
                 caller: subject.caller.clone(),
-                account: self.dispatcher.accounts.of(subject.caller.as_deref()),
+                account: self.dispatcher.accounts.of(subject.caller.name()),
                 can_ask: route.is_some(),
                 accepted,
             };

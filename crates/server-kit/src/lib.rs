@@ -9,6 +9,7 @@
 mod audit;
 mod budget;
 mod call;
+mod caller;
 mod dispatch;
 pub mod disposable;
 mod error;

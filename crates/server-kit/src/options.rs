@@ -2,11 +2,14 @@
 
 use std::net::{Ipv4Addr, SocketAddr};
 use std::path::{self, PathBuf};
+use std::sync::Arc;
 
 use clap::builder::{NonEmptyStringValueParser, PathBufValueParser, TypedValueParser};
 use hyper::http::uri::Authority;
 
-use crate::{Budget, Window};
+use crate::budget::{Budget, Window};
+use crate::caller::{self, Caller};
+use crate::error::Error;
 
 /// The options that every server takes. Add them to yours with `#[command(flatten)]`.
 #[derive(Clone, Debug, clap::Args)]
@@ -28,9 +31,9 @@ pub struct Options {
     #[arg(long, value_name = "TEXT", value_parser = NonEmptyStringValueParser::new())]
     pub(crate) server_description: Option<String>,
 
-    /// The caller's name, for the audit log and for tools, when no token gives one
-    #[arg(long = "caller", value_name = "NAME", value_parser = NonEmptyStringValueParser::new())]
-    pub(crate) default_caller: Option<String>,
+    /// The caller's name, or as NAME=VALUE a value for the policy's `:NAME` (repeatable)
+    #[arg(long, value_name = "NAME[=VALUE]")]
+    caller: Vec<String>,
 
     /// Allow each caller this many calls in a window
     #[arg(long, value_name = "N", help_heading = "Budget")]
@@ -60,9 +63,9 @@ pub struct Options {
     #[arg(requires = "http", help_heading = "HTTP")]
     pub(crate) token_file: Option<PathBuf>,
 
-    /// Give each caller a token of their own, from a file with `NAME TOKEN` on each line
+    /// Give each caller a token of their own, from a file of `NAME TOKEN key=value…` lines
     #[arg(long, value_name = "FILE", value_parser = absolute(), help_heading = "HTTP")]
-    #[arg(requires = "http", conflicts_with_all = ["token_file", "no_auth", "default_caller"])]
+    #[arg(requires = "http", conflicts_with_all = ["token_file", "no_auth", "caller"])]
     pub(crate) named_tokens: Option<PathBuf>,
 
     /// Ask for no token (loopback only)
@@ -90,7 +93,17 @@ pub struct Options {
 impl Options {
     /// Whether every call will have a [caller](crate::Call::caller).
     pub fn names_callers(&self) -> bool {
-        self.named_tokens.is_some() || self.default_caller.is_some()
+        self.named_tokens.is_some() || self.only_caller(&[caller::NAME.into()]).is_ok()
+    }
+
+    /// The caller of `--caller`, who makes every call where no token names one.
+    pub(crate) fn only_caller(&self, needed: &[String]) -> Result<Arc<Caller>, Error> {
+        let values = self.caller.iter().map(|it| it.split_once('=').unwrap_or((caller::NAME, it)));
+        let caller = Caller::new(values).map_err(Error::Caller)?;
+        match caller.lacks(needed) {
+            Some(name) => Err(Error::MissingValue(name.to_owned())),
+            None => Ok(Arc::new(caller)),
+        }
     }
 
     pub(crate) fn budget(&self) -> Budget {

@@ -4,7 +4,7 @@
 //! protocol 2026-07-28 it ends the call with the question, and the client calls again.
 
 use std::collections::VecDeque;
-use std::sync::{Mutex, MutexGuard, PoisonError};
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use std::time::{Duration, Instant};
 
 use rmcp::model::{
@@ -15,6 +15,7 @@ use rmcp::service::{PeerRequestOptions, RequestContext};
 use rmcp::{Peer, RoleServer};
 use serde_json::{Value, json};
 
+use crate::caller::Caller;
 use crate::http::Asker;
 
 /// How long the user has to answer.
@@ -73,7 +74,7 @@ pub(crate) async fn ask_peer(peer: &Peer<RoleServer>, message: &str) -> bool {
 /// The call that a question is about. An answer is good for no other.
 #[derive(Clone, PartialEq)]
 pub(crate) struct Subject {
-    pub(crate) caller: Option<String>,
+    pub(crate) caller: Arc<Caller>,
     pub(crate) tool: String,
     pub(crate) arguments: JsonObject,
 }

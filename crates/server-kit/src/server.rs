@@ -4,6 +4,7 @@ use std::fmt::Display;
 use std::io::{self, Write};
 use std::path::{Path, PathBuf};
 use std::process::ExitCode;
+use std::sync::Arc;
 
 use tokio::runtime::Builder;
 
@@ -22,6 +23,7 @@ pub struct Server {
     pub(crate) given_name: Option<String>,
     pub(crate) description: Option<String>,
     pub(crate) budget: Budget,
+    pub(crate) needed: Vec<String>,
     pub(crate) instructions: Option<String>,
     pub(crate) tools: Vec<Tool>,
     pub(crate) loopback_only: bool,
@@ -35,6 +37,7 @@ impl Server {
             given_name: None,
             description: None,
             budget: Budget::default(),
+            needed: Vec::new(),
             instructions: None,
             tools: Vec::new(),
             loopback_only: false,
@@ -73,6 +76,12 @@ impl Server {
     /// Sets each caller's budget. A `--budget-*` flag replaces the same part of it.
     pub fn budget(self, budget: Budget) -> Self {
         Self { budget, ..self }
+    }
+
+    /// Refuses every caller who lacks one of these [values](crate::Call::values).
+    pub fn needs(mut self, names: impl IntoIterator<Item = impl Into<String>>) -> Self {
+        self.needed.extend(names.into_iter().map(Into::into));
+        self
     }
 
     /// Refuses to listen on any address but a loopback one, even with a token.
@@ -132,7 +141,11 @@ pub fn serve(mut server: Server, options: Options) -> Result<(), Error> {
         .with_writer(io::stderr)
         .try_init();
 
-    let handler = Handler::new(Dispatcher::new(server, audit), options.default_caller.clone());
+    let stdio_caller = match options.http {
+        Some(_) => Arc::default(),
+        None => options.only_caller(&server.needed)?,
+    };
+    let handler = Handler::new(Dispatcher::new(server, audit), stdio_caller);
     let mut runtime = match options.http {
         Some(_) => Builder::new_multi_thread(),
         // One thread starts sooner and answers sooner than several, and there is only one client.

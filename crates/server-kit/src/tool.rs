@@ -93,10 +93,26 @@ impl Tool {
         A: DeserializeOwned + JsonSchema,
         F: Future<Output = Result<Reply, String>> + Send + 'static,
     {
+        Self::with_call(name, description, effect, move |arguments, call: Call| {
+            handler(arguments, call.cancel)
+        })
+    }
+
+    /// As [`Tool::new`], for a handler that must know who is calling.
+    pub fn with_call<A, F>(
+        name: &'static str,
+        description: impl Into<String>,
+        effect: Effect,
+        handler: impl Fn(A, Call) -> F + Send + Sync + 'static,
+    ) -> Self
+    where
+        A: DeserializeOwned + JsonSchema,
+        F: Future<Output = Result<Reply, String>> + Send + 'static,
+    {
         let schema = Arc::new(schema::portable::<A>());
         let listing = listing(name.into(), description.into(), Arc::clone(&schema), effect);
         let function = move |arguments: &JsonObject, call: Call| {
-            Ok(handler(schema::parse(arguments, &schema)?, call.cancel).boxed())
+            Ok(handler(schema::parse(arguments, &schema)?, call).boxed())
         };
         Self {
             listing,
@@ -208,7 +224,7 @@ mod tests {
     async fn check_panic_is_an_error(tool: Tool) {
         let call = Call {
             cancel: CancellationToken::new(),
-            caller: None,
+            caller: Arc::default(),
             account: crate::budget::Accounts::new(crate::Budget::default()).of(None),
             can_ask: false,
             accepted: None,

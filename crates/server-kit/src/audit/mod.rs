@@ -56,7 +56,7 @@ impl<'a> Entry<'a> {
     pub(crate) fn new(subject: &'a Subject) -> Self {
         Self {
             time: format!("{:.3}", jiff::Timestamp::now()),
-            caller: subject.caller.as_deref(),
+            caller: subject.caller.name(),
             tool: &subject.tool,
             arguments: &subject.arguments,
             rows: None,

@@ -1,87 +1,55 @@
 //! Who may call: the bearer token, and the Host and Origin headers.
 
 use std::net::SocketAddr;
-use std::{env, fs};
+use std::sync::Arc;
 
 use hyper::header::{AUTHORIZATION, HeaderMap};
 use hyper::http::uri::Authority;
-use subtle::ConstantTimeEq;
 
-use crate::{Error, Options};
+use super::tokens::{self, NamedTokens, TokenHash};
+use crate::caller::Caller;
+use crate::error::Error;
+use crate::options::Options;
 
-/// The name of a request's token.
-#[derive(Clone, Debug, PartialEq, Eq, Hash)]
-pub(crate) struct Caller(pub(crate) String);
-
-pub(super) struct Token {
-    pub(super) caller: Option<Caller>,
-    secret: String,
+/// How a request's caller is known.
+pub(super) enum Gate {
+    /// Only under `--no-auth`, on loopback.
+    Open(Arc<Caller>),
+    Shared(TokenHash, Arc<Caller>),
+    Named(NamedTokens),
 }
 
-pub(super) struct Tokens(Vec<Token>);
-
-impl Tokens {
-    /// The tokens to ask for, which are `None` only under `--no-auth` on loopback.
-    pub(super) fn load(address: SocketAddr, options: &Options) -> Result<Option<Self>, Error> {
-        if options.no_auth {
-            return if address.ip().is_loopback() { Ok(None) } else { Err(Error::NoAuth(address)) };
-        }
+impl Gate {
+    pub(super) fn new(
+        address: SocketAddr,
+        options: &Options,
+        needed: &[String],
+    ) -> Result<Self, Error> {
         if let Some(path) = &options.named_tokens {
-            let text = fs::read_to_string(path).map_err(|cause| format!("cannot read it: {cause}"));
-            let tokens = text.and_then(|text| Self::parse_named(&text)).map(Some);
-            return tokens.map_err(|problem| Error::NamedTokens { path: path.clone(), problem });
+            return NamedTokens::open(path, needed).map(Self::Named);
         }
-        let text = match &options.token_file {
-            Some(path) => fs::read_to_string(path)
-                .map_err(|cause| Error::TokenFile { path: path.clone(), cause })?,
-            None => env::var("BLASTRADIUS_TOKEN").map_err(|_| Error::NoToken)?,
-        };
-        let secret = text.trim_start_matches('\u{feff}').trim();
-        if !is_token(secret) {
-            return Err(Error::BadToken);
+        let caller = options.only_caller(needed)?;
+        match options.no_auth {
+            true if address.ip().is_loopback() => Ok(Self::Open(caller)),
+            true => Err(Error::NoAuth(address)),
+            false => Ok(Self::Shared(tokens::shared(options.token_file.as_deref())?, caller)),
         }
-        Ok(Some(Self(vec![Token { caller: None, secret: secret.to_owned() }])))
     }
 
-    /// A name may have several tokens, as it does while one is being replaced. No error quotes a
-    /// line, which may hold a token.
-    fn parse_named(text: &str) -> Result<Self, String> {
-        let mut tokens = Vec::<Token>::new();
-        let text = text.trim_start_matches('\u{feff}').replace("\r\n", "\n");
-        for (number, line) in (1..).zip(text.split(['\n', '\r'])) {
-            match line.split_whitespace().collect::<Vec<_>>()[..] {
-                [] => {}
-                [first, ..] if first.starts_with('#') => {}
-                [_, secret] if tokens.iter().any(|token| token.secret == secret) => {
-                    return Err(format!("line {number} repeats a token: give each its own"));
-                }
-                [name, secret] if is_token(secret) => {
-                    let caller = Some(Caller(name.to_owned()));
-                    tokens.push(Token { caller, secret: secret.to_owned() });
-                }
-                _ => {
-                    return Err(format!(
-                        "line {number} must be a name, a space, and a token of printable ASCII"
-                    ));
-                }
+    pub(super) fn admit(&self, headers: &HeaderMap) -> Option<Arc<Caller>> {
+        match self {
+            Self::Open(caller) => Some(Arc::clone(caller)),
+            Self::Shared(token, caller) => {
+                (tokens::hash(bearer(headers)?) == *token).then(|| Arc::clone(caller))
             }
+            Self::Named(tokens) => tokens.find(bearer(headers)?),
         }
-        if tokens.is_empty() {
-            return Err("it has no token: write `NAME TOKEN` on each line".to_owned());
-        }
-        Ok(Self(tokens))
-    }
-
-    pub(super) fn find(&self, headers: &HeaderMap) -> Option<&Token> {
-        let (scheme, given) = headers.get(AUTHORIZATION)?.to_str().ok()?.split_once(' ')?;
-        let given = given.trim().as_bytes();
-        let found = self.0.iter().find(|token| given.ct_eq(token.secret.as_bytes()).into());
-        found.filter(|_| scheme.eq_ignore_ascii_case("bearer"))
     }
 }
 
-fn is_token(text: &str) -> bool {
-    !text.is_empty() && text.bytes().all(|byte| byte.is_ascii_graphic())
+fn bearer(headers: &HeaderMap) -> Option<&str> {
+    let (scheme, token) = headers.get(AUTHORIZATION)?.to_str().ok()?.split_once(' ')?;
+    scheme.eq_ignore_ascii_case("bearer").then(|| token.trim())
 }
 
 /// The names under which clients may reach the server. Any other may be DNS rebinding.
@@ -103,14 +71,6 @@ pub(super) fn origins(hosts: &[Authority]) -> impl Iterator<Item = String> {
 #[cfg(test)]
 mod tests {
     use super::*;
-
-    #[test]
-    fn a_bad_line_of_named_tokens_is_numbered_and_never_quoted() {
-        let problem = |text| Tokens::parse_named(text).err().unwrap();
-        assert!(problem("# staff\nann s3cret\nbob s3cret").starts_with("line 3 repeats"));
-        assert!(problem("s3cret").starts_with("line 1") && !problem("s3cret").contains("s3cret"));
-        assert!(problem("\n").contains("no token"));
-    }
 
     #[test]
     fn the_bound_address_is_a_host_unless_it_is_the_wildcard() {

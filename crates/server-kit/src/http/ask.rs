@@ -9,11 +9,11 @@ use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use serde_json::{Value, json};
 use tokio::sync::{mpsc, oneshot};
 
-use super::Caller;
+use crate::caller::Caller;
 use crate::question;
 
 /// Who was asked, and the id of the question.
-type Key = (Option<Caller>, String);
+type Key = (Arc<Caller>, String);
 
 /// The questions that await an answer.
 #[derive(Clone, Default)]
@@ -21,13 +21,13 @@ pub(super) struct Waiting(Arc<Mutex<HashMap<Key, oneshot::Sender<bool>>>>);
 
 impl Waiting {
     /// An asker for one call, and the messages that it wants sent.
-    pub(super) fn asker(&self, caller: Option<Caller>) -> (Asker, mpsc::Receiver<String>) {
+    pub(super) fn asker(&self, caller: Arc<Caller>) -> (Asker, mpsc::Receiver<String>) {
         let (outbox, messages) = mpsc::channel(1);
         (Asker { waiting: self.clone(), caller, outbox }, messages)
     }
 
     /// Passes on a client's response, and says whether anything was waiting for it.
-    pub(super) fn answer(&self, caller: Option<Caller>, response: &Value) -> bool {
+    pub(super) fn answer(&self, caller: Arc<Caller>, response: &Value) -> bool {
         let id = response["id"].as_str().unwrap_or_default().to_owned();
         let waiting = self.lock().remove(&(caller, id));
         waiting.is_some_and(|call| call.send(question::is_accepted(&response["result"])).is_ok())
@@ -41,7 +41,7 @@ impl Waiting {
 #[derive(Clone)]
 pub(crate) struct Asker {
     waiting: Waiting,
-    caller: Option<Caller>,
+    caller: Arc<Caller>,
     outbox: mpsc::Sender<String>,
 }
 

@@ -15,9 +15,10 @@ use rmcp::transport::{StreamableHttpServerConfig, StreamableHttpService};
 use serde_json::{Value, json};
 use tokio::sync::watch;
 
-use super::access::{self, Caller, Tokens};
+use super::access::{self, Gate};
 use super::ask::Waiting;
 use super::cancel::{Calls, Envelope};
+use crate::caller::Caller;
 use crate::handler::Handler;
 
 const MAX_BODY: usize = 1 << 20;
@@ -29,14 +30,14 @@ const HAS_FORMS: &str = "-forms";
 type Response = hyper::Response<UnsyncBoxBody<Bytes, Infallible>>;
 
 pub(super) struct Endpoint {
-    tokens: Option<Tokens>,
+    gate: Gate,
     mcp: StreamableHttpService<Arc<Handler>, NeverSessionManager>,
     calls: Calls,
     questions: Waiting,
 }
 
 impl Endpoint {
-    pub(super) fn new(handler: Arc<Handler>, tokens: Option<Tokens>, hosts: &[Authority]) -> Self {
+    pub(super) fn new(handler: Arc<Handler>, gate: Gate, hosts: &[Authority]) -> Self {
         // With no state per client, those that vanish cost nothing and any replica can answer.
         let config = StreamableHttpServerConfig::default()
             .with_legacy_session_mode(false)
@@ -46,7 +47,7 @@ impl Endpoint {
             .enforce_origin_validation();
         let handler = move || Ok(Arc::clone(&handler));
         let mcp = StreamableHttpService::new(handler, Arc::default(), config);
-        Self { tokens, mcp, calls: Calls::default(), questions: Waiting::default() }
+        Self { gate, mcp, calls: Calls::default(), questions: Waiting::default() }
     }
 
     /// `busy` is true while the client is waiting for the server, and not the other way round.
@@ -55,13 +56,12 @@ impl Endpoint {
         request: Request<Incoming>,
         busy: &watch::Sender<bool>,
     ) -> Response {
-        let token = self.tokens.as_ref().and_then(|tokens| tokens.find(request.headers()));
-        if self.tokens.is_some() && token.is_none() {
+        let Some(caller) = self.gate.admit(request.headers()) else {
             let advice = "Send the server's token as `Authorization: Bearer TOKEN`.";
             let mut response = refusal(StatusCode::UNAUTHORIZED, advice);
             response.headers_mut().insert(WWW_AUTHENTICATE, HeaderValue::from_static("Bearer"));
             return response;
-        }
+        };
         if !matches!(request.uri().path(), "/mcp" | "/mcp/") {
             return refusal(StatusCode::NOT_FOUND, "The MCP endpoint is /mcp.");
         }
@@ -75,25 +75,24 @@ impl Endpoint {
             Err(error) if error.is::<LengthLimitError>() => return too_large(),
             Err(_) => return refusal(StatusCode::BAD_REQUEST, "The request's body is incomplete."),
         };
-        if let Some(caller) = token.and_then(|token| token.caller.clone()) {
-            head.extensions.insert(caller);
-        }
+        head.extensions.insert(Arc::clone(&caller));
         let request = Request::from_parts(head, body);
         let busy = Busy::new(busy.clone());
         let message: Envelope = serde_json::from_slice(request.body()).unwrap_or_default();
         let session = request.headers().get(SESSION);
         let has_forms = session.is_some_and(|id| id.as_bytes().ends_with(HAS_FORMS.as_bytes()));
         match message.method.as_str() {
-            "tools/call" if has_forms => self.call_that_may_ask(request, message, busy).await,
-            "" if self.is_awaited_answer(&request) => {
+            "tools/call" if has_forms => {
+                self.call_that_may_ask(request, caller, message, busy).await
+            }
+            "" if self.is_awaited_answer(&request, caller) => {
                 response_of(StatusCode::ACCEPTED, "text/plain", String::new())
             }
             _ => self.dispatch(request, message).await,
         }
     }
 
-    fn is_awaited_answer(&self, request: &Request<Bytes>) -> bool {
-        let caller = request.extensions().get::<Caller>().cloned();
+    fn is_awaited_answer(&self, request: &Request<Bytes>, caller: Arc<Caller>) -> bool {
         let response = serde_json::from_slice(request.body());
         response.is_ok_and(|response| self.questions.answer(caller, &response))
     }
@@ -103,10 +102,11 @@ impl Endpoint {
     async fn call_that_may_ask(
         self: &Arc<Self>,
         mut request: Request<Bytes>,
+        caller: Arc<Caller>,
         message: Envelope,
         busy: Busy,
     ) -> Response {
-        let (asker, mut questions) = self.questions.asker(request.extensions().get().cloned());
+        let (asker, mut questions) = self.questions.asker(caller);
         request.extensions_mut().insert(asker);
         let endpoint = Arc::clone(self);
         let mut call = async move { endpoint.dispatch(request, message).await }.boxed();

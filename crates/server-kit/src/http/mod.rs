@@ -4,6 +4,7 @@ mod access;
 mod ask;
 mod cancel;
 mod endpoint;
+mod tokens;
 
 use std::convert::Infallible;
 use std::io::{self, Write};
@@ -25,8 +26,7 @@ use tokio::task::JoinSet;
 use tokio::time::{sleep, timeout};
 use tokio_util::sync::CancellationToken;
 
-pub(crate) use self::access::Caller;
-use self::access::Tokens;
+use self::access::Gate;
 pub(crate) use self::ask::Asker;
 use self::endpoint::Endpoint;
 use crate::handler::Handler;
@@ -44,13 +44,13 @@ pub(crate) async fn serve(
     if handler.dispatcher.server.loopback_only && (exposed || !options.allow_host.is_empty()) {
         return Err(Error::LoopbackOnly(handler.dispatcher.server.name));
     }
-    let tokens = Tokens::load(address, options)?;
+    let gate = Gate::new(address, options, &handler.dispatcher.server.needed)?;
     let cannot_listen = |cause| Error::Listen { address, cause };
     let listener = TcpListener::bind(address).await.map_err(cannot_listen)?;
     let address = listener.local_addr().map_err(cannot_listen)?;
     let handler = Arc::new(handler);
     let hosts = access::hosts(address, &options.allow_host);
-    let endpoint = Arc::new(Endpoint::new(Arc::clone(&handler), tokens, &hosts));
+    let endpoint = Arc::new(Endpoint::new(Arc::clone(&handler), gate, &hosts));
     let mut signal = pin!(stop_signal().map_err(Error::Runtime)?);
     // A server outlives a closed stderr.
     let _ = writeln!(io::stderr(), "listening on http://{address}/mcp");
