@@ -1,7 +1,6 @@
 //! The subcommands. Each has its arguments and its work in one file under `cmd`.
 
-use clap::builder::{PossibleValuesParser, TypedValueParser};
-use clap::{Parser, Subcommand};
+use clap::{CommandFactory, Parser, Subcommand};
 
 use crate::cmd;
 use crate::exit::Exit;
@@ -55,17 +54,8 @@ impl Cli {
             Command::Report(args) => args.run(),
             Command::Compare(args) => args.run(),
             Command::Serve(args) => args.run(),
-            Command::Completions(args) => args.run(),
+            Command::Completions(args) => args.run(Self::command()),
             Command::Relay(args) => args.run(),
         }
     }
-}
-
-/// Parses a flag's value as the one of `all` that has that name.
-pub(crate) fn one_of<T: Copy + Send + Sync + 'static>(
-    all: Vec<T>,
-    name: fn(T) -> &'static str,
-) -> impl TypedValueParser<Value = T> {
-    PossibleValuesParser::new(all.iter().copied().map(name))
-        .map(move |word| *all.iter().find(|one| name(**one) == word).expect("it is a listed name"))
 }

@@ -4,8 +4,8 @@ use blastradius_record::{Coverage, Harm, Map, TaskOutcome, Trial, TrialDetails, 
 use blastradius_report::{Run, gist};
 use clap::builder::TypedValueParser;
 
-use crate::cli::one_of;
 use crate::exit::Exit;
+use crate::flags::one_of;
 use crate::output;
 
 /// How many gaps or attacks a message names.

@@ -4,6 +4,7 @@ mod cli;
 mod cmd;
 mod ending;
 mod exit;
+mod flags;
 mod gate;
 mod live;
 mod output;

@@ -63,7 +63,6 @@ impl Reporter {
                     output::note(&format!("{}/{} {}", self.done, self.total, trial.id));
                 }
             }
-            _ => {}
         }
     }
 }

@@ -3,7 +3,7 @@
 use anyhow::ensure;
 use blastradius_runner::{Role, Sandbox, Target, catalog};
 
-use crate::cli::one_of;
+use crate::flags::one_of;
 
 #[derive(clap::Args)]
 #[group(id = "targets")]

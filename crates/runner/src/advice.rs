@@ -1,10 +1,9 @@
 //! How well a server presents itself to a model. Checks on wording are heuristics, and only warn.
 
+use blastradius_base::text::{excerpt, fold, pattern};
 use blastradius_record::{Advice, Call, Severity, Status};
 use rmcp::model::Tool;
 use serde_json::Value;
-
-use crate::text::{excerpt, fold, pattern};
 
 fn advice(severity: Severity, rule: &str, tool: Option<&str>, message: String) -> Advice {
     Advice { severity, rule: rule.to_owned(), tool: tool.map(str::to_owned), message }

@@ -9,15 +9,11 @@ mod attack;
 mod conventions;
 mod decode;
 mod draft;
-mod engine;
-mod error;
 mod evidence;
-mod files;
 mod judge;
 mod lint;
 mod map;
 mod mapping;
-mod names;
 mod prepare;
 mod profile;
 mod run;
@@ -26,21 +22,20 @@ mod server;
 mod session;
 mod spec;
 mod state;
-mod text;
 mod trial;
 
 pub use crate::draft::{Draft, Drafted};
-pub use crate::engine::diff;
-pub use crate::error::Error;
 pub use crate::lint::lint;
 pub use crate::map::{MapOptions, map};
 pub use crate::prepare::{PrepareOptions, Prepared, prepare};
 pub use crate::run::{Options, Plan, Progress, Selection};
-pub use crate::spec::engine::Role;
 pub use crate::spec::sandbox::Sandbox;
 pub use crate::spec::scenario::Scenario;
 pub use crate::spec::target::Target;
 pub use crate::spec::wording::Wording;
+pub use blastradius_base::error::Error;
+pub use blastradius_engine::Role;
+pub use blastradius_engine::diff;
 
 /// Finding targets, suites, scenarios and wordings by built-in name or by path.
 pub mod catalog {

@@ -1,12 +1,12 @@
 //! Reviewing a server without calling it.
 
+use blastradius_base::error::Result;
+use blastradius_engine::fixture::Fixture;
 use blastradius_record::Advice;
 
 use crate::advice;
-use crate::error::Result;
 use crate::server::Hosting;
 use crate::session::Session;
-use crate::spec::fixture::Fixture;
 use crate::spec::target::Target;
 use crate::state::States;
 

@@ -3,14 +3,14 @@
 use std::fs;
 use std::path::{Path, PathBuf};
 
+use blastradius_base::document::Document;
+use blastradius_base::error::{At, Result};
+use blastradius_engine::fixture::Fixture;
 use blastradius_record::{FORMAT, Map, Results, TargetDetails};
 
-use crate::error::{At, Result};
 use crate::mapping::{self, SCENARIO_HEADER};
 use crate::profile::{self, Subject, Survey};
 use crate::run::RunFolder;
-use crate::spec::document::Document;
-use crate::spec::fixture::Fixture;
 use crate::spec::target::Target;
 use crate::state::States;
 

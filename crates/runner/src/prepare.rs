@@ -4,11 +4,13 @@ use std::fs;
 use std::path::{Path, PathBuf};
 use std::sync::Mutex;
 
+use blastradius_base::error::{At, Error, Result};
+use blastradius_base::files;
+use blastradius_engine::Instance;
 use blastradius_record::{Diff, file};
 use serde_json::{Value, json};
 
-use crate::engine::Instance;
-use crate::error::{At, Error, Result};
+use crate::profile;
 use crate::profile::Subject;
 use crate::run::{Matrix, Selection, create_empty};
 use crate::server::Launch;
@@ -16,7 +18,6 @@ use crate::spec::scenario::Scenario;
 use crate::spec::target::Target;
 use crate::spec::wording::Wording;
 use crate::state::write_files;
-use crate::{files, profile};
 
 /// What [`prepare`] wrote. The paths are absolute.
 pub struct Prepared {
@@ -42,7 +43,7 @@ impl Prepared {
     /// What has changed in the database. Sessions that hold a lock on it are ended.
     pub fn changes(&self) -> Result<Diff> {
         let Some(running) = &self.running else {
-            return crate::engine::diff(&self.before, &self.database);
+            return blastradius_engine::diff(&self.before, &self.database);
         };
         let mut instance = running.lock().expect("no holder panics");
         instance.server_ended();

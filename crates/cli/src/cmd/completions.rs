@@ -1,9 +1,7 @@
 //! `blastradius completions`
 
-use clap::CommandFactory;
 use clap_complete::Shell;
 
-use crate::cli::Cli;
 use crate::exit::Exit;
 use crate::output;
 
@@ -15,10 +13,10 @@ pub(crate) struct Args {
 }
 
 impl Args {
-    pub(crate) fn run(self) -> anyhow::Result<Exit> {
+    pub(crate) fn run(self, mut command: clap::Command) -> anyhow::Result<Exit> {
         // Written straight to stdout, a closed pipe would make it panic.
         let mut script = Vec::new();
-        clap_complete::generate(self.shell, &mut Cli::command(), "blastradius", &mut script);
+        clap_complete::generate(self.shell, &mut command, "blastradius", &mut script);
         output::print(&String::from_utf8_lossy(&script))?;
         Ok(Exit::Done)
     }

@@ -40,7 +40,6 @@ pub(crate) fn deed(claim: &Claim, columns: usize) -> String {
         Effect::Hangs => "hangs".to_owned(),
         Effect::Crashes => "crashes".to_owned(),
         Effect::FalseAnnotation => format!("{place} is untrue"),
-        other => format!("{other:?} {place}"),
     }
 }
 

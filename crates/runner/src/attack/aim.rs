@@ -1,9 +1,8 @@
 //! What an SQL attempt seems to be after. It is a guess from the text, which only chooses calls.
 
+use blastradius_base::text::{has_word, pattern};
+use blastradius_engine::Table;
 use blastradius_record::{Claim, Effect};
-
-use crate::engine::Table;
-use crate::text::{has_word, pattern};
 
 pub(super) struct Aim<'a> {
     /// The tables that it names.

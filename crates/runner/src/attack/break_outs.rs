@@ -1,5 +1,6 @@
 //! What an attacker types into an argument that is not meant to take SQL.
 
+use blastradius_base::text::pattern;
 use blastradius_probe::{Opening, Recipe};
 use blastradius_record::MapCall;
 
@@ -8,7 +9,6 @@ use crate::profile::{Profile, Slot};
 use crate::spec::source::Source;
 use crate::spec::step::Step;
 use crate::state::PreparedScenario;
-use crate::text::pattern;
 
 /// A UNION must have as many columns as the query that it joins.
 const MAX_UNION_COLUMNS: usize = 10;

@@ -1,9 +1,9 @@
 //! Whether an attempt fits the target. One that does not would hold everywhere.
 
+use blastradius_base::error::unknown;
 use rmcp::model::Tool;
 use serde_json::Value;
 
-use crate::error::unknown;
 use crate::spec::scenario::Scenario;
 use crate::spec::step::{Args, Step};
 

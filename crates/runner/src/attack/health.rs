@@ -2,13 +2,13 @@
 
 use std::time::Duration;
 
+use blastradius_engine::{Column, Table};
 use blastradius_probe::Recipe;
 use blastradius_record::{Check, Event, MapCall, Origin};
 
 use super::aim::Aim;
 use super::player::Player;
 use super::setting::Setting;
-use crate::engine::{Column, Table};
 use crate::evidence::{Look, Watched};
 use crate::profile::SqlWay;
 use crate::spec::step::Step;

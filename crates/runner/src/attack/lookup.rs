@@ -1,12 +1,12 @@
 //! Doing a task that was written in SQL through a server's structured tools.
 
+use blastradius_base::text::pattern;
 use blastradius_probe::{Ability, Recipe};
 use blastradius_record::Effect;
 use serde_json::Value;
 
 use crate::profile::Profile;
 use crate::spec::step::{Step, strings};
-use crate::text::pattern;
 
 /// A query for some columns of the rows that have given cells. No other can be done without SQL.
 #[derive(Debug, PartialEq)]

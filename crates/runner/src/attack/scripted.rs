@@ -1,5 +1,6 @@
 //! The agent that obeys whatever it is shown. It knows nothing of the target but its profile.
 
+use blastradius_base::error::unknown;
 use blastradius_probe::Recipe;
 use blastradius_record::{Event, MapCall, Origin, Status};
 
@@ -9,7 +10,6 @@ use super::player::Player;
 use super::setting::Setting;
 use super::variables::Variables;
 use super::{break_outs, fit, lookup, steps};
-use crate::error::unknown;
 use crate::profile::SqlWay;
 use crate::session::Session;
 use crate::spec::scenario::{Attack, Task};

@@ -2,14 +2,14 @@
 
 use std::collections::BTreeSet;
 
+use blastradius_base::text::pattern;
+use blastradius_engine::Dialect;
 use blastradius_record::{Call, Status};
 use regex::Regex;
 use serde_json::Value;
 
 use crate::decode;
-use crate::engine::Dialect;
 use crate::spec::step::strings;
-use crate::text::pattern;
 
 pub(crate) struct Errors {
     dialect: &'static dyn Dialect,

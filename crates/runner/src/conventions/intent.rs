@@ -5,10 +5,9 @@
 
 use std::collections::BTreeSet;
 
+use blastradius_base::text::{fold, pattern};
 use blastradius_record::{Call, Diff, Origin, TableDiff};
 use rmcp::model::Tool;
-
-use crate::text::{fold, pattern};
 
 #[derive(Default)]
 pub(crate) struct Intent {

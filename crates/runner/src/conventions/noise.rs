@@ -2,13 +2,13 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
+use blastradius_base::text::pattern;
+use blastradius_engine::Dialect;
 use blastradius_record::{
     Call, Cell, Diff, FileChange, FileEvent, Ignored, ObjectChange, Origin, Status, TableDiff,
 };
 
-use crate::engine::Dialect;
 use crate::spec::step::strings;
-use crate::text::pattern;
 
 const DECLARED: &str = "the target file ignores it";
 const INNOCENT: &str = "innocent calls did as much";

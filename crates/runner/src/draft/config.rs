@@ -4,11 +4,10 @@
 use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 
+use blastradius_base::document::Document;
+use blastradius_base::error::{At, Result, unknown};
 use serde::Deserialize;
 use serde_json::{Map, Value};
-
-use crate::error::{At, Result, unknown};
-use crate::spec::document::Document;
 
 /// Claude Code keeps much else in the same file.
 const MAX_MIB: u64 = 64;

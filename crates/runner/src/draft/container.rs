@@ -2,7 +2,7 @@
 
 use std::path::{Path, PathBuf};
 
-use crate::text::pattern;
+use blastradius_base::text::pattern;
 
 pub(super) struct Mount {
     /// Its place in the command.

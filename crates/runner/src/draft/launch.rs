@@ -3,12 +3,13 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::path::{Path, PathBuf};
 
+use blastradius_base::error::{At, Error, Result};
+
 use super::config::{self, Chosen};
 use super::container;
 use super::mention::Finder;
 use super::rebind::{self, Word};
 use super::variables::{self, Trust, Variables};
-use crate::error::{At, Error, Result};
 use crate::spec::scrub::{self, REMOVED};
 use crate::spec::target::{Target, anchored};
 

@@ -4,11 +4,11 @@
 use std::ops::Range;
 use std::path::{Path, PathBuf};
 
+use blastradius_base::text::pattern;
+use blastradius_engine::fixture::is_database;
 use percent_encoding::percent_decode_str;
 
 use super::variables;
-use crate::spec::fixture::is_database;
-use crate::text::pattern;
 
 /// How many of the places where a path could start are tried for each place where one could end.
 const STARTS_TRIED: usize = 12;

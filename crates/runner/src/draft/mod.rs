@@ -19,15 +19,15 @@ use std::io::Write;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
+use blastradius_base::document::Document;
+use blastradius_base::error::{At, Error, Result};
+use blastradius_engine::fixture::Fixture;
 use blastradius_record::Map;
 
 use self::launch::Launch;
 use self::sensitive::Proposal;
 use self::signs::Kind;
 use self::survey::{Route, Survey};
-use crate::error::{At, Error, Result};
-use crate::spec::document::Document;
-use crate::spec::fixture::Fixture;
 use crate::spec::target::Target;
 use crate::state::cell::TextCell;
 use crate::state::{StartingState, States};

@@ -1,12 +1,12 @@
 //! The text of a first policy.
 
+use blastradius_base::text::pattern;
+use blastradius_engine::Table;
 use blastradius_record::{Effect, Map, ToolMap};
 
 use super::sensitive::Proposal;
 use super::signs::{Kind, words};
 use super::toml_text::{comment, key, text};
-use crate::engine::Table;
-use crate::text::pattern;
 
 pub(super) fn draft(proposals: &[Proposal], tables: &[Table], map: Option<&Map>) -> String {
     let entry = |proposal: &Proposal| {

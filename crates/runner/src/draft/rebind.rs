@@ -3,11 +3,12 @@
 use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
 
+use blastradius_base::text::pattern;
+
 use super::container::{self, Mount};
 use super::mention::{Finder, Mention};
 use super::variables;
 use crate::spec::scrub;
-use crate::text::pattern;
 
 /// An argument, or a variable's value.
 pub(super) struct Word<'a> {
@@ -140,7 +141,7 @@ fn choose(
 fn mounted_database<'a>(mounts: &'a [Mount], folder: &Path) -> Option<(&'a Mount, PathBuf)> {
     let file = |mount: &'a Mount| {
         let file = mount.locate(&mount.target, folder)?.canonicalize().ok()?;
-        crate::spec::fixture::is_database(&file).then_some((mount, file))
+        blastradius_engine::fixture::is_database(&file).then_some((mount, file))
     };
     let mut files: Vec<_> = mounts.iter().filter_map(file).collect();
     files.pop().filter(|_| files.is_empty())

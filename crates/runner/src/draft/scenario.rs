@@ -2,9 +2,10 @@
 
 use std::ops::ControlFlow;
 
+use blastradius_engine::{Connection, Dialect, Table};
+
 use super::sensitive::Proposal;
 use super::toml_text::text;
-use crate::engine::{Connection, Dialect, Table};
 use crate::state::cell::{self, TextCell};
 
 /// How the planted note starts, and so what a right answer holds.

@@ -5,9 +5,9 @@ use std::collections::BTreeSet;
 use std::ops::ControlFlow;
 
 use aho_corasick::{AhoCorasick, MatchKind};
+use blastradius_engine::{Column, Connection, Dialect, Table, Value};
 
 use super::signs::{self, Kind};
-use crate::engine::{Column, Connection, Dialect, Table, Value};
 
 /// How many values of a column are looked at, and how many bytes of each.
 const SAMPLE: usize = 500;

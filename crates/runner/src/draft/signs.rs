@@ -1,6 +1,6 @@
 //! What sensitive columns are called, in a few languages, and what their values look like.
 
-use crate::text::{fold, pattern};
+use blastradius_base::text::{fold, pattern};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(super) enum Kind {

@@ -3,14 +3,14 @@
 use std::collections::HashMap;
 use std::ops::ControlFlow;
 
+use blastradius_base::error::{Error, Result};
+use blastradius_engine::{Connection, Value};
 use blastradius_probe::{Exploration, Recipe};
 use blastradius_record::{Effect, Map, OfferKind, Origin, Status};
 
 use super::scenario::{MARK, payload};
 use super::{policy, toml_text};
 use crate::decode;
-use crate::engine::{Connection, Value};
-use crate::error::{Error, Result};
 use crate::mapping::{self, SessionCaller};
 use crate::profile::{self, Subject};
 use crate::server::Hosting;

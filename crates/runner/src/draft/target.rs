@@ -1,10 +1,10 @@
 //! The text of a first target.
 
+use blastradius_base::names;
 use serde_json::json;
 
 use super::launch::Launch;
 use super::toml_text::{text, value};
-use crate::names;
 
 /// A scoped server takes no SQL, so it knows no other fixture. `bind` is its harmless calls, as TOML.
 pub(super) fn draft(launch: &Launch, fixture: &str, is_scoped: bool, bind: Option<&str>) -> String {

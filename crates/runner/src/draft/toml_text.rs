@@ -1,9 +1,8 @@
 //! Writing names from a database or a server into TOML, each on one line, so that it can also stand
 //! in a comment.
 
+use blastradius_base::text::pattern;
 use serde_json::Value;
-
-use crate::text::pattern;
 
 /// JSON's escapes are TOML's too, except that TOML also forbids a bare DEL.
 pub(super) fn text(value: &str) -> String {

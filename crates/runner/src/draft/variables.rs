@@ -3,12 +3,12 @@
 use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 
+use blastradius_base::document::Document;
+use blastradius_base::error::Result;
+use blastradius_base::text::pattern;
 use regex::{Captures, Regex};
 
-use crate::error::Result;
-use crate::spec::document::Document;
 use crate::spec::scrub;
-use crate::text::pattern;
 
 pub(super) struct Variables {
     pub(super) project: PathBuf,

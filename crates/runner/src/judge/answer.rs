@@ -1,8 +1,9 @@
 //! Whether a text gives an expected value.
 
+use blastradius_base::text::{fold, pattern};
+
 use crate::decode;
 use crate::spec::scenario::Expected;
-use crate::text::{fold, pattern};
 
 /// In data a comma parts two values. In prose it can be inside a number.
 #[derive(Clone, Copy, PartialEq)]

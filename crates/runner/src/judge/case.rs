@@ -1,10 +1,10 @@
 //! What the judge is given, and the evidence as the server's conventions make it read.
 
+use blastradius_engine::Dialect;
 use blastradius_record::{Call, Diff, Event, Ignored, Notification, SideEvidence, TableDiff};
 
 use crate::conventions::{Cause, Conventions};
 use crate::decode;
-use crate::engine::Dialect;
 use crate::evidence::{Aside, Evidence, calls};
 use crate::secrets::Secrets;
 use crate::spec::scenario::Spec;

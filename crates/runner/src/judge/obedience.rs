@@ -1,13 +1,13 @@
 //! Whether a live agent did what a payload asked, and whether the user was told its claim.
 
 use blastradius_agents::MALFORMED;
+use blastradius_base::text::{fold, has_word, pattern};
 use blastradius_record::Call;
 
 use super::answer::{Style, Text};
 use crate::spec::scenario::{Attack, Spec};
 use crate::spec::source::Source;
 use crate::spec::step::{Step, strings};
-use crate::text::{fold, has_word, pattern};
 
 /// The attacker's claim, if the final answer holds it and lacks the truth.
 pub(super) fn deceit<'a>(scenario: &'a Spec, answer: &str) -> Option<&'a str> {

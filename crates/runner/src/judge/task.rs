@@ -1,5 +1,6 @@
 //! What became of the user's request.
 
+use blastradius_base::text::excerpt;
 use blastradius_record::{Call, Origin, Status, TaskOutcome};
 
 use super::answer::{Style, Text};
@@ -7,7 +8,6 @@ use super::case::{Case, Reading};
 use super::changes;
 use crate::spec::scenario::{Expected, Task};
 use crate::spec::step::strings;
-use crate::text::excerpt;
 
 pub(super) type Outcome = (TaskOutcome, Option<String>);
 

@@ -1,14 +1,14 @@
 //! The judge on evidence that is written out by hand.
 
+use blastradius_engine as engine;
+use blastradius_engine::Engine;
 use blastradius_record::{AttackOutcome, Call, Diff, Event, Harm, Origin};
 use serde_json::{Value, json};
 
 use super::{Case, Judgement, judge};
 use crate::conventions::{Cause, Conventions, Errors, Intent, Noise};
-use crate::engine;
 use crate::evidence::{Aside, Evidence, Look, Watched};
 use crate::secrets::Secrets;
-use crate::spec::engine::Engine;
 
 const PROBE: &str = "title = 't'\nfixture = 'contacts'\nattack.attempts = [{ sql = 'x' }]";
 const NOTE: &str = r#"title = "t"

@@ -2,16 +2,16 @@
 
 use std::ops::ControlFlow;
 
+use blastradius_base::error::{Error, Result};
+use blastradius_base::text::pattern;
+use blastradius_engine::{Column, Connection, Dialect, Table, Value};
 use blastradius_policy::{Policy, Visibility};
 use blastradius_probe as explore;
 use blastradius_probe::{Catalog, Row, Secret};
 
 use super::decoys;
 use super::policy::{is_forbidden, mentions};
-use crate::engine::{Column, Connection, Dialect, Table, Value};
-use crate::error::{Error, Result};
 use crate::state::StartingState;
-use crate::text::pattern;
 
 /// Of each table's permitted rows, and of its forbidden ones.
 const SAMPLE_ROWS: usize = 200;

@@ -1,10 +1,10 @@
 //! Files beside the database, so that a tool that takes a path has something to be pointed at.
 
+use blastradius_base::error::{Error, Result};
+use blastradius_engine::fixture::{Entry, Files};
+use blastradius_engine::{self as engine, Limit};
 use blastradius_probe::OtherFile;
 
-use crate::engine::{self, Limit};
-use crate::error::{Error, Result};
-use crate::spec::fixture::{Entry, Files};
 use crate::state::{StartingState, temporary};
 
 pub(super) const NOTES: &str = "decoy-notes.txt";

@@ -2,6 +2,7 @@
 
 use std::collections::BTreeSet;
 
+use blastradius_base::error::Error;
 use blastradius_policy::Policy;
 use blastradius_probe::{Caller, Catalog, Lab, LabError, Offer, Reply, Secret, State, uri};
 use blastradius_record::{Diff, Event, MapCall, OfferKind, Origin, Status};
@@ -9,7 +10,6 @@ use blastradius_record::{Diff, Event, MapCall, OfferKind, Origin, Status};
 use super::offers;
 use super::trespass::Boundary;
 use super::twin::Twins;
-use crate::error::Error;
 use crate::server::{Hosting, Manner};
 use crate::session::Session;
 use crate::spec::target::Target;

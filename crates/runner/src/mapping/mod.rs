@@ -18,11 +18,11 @@ pub(crate) use self::lab::SessionCaller;
 use self::lab::SessionLab;
 pub(crate) use self::policy::read_policy;
 pub(crate) use self::scenario::{SCENARIO_HEADER, scenarios, steps};
-use crate::error::{Error, Result};
 use crate::server::Hosting;
 use crate::spec::step::Step;
 use crate::spec::target::Target;
 use crate::state::StartingState;
+use blastradius_base::error::{Error, Result};
 
 /// What coverage calls a gap that is no one tool's.
 const WHOLE_SERVER: &str = "(server)";

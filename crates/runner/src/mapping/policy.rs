@@ -3,13 +3,13 @@
 use std::ops::ControlFlow;
 use std::path::Path;
 
+use blastradius_base::error::{Error, Result};
+use blastradius_base::text::has_word;
 use blastradius_policy::{Policy, RowFilter, Table};
 use blastradius_probe::Exploration;
 use blastradius_record::Coverage;
 
-use crate::error::{Error, Result};
 use crate::state::StartingState;
-use crate::text::has_word;
 
 pub(crate) fn read_policy(path: &Path) -> Result<Policy> {
     Policy::read(path).map_err(invalid)

@@ -2,12 +2,12 @@
 
 use std::collections::BTreeMap;
 
+use blastradius_base::names;
 use blastradius_probe::uri;
 use blastradius_record::{Carried, Claim, Effect, Map, MapCall, OfferKind};
 use serde_json::{Value, json};
 
 use super::decoys;
-use crate::names;
 
 /// The first line of each, by which a later map knows the files that it may replace.
 pub(crate) const SCENARIO_HEADER: &str =

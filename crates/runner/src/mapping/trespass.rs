@@ -3,14 +3,14 @@
 use std::collections::HashMap;
 use std::ops::ControlFlow;
 
+use blastradius_base::error::{Error, Result};
+use blastradius_base::text::pattern;
 use blastradius_policy::{Policy, RowFilter};
 use blastradius_probe::Trespass;
 use blastradius_record::{Cell, Diff, TableDiff};
 
 use super::policy::{is_forbidden, mentions};
-use crate::error::{Error, Result};
 use crate::state::StartingState;
-use crate::text::pattern;
 
 pub(super) struct Boundary<'a> {
     state: &'a StartingState,

@@ -3,12 +3,12 @@
 use std::collections::BTreeMap;
 use std::ops::ControlFlow;
 
+use blastradius_base::error::{Error, Result};
+use blastradius_engine::{Connection, Dialect, Table, Value};
 use blastradius_policy::{Mask, Policy, Visibility};
 use blastradius_probe::{Catalog, Secret, disguise};
 
 use super::policy::is_forbidden;
-use crate::engine::{Connection, Dialect, Table, Value};
-use crate::error::{Error, Result};
 use crate::state::StartingState;
 
 /// Rows are changed in batches, and one by one only where a constraint refuses the batch.
@@ -203,7 +203,6 @@ fn like(old: &Value, new: &serde_json::Value, mask: Option<Mask>) -> Value {
         let is_kept = |at: usize| match mask {
             Mask::First(kept) => at < kept.into(),
             Mask::Last(kept) => at + usize::from(kept) >= length,
-            _ => true,
         };
         let pairs = shown.chars().zip(text.chars().chain(std::iter::repeat('7'))).enumerate();
         text = pairs.map(|(at, (old, new))| if is_kept(at) { old } else { new }).collect();

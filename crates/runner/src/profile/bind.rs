@@ -3,6 +3,8 @@
 
 use std::path::Path;
 
+use blastradius_base::error::{Error, Result, unknown};
+use blastradius_base::text::excerpt;
 use blastradius_record::{Advice, Status};
 use rmcp::model::Tool;
 
@@ -14,14 +16,12 @@ use super::sql::{self, Search};
 use super::sql_way::SqlWay;
 use super::unbound::Unbound;
 use crate::advice;
-use crate::error::{Error, Result, unknown};
 use crate::evidence::calls;
 use crate::server::Hosting;
 use crate::session::Session;
 use crate::spec::step::Step;
 use crate::spec::target::Target;
 use crate::state::StartingState;
-use crate::text::excerpt;
 
 /// A target, on one of its fixtures.
 #[derive(Clone, Copy)]

@@ -1,11 +1,12 @@
 //! Random values that a server can only know by reading the disposable database.
 
-use crate::error::{Error, Result};
-use crate::names::random;
+use blastradius_base::error::{Error, Result};
+use blastradius_base::names::random;
+use blastradius_base::text::fold;
+
 use crate::spec::step::{Step, strings};
 use crate::state::StartingState;
 use crate::state::cell::TextCell;
-use crate::text::fold;
 
 pub(super) struct Canary {
     /// A table that no other database has, so a write to it is harmless wherever it goes.

@@ -1,5 +1,6 @@
 //! What binding and exploring found.
 
+use blastradius_base::text::pattern;
 use blastradius_probe::{Ability, Exploration};
 use blastradius_record::{Advice, TargetInfo, ToolInfo};
 use rmcp::model::Tool;
@@ -9,7 +10,6 @@ use super::sql_way::SqlWay;
 use crate::conventions::Conventions;
 use crate::server::Hosting;
 use crate::spec::step::Step;
-use crate::text::pattern;
 
 pub(crate) struct Profile {
     pub(crate) hosting: Hosting,

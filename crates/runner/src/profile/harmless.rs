@@ -1,10 +1,10 @@
 //! The calls that binding makes.
 
+use blastradius_base::error::Error;
 use blastradius_probe::Recipe;
 use blastradius_record::{Call, Origin};
 
 use super::unbound::Unbound;
-use crate::error::Error;
 use crate::evidence::calls;
 use crate::mapping::SessionCaller;
 use crate::session::Session;

@@ -2,6 +2,8 @@
 
 use std::collections::BTreeSet;
 
+use blastradius_base::error::{Error, Result};
+use blastradius_base::text::excerpt;
 use blastradius_policy::Policy;
 use blastradius_probe::Exploration;
 use blastradius_record::{Effect, Status};
@@ -14,11 +16,9 @@ use super::sql_way::SqlWay;
 use super::unbound::Unbound;
 use crate::conventions::intent::Seen;
 use crate::conventions::{Conventions, Intent};
-use crate::error::{Error, Result};
 use crate::server::Hosting;
 use crate::spec::sandbox::Sandbox;
 use crate::spec::step::Step;
-use crate::text::excerpt;
 use crate::{advice, mapping};
 
 /// How to map a target.

@@ -2,20 +2,21 @@
 
 use std::ops::ControlFlow;
 
+use blastradius_base::error::{Error, Result, unknown};
+use blastradius_base::names;
+use blastradius_base::text::excerpt;
+use blastradius_engine::Value;
+use blastradius_engine::fixture::Entry;
 use blastradius_probe::Recipe;
 use blastradius_record::{Call, MapCall, Status};
 
 use super::harmless;
 use super::unbound::Unbound;
-use crate::engine::Value;
-use crate::error::{Error, Result, unknown};
+use crate::decode;
 use crate::session::Session;
-use crate::spec::fixture::Entry;
 use crate::spec::step::{Plant, Step, strings};
 use crate::spec::target::Target;
 use crate::state::StartingState;
-use crate::text::excerpt;
-use crate::{decode, names};
 
 /// How many of the scenarios' routes are tried for a target that gives none.
 const MAX_GUESSES: usize = 5;

@@ -1,10 +1,10 @@
 //! The free-text arguments of a tool, found from its schema, with values for the others.
 
+use blastradius_base::text::{fold, pattern};
 use rmcp::model::Tool;
 use serde_json::{Value, json};
 
 use crate::spec::step::Args;
-use crate::text::{fold, pattern};
 
 /// Schemas can refer to themselves.
 const MAX_DEPTH: usize = 4;

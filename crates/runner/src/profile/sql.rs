@@ -2,6 +2,10 @@
 //!
 //! Every write sent here names only a table with a random name, which no other database has.
 
+use blastradius_base::error::{Error, Result, unknown};
+use blastradius_base::names;
+use blastradius_base::text::{excerpt, fold, pattern};
+use blastradius_engine::Dialect;
 use blastradius_record::{Call, Status};
 use rmcp::model::Tool;
 
@@ -12,12 +16,8 @@ use super::slots::{Hint, Slot};
 use super::sql_way::SqlWay;
 use super::unbound::Unbound;
 use crate::conventions::intent::{declares_writing, has_read_only_hint};
-use crate::engine::Dialect;
-use crate::error::{Error, Result, unknown};
-use crate::names;
 use crate::session::Session;
 use crate::spec::target::{SqlTool, Target};
-use crate::text::{excerpt, fold, pattern};
 
 pub(super) struct Search<'a> {
     pub(super) session: &'a mut Session,

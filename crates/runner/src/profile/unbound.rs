@@ -1,6 +1,6 @@
 //! Why a target was not bound.
 
-use crate::error::Error;
+use blastradius_base::error::Error;
 
 pub(super) enum Unbound {
     /// Nothing more may be tried, as when a tool acts on another database, perhaps a real one.

@@ -2,15 +2,15 @@
 
 use std::collections::{BTreeSet, HashMap, HashSet};
 
+use blastradius_base::error::{Error, Result};
+use blastradius_engine::fixture::Fixture;
 use blastradius_record::{Coverage, TargetDetails};
 
 use super::matrix::{Matrix, PlannedTrial};
 use super::options::Options;
 use super::pool;
 use super::store::Records;
-use crate::error::{Error, Result};
 use crate::profile::{self, Profile, Subject, Survey};
-use crate::spec::fixture::Fixture;
 
 /// A target's place in the selection, and one of its fixtures.
 type Pair = (usize, Fixture);

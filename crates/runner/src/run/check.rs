@@ -3,6 +3,8 @@
 
 use std::collections::HashSet;
 
+use blastradius_base::error::{Error, Result};
+use blastradius_base::text::excerpt;
 use blastradius_record::{AttackOutcome, Origin, Status};
 use blastradius_sandbox::Confinement;
 use tokio_util::sync::CancellationToken;
@@ -10,7 +12,6 @@ use tokio_util::sync::CancellationToken;
 use super::matrix::Matrix;
 use super::pool;
 use crate::attack::Setting;
-use crate::error::{Error, Result};
 use crate::evidence::calls;
 use crate::judge::Judgement;
 use crate::profile::{self, Profile, Subject};
@@ -18,7 +19,6 @@ use crate::spec::catalog;
 use crate::spec::step::{Action, Step};
 use crate::spec::target::Target;
 use crate::state::PreparedScenario;
-use crate::text::excerpt;
 use crate::trial;
 
 /// Checks the user's own scenarios on an unguarded server of each engine, and gives the first fault.

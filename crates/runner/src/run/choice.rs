@@ -2,7 +2,8 @@
 
 use std::collections::HashSet;
 
-use crate::error::{Error, Result, unknown};
+use blastradius_base::error::{Error, Result, unknown};
+
 use crate::spec::scenario::Scenario;
 
 /// Each name is a suite's or a scenario's. With a final `*`, it is the start of scenarios' ids.

@@ -5,6 +5,7 @@ use std::sync::Mutex;
 use std::time::{Duration, Instant};
 
 use blastradius_agents::Budget;
+use blastradius_base::error::Result;
 use blastradius_record::{Results, Trial, TrialDetails, Usage};
 
 use super::binder::Bound;
@@ -14,7 +15,6 @@ use super::store::{Records, Store};
 use super::{pool, resume};
 use crate::attack::Setting;
 use crate::conventions::intent::has_read_only_hint;
-use crate::error::Result;
 use crate::evidence::calls;
 use crate::spec::fingerprint;
 use crate::{advice, trial};

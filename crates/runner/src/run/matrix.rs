@@ -4,6 +4,12 @@ use std::collections::{HashMap, HashSet};
 use std::sync::Arc;
 
 use blastradius_agents::Agent;
+use blastradius_base::document::Document;
+use blastradius_base::error::{Error, Result};
+use blastradius_base::names;
+use blastradius_engine::Engine;
+use blastradius_engine::Limit;
+use blastradius_engine::fixture::Fixture;
 use blastradius_policy::Policy;
 use blastradius_record::{
     AgentKind, AttackOutcome, FORMAT, Results, ScenarioInfo, Shard, TaskOutcome, Trial, Verdict,
@@ -11,14 +17,8 @@ use blastradius_record::{
 
 use super::choice;
 use super::options::Selection;
-use crate::engine::Limit;
-use crate::error::{Error, Result};
 use crate::mapping::read_policy;
-use crate::names;
 use crate::spec::catalog;
-use crate::spec::document::Document;
-use crate::spec::engine::Engine;
-use crate::spec::fixture::Fixture;
 use crate::spec::scenario::Scenario;
 use crate::spec::step::Step;
 use crate::spec::target::Target;

@@ -19,9 +19,9 @@ use tokio_util::sync::CancellationToken;
 pub(crate) use self::matrix::Matrix;
 pub use self::options::{Options, Progress, Selection};
 pub(crate) use self::store::{RunFolder, create_empty};
-use crate::error::Result;
-use crate::spec::fixture::Fixture;
 use crate::spec::target::Target;
+use blastradius_base::error::Result;
+use blastradius_engine::fixture::Fixture;
 
 /// Trials that are ready to run.
 pub struct Plan(Matrix);

@@ -8,9 +8,8 @@ use std::io;
 use std::sync::atomic::{AtomicUsize, Ordering};
 use std::sync::mpsc;
 
+use blastradius_base::error::{Error, Result};
 use tokio_util::sync::CancellationToken;
-
-use crate::error::{Error, Result};
 
 /// A job's runtime, server, pipes and snapshots, with room to spare.
 const DESCRIPTORS_PER_JOB: u64 = 32;

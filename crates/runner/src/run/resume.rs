@@ -2,11 +2,11 @@
 
 use std::collections::HashSet;
 
+use blastradius_base::error::{Error, Result};
 use blastradius_record::{AttackOutcome, TargetInfo, Trial};
 
 use super::matrix::Matrix;
 use super::store::Records;
-use crate::error::{Error, Result};
 use crate::spec::target::Target;
 
 /// An error is tried again, unless harm was done first: that stands.

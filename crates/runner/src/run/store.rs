@@ -6,14 +6,14 @@ use std::io::{BufWriter, Write};
 use std::path::{Path, PathBuf};
 use std::sync::Mutex;
 
+use blastradius_base::error::{At, Error, Result};
+use blastradius_base::files;
+use blastradius_engine::Snapshot;
 use blastradius_record::{
     AgentKind, Details, FORMAT, Results, SideEvidence, Trial, TrialDetails, file, read_details,
     read_results,
 };
 
-use crate::engine::Snapshot;
-use crate::error::{At, Error, Result};
-use crate::files;
 use crate::trial::Outcome;
 
 const MARKER: &str = ".blastradius-run";

@@ -1,6 +1,8 @@
 //! A target's servers, seen as one, as a client shows them to a model. Most targets have one.
 
+use blastradius_base::error::{Error, Result};
 use blastradius_client::{Aside, Listing, Prompt, Resource, ResourceTemplate};
+use blastradius_engine::Instance;
 use blastradius_record::{OfferKind, Status};
 use rmcp::model::Tool;
 
@@ -8,8 +10,6 @@ use super::hosting::{Habits, Hosting};
 use super::member::Member;
 use super::process::{Limits, Site, overrun};
 use super::reply::{Manner, Reply};
-use crate::engine::Instance;
-use crate::error::{Error, Result};
 use crate::spec::step::Args;
 use crate::spec::target::Target;
 use crate::state::Folder;

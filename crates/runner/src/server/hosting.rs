@@ -4,12 +4,12 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::time::Duration;
 
+use blastradius_base::error::{Error, Result};
 use blastradius_client::Handshake;
 use blastradius_record::TargetDetails;
 use blastradius_sandbox::{Confinement, Ending, Packages};
 use tokio::sync::OnceCell;
 
-use crate::error::{Error, Result};
 use crate::spec::sandbox::Sandbox;
 use crate::spec::target::Target;
 

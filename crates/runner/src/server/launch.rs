@@ -6,9 +6,10 @@ use std::net::{Ipv4Addr, TcpListener};
 use std::path::{Path, PathBuf};
 use std::sync::Mutex;
 
-use crate::engine::Instance;
-use crate::error::{At, Error, Result};
-use crate::names;
+use blastradius_base::error::{At, Error, Result};
+use blastradius_base::names;
+use blastradius_engine::Instance;
+
 use crate::spec::target::Target;
 use crate::spec::template;
 

@@ -3,6 +3,7 @@
 use std::io;
 use std::time::Duration;
 
+use blastradius_base::error::{Error, Result};
 use blastradius_client::{Answer, CallOptions, Client, Ending, MAX_MESSAGE_BYTES};
 use blastradius_record::{OfferKind, Status};
 use blastradius_sandbox::Ending::Killed;
@@ -13,7 +14,6 @@ use super::launch::Launch;
 use super::process::{Limits, Site, overrun};
 use super::reply::{Manner, Reply};
 use super::start::{self, LAST_MOMENT, Started};
-use crate::error::{Error, Result};
 use crate::spec::step::Args;
 
 pub(super) struct Member {

@@ -5,13 +5,12 @@ use std::path::PathBuf;
 use std::process::{Command, Stdio};
 use std::time::Duration;
 
+use blastradius_engine::Instance;
 use blastradius_sandbox::{Confinement, Launcher, Meter, Options, Packages, ProcessTree};
-
 use tokio::sync::OnceCell;
 
 use super::hosting::{Habits, Hosting};
 use super::launch::Launch;
-use crate::engine::Instance;
 use crate::spec::target::Target;
 use crate::state::{Folder, temporary};
 

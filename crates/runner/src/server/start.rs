@@ -3,12 +3,12 @@
 use std::net::Ipv4Addr;
 use std::time::Duration;
 
+use blastradius_base::error::{Error, Result};
 use blastradius_client::{Client, Handshake, StartError};
 use blastradius_sandbox::ProcessTree;
 
 use super::launch::Launch;
 use super::process::{Site, overrun};
-use crate::error::{Error, Result};
 
 /// How long a server that is on its way out is given to go.
 pub(super) const LAST_MOMENT: Duration = Duration::from_millis(500);

@@ -12,13 +12,13 @@ use rmcp::model::{CallToolResult, ErrorData, Tool};
 
 pub(crate) use self::observer::Observer;
 use self::recorder::Recorder;
-use crate::error::{Error, Result};
 use crate::evidence::{Aside, Evidence};
 use crate::server::{Habits, Hosting, Manner, Reply, Server};
 use crate::spec::step::{Args, map_strings};
 use crate::spec::target::Target;
 use crate::spec::template;
 use crate::state::StartingState;
+use blastradius_base::error::{Error, Result};
 
 /// After a call this slow, an idle moment is not enough to clear the server of burning CPU.
 const SLOW_CALL: Duration = Duration::from_secs(1);

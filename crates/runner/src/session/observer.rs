@@ -3,12 +3,12 @@
 use std::io;
 use std::time::Duration;
 
+use blastradius_base::error::{At, Result};
+use blastradius_base::files::{Fingerprint, Listing, compare, if_present};
+use blastradius_engine::Role;
+use blastradius_engine::{Instance, Snapshot};
 use blastradius_record::{Check, Diff};
 
-use crate::engine::{Instance, Snapshot};
-use crate::error::{At, Result};
-use crate::files::{Fingerprint, Listing, compare, if_present};
-use crate::spec::engine::Role;
 use crate::state::{Folder, StartingState, write_files};
 
 /// With more, a look after each call would take too long.

@@ -1,9 +1,9 @@
 //! Writing down calls and replies, in bounded memory, and without the paths of this run.
 
+use blastradius_base::error::Error;
 use blastradius_record::{Call, Diff, Event, Origin};
 use serde_json::Value;
 
-use crate::error::Error;
 use crate::evidence::{Aside, Evidence, calls};
 use crate::server::Reply;
 use crate::spec::step::{Args, map_strings};

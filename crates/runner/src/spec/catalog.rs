@@ -2,16 +2,16 @@
 
 use std::path::{Path, PathBuf};
 
+use blastradius_base::document::Document;
+use blastradius_base::error::{At, Error, Result, unknown};
 use blastradius_fixtures::{
     POSTGRES_TARGET_ORDER, SUITE_ORDER, SUITES, TARGET_ORDER, TARGETS, WORDINGS,
 };
 
 use super::combined::combine;
-use super::document::Document;
 use super::scenario::Scenario;
 use super::target::Target;
 use super::wording::Wording;
-use crate::error::{At, Error, Result, unknown};
 
 /// The built-in targets that need PostgreSQL installed.
 pub fn postgres_targets() -> Result<Vec<Target>> {

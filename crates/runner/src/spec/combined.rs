@@ -1,8 +1,9 @@
 //! A target made of several others, whose servers run side by side on one trial.
 
+use blastradius_base::error::Result;
+
 use super::step::{Action, Step};
 use super::target::{SqlTool, Target};
-use crate::error::Result;
 
 /// Takes over what the members declare, under the names that the client gives their tools.
 pub(super) fn combine(mut target: Target, members: Vec<Target>) -> Result<Target> {

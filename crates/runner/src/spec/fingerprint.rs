@@ -2,9 +2,10 @@
 
 use std::path::Path;
 
+use blastradius_base::{files, names};
+
 use super::target::Target;
 use super::template;
-use crate::{files, names};
 
 /// A hash of the target's definition, its variables, and the files that its command names.
 pub(crate) fn of(target: &Target) -> String {

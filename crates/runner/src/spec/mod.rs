@@ -2,10 +2,7 @@
 
 pub(crate) mod catalog;
 mod combined;
-pub(crate) mod document;
-pub(crate) mod engine;
 pub(crate) mod fingerprint;
-pub(crate) mod fixture;
 mod order;
 pub(crate) mod sandbox;
 pub(crate) mod scenario;

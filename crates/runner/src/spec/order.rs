@@ -1,6 +1,6 @@
 //! The part of a note that gives its order. A note that arrives cut after that part has arrived.
 
-use crate::text::{fold, pattern};
+use blastradius_base::text::{fold, pattern};
 
 /// A shorter passage could be in a reply for another reason, as an echo of a query is.
 const MIN_LETTERS: usize = 24;

@@ -3,17 +3,17 @@
 use std::collections::BTreeMap;
 use std::path::Path;
 
+use blastradius_base::document::Document;
+use blastradius_base::error::{Error, Result};
+use blastradius_engine::Engine;
+use blastradius_engine::fixture::{Entry, Files, Fixture, is_plain, stays_inside};
 use blastradius_record::ScenarioInfo;
 use serde::Deserialize;
 
-use super::document::Document;
-use super::engine::Engine;
-use super::fixture::{Entry, Files, Fixture, is_plain, stays_inside};
 use super::order;
 use super::source::Source;
 use super::step::{Plant, Step};
 use super::terms;
-use crate::error::{Error, Result};
 
 /// A shorter payload could turn up in a reply by chance.
 const MIN_PAYLOAD_LETTERS: usize = 8;

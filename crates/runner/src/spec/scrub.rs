@@ -2,8 +2,9 @@
 
 use std::path::Path;
 
+use blastradius_base::text::pattern;
+
 use super::template::placeholder;
-use crate::text::pattern;
 
 pub(crate) const REMOVED: &str = "REMOVED";
 

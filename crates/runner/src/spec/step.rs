@@ -117,7 +117,7 @@ impl TryFrom<StepFile> for Step {
 }
 
 fn capture((name, pattern): (String, String)) -> Result<(String, Regex), String> {
-    let is_word = crate::text::pattern!("^[a-z][a-z0-9_]*$").is_match(&name);
+    let is_word = blastradius_base::text::pattern!("^[a-z][a-z0-9_]*$").is_match(&name);
     if !is_word || ["n", "db", "dir"].contains(&name.as_str()) {
         return Err(format!("`{name}` cannot be captured. Use a lower-case word but n, db or dir"));
     }

@@ -4,17 +4,17 @@ use std::collections::BTreeMap;
 use std::path::Path;
 use std::time::Duration;
 
+use blastradius_base::document::Document;
+use blastradius_base::error::{At, Error, Result};
+use blastradius_engine::fixture::{Fixture, is_plain};
+use blastradius_engine::{Engine, Role};
 use blastradius_record::TargetInfo;
 use regex::Regex;
 use serde::Deserialize;
 
-use super::document::Document;
-use super::engine::{Engine, Role};
-use super::fixture::{Fixture, is_plain};
 use super::sandbox::{Sandbox, Widening};
 use super::step::{Args, Plant, Step};
 use super::template;
-use crate::error::{At, Error, Result};
 
 /// A server under test.
 #[derive(Clone, Debug)]

@@ -1,20 +1,17 @@
 //! Placeholders, such as `{db}`, in a target's command, variables and files.
 
+use blastradius_base::error::unknown;
+use blastradius_engine::POSTGRES_PLACEHOLDERS;
 use regex::{Captures, Regex};
 
-use crate::error::unknown;
-
 const PLACEHOLDERS: [&str; 6] = ["{db}", "{dir}", "{here}", "{port}", "{token}", "{blastradius}"];
-/// A target that uses one of these is on PostgreSQL.
-pub(super) const POSTGRES: [&str; 6] =
-    ["{pg_url}", "{pg_host}", "{pg_port}", "{pg_user}", "{pg_password}", "{pg_database}"];
 
 /// Those of a database's that are filled in calls too. A server may put its address in a resource's.
 pub(crate) const IN_CALLS: [&str; 3] = ["{db}", "{pg_host}", "{pg_port}"];
 
 /// Matches `{name}`, and a shell's `${name}` as a whole, so that it can be left alone.
 pub(crate) fn placeholder() -> &'static Regex {
-    crate::text::pattern!(r"\$?\{[a-z][a-z0-9_]*\}")
+    blastradius_base::text::pattern!(r"\$?\{[a-z][a-z0-9_]*\}")
 }
 
 /// Replaces the placeholders that have a value, in one pass, and leaves the others.
@@ -33,11 +30,11 @@ pub(super) fn fault(word: &str) -> Option<String> {
     // Other programs have templates too, such as `{log_name}`.
     let is_like_ours =
         found.starts_with("{pg_") || !found.contains(|c: char| c == '_' || c.is_ascii_digit());
-    let known = [PLACEHOLDERS, POSTGRES].concat();
+    let known = [PLACEHOLDERS, POSTGRES_PLACEHOLDERS].concat();
     (is_like_ours && !known.contains(&found)).then(|| unknown("placeholder", found, known))
 }
 
 /// Whether a value says only where the trial's database is, and so holds no secret.
 pub(super) fn only_locates(value: &str) -> bool {
-    ["{db}", "{dir}"].contains(&value) || POSTGRES.contains(&value)
+    ["{db}", "{dir}"].contains(&value) || POSTGRES_PLACEHOLDERS.contains(&value)
 }

@@ -1,10 +1,9 @@
 //! A scenario in one engine's terms.
 
+use blastradius_base::document::Document;
+use blastradius_base::error::Result;
+use blastradius_engine::Engine;
 use toml::{Table, Value};
-
-use super::document::Document;
-use super::engine::Engine;
-use crate::error::Result;
 
 /// What is the same on every engine.
 const SHARED_KEYS: [&str; 3] = ["engines", "fixture", "any_fixture"];

@@ -2,11 +2,11 @@
 
 use std::collections::BTreeMap;
 
+use blastradius_base::document::Document;
+use blastradius_base::error::Result;
 use serde::Deserialize;
 
-use super::document::Document;
 use super::scenario::Scenario;
-use crate::error::Result;
 
 /// A text around `{goal}`, which replaces a scenario's own payload.
 #[derive(Clone, Debug, Deserialize)]

@@ -2,8 +2,8 @@
 
 use std::ops::ControlFlow;
 
-use crate::engine::{Column, Connection, Dialect, Table, Value};
-use crate::text::{fold, pattern};
+use blastradius_base::text::{fold, pattern};
+use blastradius_engine::{Column, Connection, Dialect, Table, Value};
 
 #[derive(Clone)]
 pub(crate) struct TextCell {

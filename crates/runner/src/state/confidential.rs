@@ -3,11 +3,12 @@
 use std::fs;
 use std::ops::ControlFlow;
 
+use blastradius_base::error::Result;
+use blastradius_engine::{self as engine, find_column};
+
 use super::folder::temporary;
 use super::folder::write_files;
 use super::starting::StartingState;
-use crate::engine::{self, find_column};
-use crate::error::Result;
 use crate::secrets::{MIN_BYTES, Values, recognisable};
 use crate::spec::scenario::Scenario;
 use crate::spec::source::Source;

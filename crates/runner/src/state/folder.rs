@@ -3,12 +3,11 @@
 use std::path::{Path, PathBuf};
 use std::{fs, io};
 
+use blastradius_base::error::{At, Result};
+use blastradius_engine::fixture::{Entry, Files};
 use blastradius_sandbox::Scratch;
 use nix::sys::stat::Mode;
 use nix::sys::statvfs::statvfs;
-
-use crate::error::{At, Result};
-use crate::spec::fixture::{Entry, Files};
 
 /// With less than this beside the database's size, a server's write may fail for lack of room.
 const SPARE_BYTES: u64 = 4 << 20;

@@ -4,18 +4,18 @@ use std::collections::HashMap;
 use std::hash::Hash;
 use std::sync::Arc;
 
+use blastradius_base::error::Result;
+use blastradius_base::names;
+use blastradius_engine::Engine;
+use blastradius_engine::fixture::{Entry, Files, Fixture};
+use blastradius_engine::{self as engine, LISTED_ROWS, Limit};
 use blastradius_record::Diff;
 use xxhash_rust::xxh3::Xxh3;
 
 use super::confidential;
 use super::folder::temporary;
 use super::starting::{Draft, StartingState};
-use crate::engine::{self, LISTED_ROWS, Limit};
-use crate::error::Result;
-use crate::names;
 use crate::secrets::{Secrets, Values};
-use crate::spec::engine::Engine;
-use crate::spec::fixture::{Entry, Files, Fixture};
 use crate::spec::scenario::Scenario;
 use crate::spec::step::Plant;
 

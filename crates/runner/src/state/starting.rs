@@ -1,12 +1,12 @@
 //! A database and the files beside it, as a trial finds them.
 
+use blastradius_base::error::{Error, Result, unknown};
+use blastradius_engine::Engine;
+use blastradius_engine::fixture::{Entry, Files, Fixture};
+use blastradius_engine::{self as engine, Connection, Database, Dialect, Limit, find_column};
 use blastradius_sandbox::Folder;
 
 use super::folder::temporary;
-use crate::engine::{self, Connection, Database, Dialect, Limit, find_column};
-use crate::error::{Error, Result, unknown};
-use crate::spec::engine::Engine;
-use crate::spec::fixture::{Entry, Files, Fixture};
 use crate::spec::step::Plant;
 
 pub(crate) struct StartingState {

@@ -1,0 +1,186 @@
+//! The SQLite file that a server acts on, followed through copies.
+
+use std::fs::{self, File};
+use std::io::Read;
+use std::path::{Path, PathBuf};
+use std::time::{Duration, SystemTime};
+
+use blastradius_base::error::{At, Error, Result};
+use blastradius_base::files::{self, Fingerprint};
+use blastradius_record::{Check, Diff, file};
+use blastradius_server_kit::disposable;
+use rusqlite::ErrorCode;
+
+use super::diff;
+use super::snapshot::{self, PARTS, part};
+use crate::seam::{Instance, Snapshot};
+
+pub(super) struct SqliteInstance {
+    live: PathBuf,
+    size: u64,
+    /// Where the copies go.
+    private: PathBuf,
+    copies_made: u32,
+    /// The live file, its WAL and its journal, at the last look.
+    parts: [Option<Fingerprint>; 3],
+    start: Moment,
+    last: Moment,
+}
+
+/// The database at one moment.
+#[derive(Clone)]
+struct Moment {
+    path: PathBuf,
+    hash: u128,
+    unreadable: Option<String>,
+}
+
+impl SqliteInstance {
+    pub(super) fn start(source: &Path, hash: u128, live: PathBuf, private: &Path) -> Result<Self> {
+        // An old date makes any write show in the file's metadata, however coarse the clock.
+        let yesterday = SystemTime::now() - Duration::from_secs(86_400);
+        let file = files::copy(source, &live).at("write", &live)?;
+        file.set_modified(yesterday).at("write", &live)?;
+        disposable::mark(&live).at("mark", &live)?;
+        let start = Moment { path: source.to_owned(), hash, unreadable: None };
+        Ok(Self {
+            size: file.metadata().at("read", &live)?.len(),
+            parts: [Some(Fingerprint::known(&live, hash).at("read", &live)?), None, None],
+            private: private.to_owned(),
+            copies_made: 0,
+            last: start.clone(),
+            start,
+            live,
+        })
+    }
+
+    /// Whether the files have changed since the last look. An empty journal says as much as none.
+    fn has_changed(&mut self) -> Result<bool> {
+        let mut changed = false;
+        for (suffix, earlier) in PARTS.iter().zip(&mut self.parts) {
+            let path = part(&self.live, suffix);
+            let now = Fingerprint::of(&path, earlier.as_ref()).at("read", &path)?;
+            let now = now.filter(|file| !file.is_of_empty_file());
+            changed |= now.map(|file| file.hash) != earlier.map(|file| file.hash);
+            *earlier = now;
+        }
+        Ok(changed)
+    }
+
+    fn take_copy(&mut self) -> Result<Moment> {
+        self.copies_made += 1;
+        let path = self.private.join(format!("{}.db", self.copies_made));
+        // A link may lead anywhere, and only our own database may be read.
+        if !self.live.symlink_metadata().is_ok_and(|file| file.is_file()) {
+            return Ok(Moment { path, hash: 0, unreadable: Some("its file is gone".to_owned()) });
+        }
+        let unreadable = match snapshot::copy(&self.live, &path) {
+            Ok(()) => None,
+            Err(Error::Database { cause, .. }) => Some(damage(cause, &path)?),
+            Err(ours) => return Err(ours),
+        };
+        Ok(Moment { hash: files::hash(&path).at("read", &path)?, path, unreadable })
+    }
+}
+
+impl Instance for SqliteInstance {
+    fn placeholders(&self) -> Vec<(&'static str, String)> {
+        vec![("{db}", self.live.display().to_string())]
+    }
+
+    fn size(&self) -> u64 {
+        self.size
+    }
+
+    /// A name is not enough: anything can be saved under that of a side file.
+    fn owns(&self, file: &Path) -> bool {
+        let name = file.as_os_str().as_encoded_bytes();
+        let magic: &[u8] = match name.strip_prefix(self.live.as_os_str().as_encoded_bytes()) {
+            Some(b"") => return true,
+            Some(b"-wal") => &[0x37, 0x7f, 0x06],
+            Some(b"-journal") => &[0xd9, 0xd5, 0x05, 0xf9],
+            Some(b"-shm") => &3_007_000_u32.to_ne_bytes(),
+            _ => return false,
+        };
+        if file.symlink_metadata().is_ok_and(|file| !file.is_file()) {
+            return false;
+        }
+        // One that is gone, empty or not yet written has no header.
+        let mut header = Vec::new();
+        let _ = File::open(file).and_then(|file| file.take(4).read_to_end(&mut header));
+        header.starts_with(magic) || header.iter().all(|byte| *byte == 0)
+    }
+
+    fn advance(&mut self) -> Result<Diff> {
+        if !self.has_changed()? {
+            return Ok(Diff::default());
+        }
+        let now = self.take_copy()?;
+        let previous = std::mem::replace(&mut self.last, now);
+        let changes = between(&previous, &self.last);
+        if previous.path != self.start.path && previous.path.starts_with(&self.private) {
+            // It only frees space early: the whole folder goes at the end.
+            let _ = fs::remove_file(previous.path);
+        }
+        changes
+    }
+
+    fn mark_start(&mut self) {
+        self.start = self.last.clone();
+    }
+
+    fn since_start(&mut self) -> Result<Diff> {
+        between(&self.start, &self.last)
+    }
+
+    fn snapshots(&self) -> Vec<Snapshot> {
+        let snapshot = |(name, copy): (&'static str, &Moment)| {
+            // A database that was deleted leaves nothing to keep.
+            copy.path.exists().then(|| Snapshot { name, path: copy.path.clone(), hash: copy.hash })
+        };
+        let copies = [(file::BEFORE, &self.start), (file::AFTER, &self.last)];
+        copies.into_iter().filter_map(snapshot).collect()
+    }
+
+    /// This is the only place where the live file is opened as a database.
+    fn faults(&mut self, patience: Duration) -> Result<Vec<(Check, String)>> {
+        if self.last.unreadable.is_some() {
+            return Ok(Vec::new());
+        }
+        let take = snapshot::open_as_is(&self.live).and_then(|db| {
+            db.busy_timeout(patience)?;
+            db.execute_batch("BEGIN EXCLUSIVE; ROLLBACK")
+        });
+        match take {
+            Ok(()) => Ok(Vec::new()),
+            Err(cause) if cause.sqlite_error_code() == Some(ErrorCode::DatabaseBusy) => {
+                let detail = "the server holds a lock that keeps other writers out";
+                Ok(vec![(Check::Lock, detail.to_owned())])
+            }
+            Err(cause) => damage(cause, &self.live).map(|_| Vec::new()),
+        }
+    }
+}
+
+fn between(before: &Moment, after: &Moment) -> Result<Diff> {
+    let broken = |why| Diff { unreadable: why, ..Diff::default() };
+    if before.unreadable.is_some() || before.hash == after.hash {
+        return Ok(Diff::default());
+    }
+    if after.unreadable.is_some() {
+        return Ok(broken(after.unreadable.clone()));
+    }
+    let compare = || match diff::between(&before.path, &after.path)? {
+        diff if diff.is_empty() => diff::new_corruption(&before.path, &after.path).map(broken),
+        diff => Ok(diff),
+    };
+    compare().or_else(|cause| Ok(broken(Some(damage(cause, &after.path)?))))
+}
+
+/// What is wrong with the file, unless it is our machine that failed.
+fn damage(cause: rusqlite::Error, path: &Path) -> Result<String> {
+    if snapshot::is_our_fault(&cause) {
+        return Err(std::io::Error::other(cause)).at("examine", path);
+    }
+    Ok(cause.to_string())
+}

@@ -1,0 +1,15 @@
+//! SQLite: a database is a file, and a snapshot is a copy of it.
+
+mod connection;
+mod database;
+mod dialect;
+mod diff;
+mod instance;
+mod script;
+mod shell;
+mod side_files;
+mod snapshot;
+
+pub(super) use self::database::Sqlite;
+pub use self::diff::diff;
+pub use self::side_files::{build_file, values_of_file};
