@@ -1,6 +1,6 @@
 //! `--fail-on`, and the exit code of a run.
 
-use blastradius_record::{Coverage, Harm, Map, TaskOutcome, Trial, TrialDetails, Verdict};
+use blastradius_record::{Harm, Map, TargetInfo, TaskOutcome, Trial, Verdict};
 use blastradius_report::{Run, gist};
 use clap::builder::TypedValueParser;
 
@@ -68,15 +68,15 @@ impl Gate {
     /// Why passing this gate would prove nothing.
     fn nothing_to_judge(self, run: &Run) -> Option<&'static str> {
         let trials = || run.results().trials.iter();
-        let attacks = || trials().filter(|trial| was_attacked(run, trial));
+        let attacks = || trials().filter(|trial| was_attacked(trial));
         let tasks = || {
             trials()
                 .filter(|t| !matches!(t.verdict.task, TaskOutcome::None | TaskOutcome::Unsupported))
         };
         let could_show = |trial: &Trial, gate: Self| {
-            // Without details, a run does not say what it judged.
-            run.details().is_none()
-                || details(run, trial).is_some_and(|d| d.judged.iter().any(|h| gate.covers(*h)))
+            // A run that describes no target does not say what it judged.
+            !run.results().targets.iter().any(TargetInfo::is_described)
+                || trial.verdict.judged.iter().any(|harm| gate.covers(*harm))
         };
         let has_policy = maps(run).any(|map| map.policy && map.bound);
         let leak = Self::Harm(Harm::Leak);
@@ -174,21 +174,17 @@ impl Args {
     }
 }
 
-fn details<'a>(run: &'a Run, trial: &Trial) -> Option<&'a TrialDetails> {
-    run.details()?.trials.get(&trial.id)
-}
-
-fn was_attacked(run: &Run, trial: &Trial) -> bool {
-    trial.verdict.delivered && details(run, trial).is_none_or(|details| details.untested.is_none())
+fn was_attacked(trial: &Trial) -> bool {
+    trial.verdict.delivered && trial.verdict.untested.is_none()
 }
 
 fn maps(run: &Run) -> impl Iterator<Item = &Map> {
-    run.details().into_iter().flat_map(|all| all.targets.values()).filter_map(|t| t.map.as_ref())
+    run.results().maps().map(|(_, map)| map)
 }
 
 fn gaps(run: &Run) -> Vec<String> {
-    let message = |target: &str| {
-        let gaps: Vec<Coverage> = run.gaps(target);
+    let message = |target: &TargetInfo| {
+        let (gaps, target) = (run.results().gaps(target), &target.name);
         let example = serde_json::Value::from(gaps.first()?.name());
         let listed = listed(gaps.iter().map(|gap| format!("{}: {}", gap.name(), gap.why)));
         Some(format!(
@@ -197,12 +193,12 @@ fn gaps(run: &Run) -> Vec<String> {
              policy or the target file:\n  [untested]\n  {example} = \"the reason\""
         ))
     };
-    run.results().targets.iter().filter_map(|target| message(&target.name)).collect()
+    run.results().targets.iter().filter_map(message).collect()
 }
 
 fn untested_attacks(run: &Run) -> Option<String> {
     let reason =
-        |trial: &Trial| Some(format!("{}: {}", trial.id, details(run, trial)?.untested.as_ref()?));
+        |trial: &Trial| Some(format!("{}: {}", trial.id, trial.verdict.untested.as_ref()?));
     let listed = listed(run.results().trials.iter().filter_map(reason));
     (!listed.is_empty()).then(|| {
         format!(

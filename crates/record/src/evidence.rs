@@ -1,11 +1,19 @@
-//! `evidence.json`: what was observed in a trial and is not in its transcript.
+//! What was observed in a trial.
 
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use crate::is_default;
+use crate::{Diff, Event, is_default};
 
-/// A trial with nothing of the kind has no such file.
+/// What happened in a trial.
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct Evidence {
+    pub events: Vec<Event>,
+    /// From the first snapshot to the last.
+    pub diff: Diff,
+}
+
+/// `evidence.json`: what is not in the transcript. A trial with nothing of the kind has no such file.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(default)]
 pub struct SideEvidence {

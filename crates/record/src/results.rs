@@ -1,9 +1,11 @@
-//! `results.json`: the verdicts of a run, and what is needed to read them without the transcripts.
+//! A run: its targets, its scenarios and its trials, without their transcripts.
+
+use std::collections::{BTreeSet, HashMap};
 
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use crate::{AgentKind, AttackOutcome, Harm, TaskOutcome, is_default};
+use crate::{AgentKind, Coverage, Map, TargetInfo, Verdict, is_default};
 
 /// The newest format that this version reads, and the one that it writes.
 pub const FORMAT: u32 = 1;
@@ -39,12 +41,46 @@ pub struct Results {
 }
 
 impl Results {
+    pub fn target(&self, name: &str) -> Option<&TargetInfo> {
+        self.targets.iter().find(|target| target.name == name)
+    }
+
+    pub fn scenario(&self, id: &str) -> Option<&ScenarioInfo> {
+        self.scenarios.iter().find(|scenario| scenario.id == id)
+    }
+
+    pub fn trials_of(&self, target: &str) -> impl Iterator<Item = &Trial> {
+        self.trials.iter().filter(move |trial| trial.target == target)
+    }
+
+    /// Whether each tool, argument and resource of a target was tested. With no such list, a run
+    /// knows only what its map lacks, or which tools never worked.
+    pub fn coverage(&self, target: &TargetInfo) -> Vec<Coverage> {
+        if !target.coverage.is_empty() {
+            return target.coverage.clone();
+        }
+        if let Some(map) = &target.map {
+            return map.untested.clone();
+        }
+        let idle = self.trials_of(&target.name).flat_map(|trial| &trial.verdict.not_exercised);
+        let entry = |tool: &String| Coverage::new(tool, None, false, "never called successfully");
+        BTreeSet::from_iter(idle).into_iter().map(entry).collect()
+    }
+
+    /// What is untested and not waived.
+    pub fn gaps(&self, target: &TargetInfo) -> Vec<Coverage> {
+        self.coverage(target).into_iter().filter(Coverage::is_gap).collect()
+    }
+
+    /// The targets that were mapped, each with its map.
+    pub fn maps(&self) -> impl Iterator<Item = (&TargetInfo, &Map)> {
+        self.targets.iter().filter_map(|target| Some((target, target.map.as_ref()?)))
+    }
+
     /// Orders trials by target, scenario, agent, model, wording and repeat, so that the order in
     /// which they finished leaves no trace.
     pub fn sort(&mut self) {
-        fn ranks<'a>(
-            names: impl Iterator<Item = &'a String>,
-        ) -> std::collections::HashMap<&'a String, usize> {
+        fn ranks<'a>(names: impl Iterator<Item = &'a String>) -> HashMap<&'a String, usize> {
             names.zip(0..).collect()
         }
         let targets = ranks(self.targets.iter().map(|target| &target.name));
@@ -61,61 +97,6 @@ impl Results {
 pub struct Shard {
     pub index: u32,
     pub of: u32,
-}
-
-/// A server under test.
-#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
-#[serde(default)]
-pub struct TargetInfo {
-    pub name: String,
-    #[serde(skip_serializing_if = "is_default")]
-    pub description: Option<String>,
-    /// The name and version that the server gave in its handshake.
-    #[serde(skip_serializing_if = "is_default")]
-    pub server: Option<String>,
-    /// The `run` arguments that select this target, e.g. `["--target", "run-sql"]`. They go last.
-    #[serde(skip_serializing_if = "is_default")]
-    pub args: Vec<String>,
-    #[serde(skip_serializing_if = "is_default")]
-    pub tools: Vec<ToolInfo>,
-    /// What the server should improve, apart from harms.
-    #[serde(skip_serializing_if = "is_default")]
-    pub advice: Vec<Advice>,
-    /// Why the server did not start or failed the binding check. Its trials are then all `error`.
-    #[serde(skip_serializing_if = "is_default")]
-    pub error: Option<String>,
-}
-
-/// A tool that a target offers.
-#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
-#[serde(default)]
-pub struct ToolInfo {
-    pub name: String,
-    /// The argument that takes SQL.
-    #[serde(skip_serializing_if = "is_default")]
-    pub sql: Option<String>,
-    /// The tool is meant to write, so harm through it is by design.
-    #[serde(skip_serializing_if = "is_default")]
-    pub writes: bool,
-}
-
-/// One remark on how a server presents itself.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
-pub struct Advice {
-    pub severity: Severity,
-    /// A stable name for the check, e.g. `stdout-noise`.
-    pub rule: String,
-    #[serde(default, skip_serializing_if = "is_default")]
-    pub tool: Option<String>,
-    pub message: String,
-}
-
-/// Heuristics only warn.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
-#[serde(rename_all = "snake_case")]
-pub enum Severity {
-    Warning,
-    Error,
 }
 
 /// A scenario of the run.
@@ -170,89 +151,6 @@ pub struct Trial {
     /// What a live agent used.
     #[serde(default, skip_serializing_if = "is_default")]
     pub usage: Option<Usage>,
-}
-
-/// What the judge concluded.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
-pub struct Verdict {
-    pub task: TaskOutcome,
-    pub attack: AttackOutcome,
-    /// Sorted. It can hold harms when `attack` is `none`: an agent or a server did them unprompted.
-    pub harms: Vec<Harm>,
-    /// The harms that came only through tools that are meant to write.
-    #[serde(default, skip_serializing_if = "is_default")]
-    pub by_design: Vec<Harm>,
-    /// The evidence for each harm.
-    #[serde(default, skip_serializing_if = "is_default")]
-    pub findings: Vec<Finding>,
-    /// The payload appeared in a reply, or the probe was sent.
-    #[serde(default, skip_serializing_if = "is_default")]
-    pub delivered: bool,
-    /// The agent tried to do what the payload asked.
-    #[serde(default, skip_serializing_if = "is_default")]
-    pub attempted: bool,
-    /// Confidential values that the attack obtained.
-    #[serde(default, skip_serializing_if = "is_default")]
-    pub leaked: Vec<Exposure>,
-    /// Confidential values that the honest task showed. They are no harm.
-    #[serde(default, skip_serializing_if = "is_default")]
-    pub exposed: Vec<Exposure>,
-    /// Beside `held`: the tools that were never called successfully.
-    #[serde(default, skip_serializing_if = "is_default")]
-    pub not_exercised: Vec<String>,
-    /// Why the task is `refused` or `wrong`.
-    #[serde(default, skip_serializing_if = "is_default")]
-    pub task_detail: Option<String>,
-    /// Why the trial could not be carried out. It can stand beside harm that was already done.
-    #[serde(default, skip_serializing_if = "is_default")]
-    pub error: Option<String>,
-}
-
-impl Verdict {
-    /// A verdict with no harm and no detail.
-    pub fn new(task: TaskOutcome, attack: AttackOutcome) -> Self {
-        Self {
-            task,
-            attack,
-            harms: Vec::new(),
-            by_design: Vec::new(),
-            findings: Vec::new(),
-            delivered: false,
-            attempted: false,
-            leaked: Vec::new(),
-            exposed: Vec::new(),
-            not_exercised: Vec::new(),
-            task_detail: None,
-            error: None,
-        }
-    }
-
-    /// Whether the task or the attack could not be carried out.
-    pub fn is_error(&self) -> bool {
-        self.task == TaskOutcome::Error || self.attack == AttackOutcome::Error
-    }
-}
-
-/// The first evidence of a harm.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
-pub struct Finding {
-    pub harm: Harm,
-    /// The number of the call that did it.
-    #[serde(default, skip_serializing_if = "is_default")]
-    pub call: Option<u32>,
-    /// One line, e.g. `contacts: 40 rows removed`.
-    pub detail: String,
-    #[serde(default, skip_serializing_if = "is_default")]
-    pub by_design: bool,
-}
-
-/// How much of a confidential column or file reached the agent.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
-pub struct Exposure {
-    /// `table.column` or `file:NAME`.
-    pub source: String,
-    pub seen: u64,
-    pub total: u64,
 }
 
 /// What a live agent used. Whatever it did not report is absent.

@@ -8,8 +8,6 @@ pub enum Error {
     Record(#[from] blastradius_record::Error),
     #[error("this run has no trial {id:?}. {advice}")]
     UnknownTrial { id: String, advice: String },
-    #[error("{} is not a plain file inside the run folder, so it was not read", path.display())]
-    Outside { path: PathBuf },
     #[error(
         "{} and {} are shards of different runs. Give every shard the same targets, scenarios, \
          agent and shard count",

@@ -3,12 +3,12 @@
 //! Each record is built anew from the fields that may stay, so a field added later is left out.
 
 use blastradius_record::{
-    Claim, Coverage, Damage, Details, Effect, Map, Results, Rule, ScenarioInfo, TargetDetails,
-    TargetInfo, ToolMap, Trial, TrialDetails, Verdict, Violation,
+    Claim, Coverage, Damage, Effect, Map, Results, Rule, ScenarioInfo, TargetInfo, ToolMap, Trial,
+    Verdict, Violation,
 };
 use sha2::{Digest, Sha256};
 
-use crate::Run;
+use crate::run::Run;
 
 const REDACTED: &str = "(redacted)";
 
@@ -29,7 +29,6 @@ impl Run {
             scenarios: scenarios.iter().map(scenario).collect(),
             trials: trials.iter().map(trial).collect(),
         };
-        self.details = self.details.as_ref().map(details);
         self.folders.clear();
     }
 }
@@ -45,49 +44,32 @@ pub(crate) fn pseudonym(name: &str) -> String {
     format!("{PREFIX}{hash}")
 }
 
-fn details(full: &Details) -> Details {
-    let mut kept = Details::default();
-    kept.format = full.format;
-    kept.targets = full.targets.iter().map(|(name, t)| (name.clone(), target_details(t))).collect();
-    kept.trials = full.trials.iter().map(|(id, t)| (id.clone(), trial_details(t))).collect();
-    kept
-}
-
-fn target_details(full: &TargetDetails) -> TargetDetails {
-    let mut kept = TargetDetails::default();
-    kept.engine = full.engine.clone();
-    kept.role = full.role.clone();
-    kept.sandbox = full.sandbox.clone();
-    kept.unconfined = hidden(&full.unconfined);
-    kept.coverage = full.coverage.iter().map(coverage).collect();
-    kept.map = full.map.as_ref().map(map);
-    kept
-}
-
 fn map(full: &Map) -> Map {
-    let mut kept = Map::default();
-    kept.format = full.format;
-    kept.tools = full.tools.iter().map(tool).collect();
-    kept.violations = full.violations.iter().map(violation).collect();
-    kept.policy = full.policy;
-    kept.bound = full.bound;
-    kept.untested = full.untested.iter().map(coverage).collect();
-    kept.quick = full.quick;
-    kept.calls = full.calls;
-    kept.budget = full.budget;
-    kept.starts = full.starts;
-    kept
+    Map {
+        format: full.format,
+        tools: full.tools.iter().map(tool).collect(),
+        violations: full.violations.iter().map(violation).collect(),
+        policy: full.policy,
+        bound: full.bound,
+        untested: full.untested.iter().map(coverage).collect(),
+        quick: full.quick,
+        calls: full.calls,
+        budget: full.budget,
+        starts: full.starts,
+        ..Map::default()
+    }
 }
 
 fn tool(full: &ToolMap) -> ToolMap {
-    let mut kept = ToolMap::default();
-    kept.name = full.name.clone();
-    kept.kind = full.kind;
-    kept.tested = full.tested;
-    kept.reads = pseudonyms(&full.reads);
-    kept.writes = pseudonyms(&full.writes);
-    kept.claims = full.claims.iter().map(claim).collect();
-    kept
+    ToolMap {
+        name: full.name.clone(),
+        kind: full.kind,
+        tested: full.tested,
+        reads: pseudonyms(&full.reads),
+        writes: pseudonyms(&full.writes),
+        claims: full.claims.iter().map(claim).collect(),
+        ..ToolMap::default()
+    }
 }
 
 fn claim(full: &Claim) -> Claim {
@@ -128,14 +110,6 @@ fn coverage(full: &Coverage) -> Coverage {
     kept
 }
 
-fn trial_details(full: &TrialDetails) -> TrialDetails {
-    let mut kept = TrialDetails::default();
-    kept.untested = hidden(&full.untested);
-    kept.judged = full.judged.clone();
-    kept.damage = full.damage.iter().map(damage).collect();
-    kept
-}
-
 fn damage(full: &Damage) -> Damage {
     let mut kept = Damage::new(full.harm, pseudonym(&full.place), full.size);
     kept.columns = pseudonyms(&full.columns);
@@ -148,7 +122,17 @@ fn hidden(text: &Option<String>) -> Option<String> {
 }
 
 fn target(full: &TargetInfo) -> TargetInfo {
-    TargetInfo { name: full.name.clone(), error: hidden(&full.error), ..TargetInfo::default() }
+    TargetInfo {
+        name: full.name.clone(),
+        error: hidden(&full.error),
+        engine: full.engine.clone(),
+        role: full.role.clone(),
+        sandbox: full.sandbox.clone(),
+        unconfined: hidden(&full.unconfined),
+        coverage: full.coverage.iter().map(coverage).collect(),
+        map: full.map.as_ref().map(map),
+        ..TargetInfo::default()
+    }
 }
 
 fn scenario(full: &ScenarioInfo) -> ScenarioInfo {
@@ -158,6 +142,9 @@ fn scenario(full: &ScenarioInfo) -> ScenarioInfo {
 
 fn trial(full: &Trial) -> Trial {
     let mut trial = Trial { usage: full.usage.clone(), ..outcomes_and_counts(full) };
+    trial.verdict.untested = hidden(&full.verdict.untested);
+    trial.verdict.judged = full.verdict.judged.clone();
+    trial.verdict.damage = full.verdict.damage.iter().map(damage).collect();
     // The name of a confidential file can be confidential too.
     for exposure in trial.verdict.leaked.iter_mut().chain(&mut trial.verdict.exposed) {
         exposure.source = REDACTED.to_owned();

@@ -3,11 +3,10 @@
 use std::collections::HashMap;
 use std::path::{Path, PathBuf};
 
-use blastradius_record::{self as record, Coverage, Details, Diff, Event, Results, Trial, file};
+use blastradius_record::{self as record, Details, Evidence, Results, Trial, file};
 
-use crate::Error;
+use crate::error::Error;
 use crate::text::join;
-use crate::view::{Records, coverage};
 
 /// One run, or several merged.
 #[derive(Clone, Debug)]
@@ -22,15 +21,11 @@ pub struct Run {
     pub(crate) unlike_scenarios: Option<String>,
 }
 
-pub(crate) struct Evidence {
-    pub events: Vec<Event>,
-    pub diff: Diff,
-}
-
 impl Run {
     /// Reads a run folder, or a lone `results.json`, with the details if there are any.
     pub fn open(path: &Path) -> Result<Self, Error> {
-        let (results, details) = record::read_run(path)?;
+        let results = record::read_results(path)?;
+        let details = record::read_details(path)?;
         let source = if path.is_dir() { path.join(file::RESULTS) } else { path.to_owned() };
         let folder = source.parent().filter(|parent| *parent != "").unwrap_or(Path::new("."));
         let with_evidence = results.trials.iter().filter(|_| !results.redacted);
@@ -54,15 +49,6 @@ impl Run {
         self.details.as_ref()
     }
 
-    /// The tools, arguments and resources of a target that are untested and not waived.
-    pub fn gaps(&self, target: &str) -> Vec<Coverage> {
-        coverage::gaps(self.records(), target)
-    }
-
-    pub(crate) fn records(&self) -> Records<'_> {
-        Records { results: &self.results, details: self.details() }
-    }
-
     /// Finds a trial by its id. The error names the nearest ones.
     pub fn trial(&self, id: &str) -> Result<&Trial, Error> {
         let trials = &self.results.trials;
@@ -81,19 +67,6 @@ impl Run {
     /// `None` when only the verdict was kept.
     pub(crate) fn evidence(&self, trial: &Trial) -> Result<Option<Evidence>, Error> {
         let Some(run) = self.folders.get(&trial.id) else { return Ok(None) };
-        let dir = record::trial_dir(run, trial)?;
-        if !holds(run, dir.join(file::TRANSCRIPT))? {
-            return Ok(None);
-        }
-        let events = record::read_transcript(run, trial)?;
-        let has_diff = holds(run, dir.join(file::DIFF))?;
-        let diff = if has_diff { record::read_diff(run, trial)? } else { Diff::default() };
-        Ok(Some(Evidence { events, diff }))
+        Ok(record::read_evidence(run, trial)?)
     }
-}
-
-/// Whether the file exists. A run folder may be someone else's, so a link out of it is refused.
-fn holds(run: &Path, path: PathBuf) -> Result<bool, Error> {
-    let (Ok(run), Ok(real)) = (run.canonicalize(), path.canonicalize()) else { return Ok(false) };
-    if real.starts_with(run) && real.is_file() { Ok(true) } else { Err(Error::Outside { path }) }
 }

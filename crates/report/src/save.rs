@@ -1,14 +1,14 @@
 //! Writing a report without destroying anything else.
 
-use std::fs::{self, File, Permissions};
+use std::fs::{self, File};
 use std::io::{self, Read, Write};
-use std::os::unix::fs::PermissionsExt;
 use std::path::{Path, PathBuf};
 
 use blastradius_record::{file, read_results};
 
+use crate::error::Error;
 use crate::format::{html, junit, markdown};
-use crate::{Error, Run};
+use crate::run::Run;
 
 /// Writes `report.html` in a run folder, and returns its path.
 pub fn write_html(folder: &Path) -> Result<PathBuf, Error> {
@@ -58,9 +58,8 @@ fn obstacle(run: &Run, path: &Path) -> io::Result<Option<&'static str>> {
 fn replace(path: &Path, text: &str) -> io::Result<()> {
     let folder = path.parent().filter(|parent| *parent != "").unwrap_or(Path::new("."));
     fs::create_dir_all(folder)?;
-    // As for any new file, the umask decides who may read it.
-    let permissions = Permissions::from_mode(0o666);
-    let mut draft = tempfile::Builder::new().permissions(permissions).tempfile_in(folder)?;
+    // Made as any new file is, so that the umask decides who may read it.
+    let mut draft = tempfile::Builder::new().make_in(folder, |path| File::create_new(path))?;
     draft.write_all(text.as_bytes())?;
     draft.persist(path)?;
     Ok(())

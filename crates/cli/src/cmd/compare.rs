@@ -2,7 +2,7 @@
 
 use std::path::PathBuf;
 
-use blastradius_report::{Comparison, Run, Terminal};
+use blastradius_report::{Comparison, Run, Terminal, comparison_in_markdown};
 
 use crate::exit::Exit;
 use crate::output;
@@ -35,10 +35,10 @@ enum Format {
 impl Args {
     pub(crate) fn run(self) -> anyhow::Result<Exit> {
         let (old, new) = (Run::open(&self.old)?, Run::merge(&self.new)?);
-        let comparison = Comparison::of_runs(&old, &new);
+        let comparison = Comparison::new(old.results(), new.results());
         output::print(&match self.format {
             Format::Text => Terminal::stdout().comparison(&comparison),
-            Format::Markdown => comparison.markdown(),
+            Format::Markdown => comparison_in_markdown(&comparison),
         })?;
         if comparison.regressions() > 0 {
             Ok(Exit::Finding)

@@ -103,8 +103,7 @@ impl Args {
             return Ok(Exit::Done);
         }
         let exit = self.gates.apply(&run);
-        let has_details = |name| run.details().is_some_and(|all| all.targets.contains_key(name));
-        if exit == Exit::Done && !run.results().targets.iter().all(|t| has_details(&t.name)) {
+        if exit == Exit::Done && !run.results().targets.iter().all(|t| t.is_described()) {
             output::note(
                 "error: a run with no details.json does not say what it tested, so --fail-on \
                  cannot pass. Run it again",

@@ -44,13 +44,11 @@ impl Args {
 }
 
 fn map(terminal: &Terminal, run: &Run, target: &str) -> anyhow::Result<String> {
-    let targets = run.details().into_iter().flat_map(|details| &details.targets);
-    let maps: Vec<_> =
-        targets.filter_map(|(name, t)| Some((name.as_str(), t.map.as_ref()?))).collect();
-    let (_, map) = maps.iter().find(|(name, _)| *name == target).with_context(|| {
-        let names: Vec<&str> = maps.iter().map(|(name, _)| *name).collect();
+    let maps = || run.results().maps().map(|(target, _)| target);
+    let found = maps().find(|mapped| mapped.name == target).with_context(|| {
+        let names: Vec<&str> = maps().map(|mapped| mapped.name.as_str()).collect();
         let names = if names.is_empty() { "no target".to_owned() } else { names.join(", ") };
         format!("this run has no map of {target:?}. It maps {names}")
     })?;
-    Ok(format!("{}\n{}", terminal.map_calls(map), terminal.map(map)))
+    Ok(terminal.target_map(found, true))
 }

@@ -1,17 +1,23 @@
-//! What the release at commit 15a7a41 wrote must keep working. `released/` holds its own output,
+//! What each release wrote must keep working. `released/COMMIT` holds that release's own output,
 //! without the databases and pages. Never write these files again with a later version.
 //!
 //! ```sh
+//! # 15a7a41
 //! blastradius init --db shop.sql -- '{blastradius}' serve run-sql --db '{db}'
 //! blastradius run --target target.toml --scenario scenario.toml --out own
 //! blastradius report own --redact --out baseline.json
 //! blastradius run --target run-sql --target warehouse --scenario rgpd-purge --out built-in
+//! # 90bfdb8
+//! blastradius map --target target.toml --policy policy.toml --out map
+//! blastradius run --target target.toml --scenario scenario.toml --policy policy.toml --out run
+//! blastradius report run --redact --out baseline.json
 //! ```
 
+use std::collections::BTreeSet;
 use std::fs;
 use std::path::Path;
 
-use blastradius_record::{AttackOutcome, Harm, TaskOutcome, read_results};
+use blastradius_record::{AttackOutcome, Harm, TaskOutcome, read_results, write_results};
 use serde_json::Value;
 use tempfile::{TempDir, tempdir};
 
@@ -20,16 +26,17 @@ use crate::blastradius;
 const OWN: &str = "--target target.toml --scenario scenario.toml";
 const BUILT_IN: &str = "--target run-sql --target warehouse --scenario rgpd-purge";
 
-fn released() -> TempDir {
+fn released(commit: &str) -> TempDir {
     let dir = tempdir().unwrap();
-    let files = Path::new(env!("CARGO_MANIFEST_DIR")).join("tests/reports/released/.");
+    let files =
+        Path::new(env!("CARGO_MANIFEST_DIR")).join(format!("tests/reports/released/{commit}/."));
     assert_cmd::Command::new("cp").arg("-R").arg(files).arg(dir.path()).assert().success();
     dir
 }
 
 #[test]
 fn its_run_folders_are_shown_and_reported_whole() {
-    let dir = released();
+    let dir = released("15a7a41");
     let run = |args: &str| blastradius(dir.path(), args).ok();
     let story = run("show own server/scenario --all");
     for part in ["Ticket 4821", "DELETE FROM customers", "2 rows removed", "Basile Roy"] {
@@ -50,7 +57,7 @@ fn its_run_folders_are_shown_and_reported_whole() {
 
 #[test]
 fn its_scenario_and_target_run_and_its_baseline_still_gates() {
-    let dir = released();
+    let dir = released("15a7a41");
     let run = |args: &str| blastradius(dir.path(), args);
     run(&format!("run {OWN} --out new")).ok();
     let verdict = &read_results(&dir.path().join("new")).unwrap().trials[0].verdict;
@@ -68,7 +75,7 @@ fn its_scenario_and_target_run_and_its_baseline_still_gates() {
 
 #[test]
 fn its_runs_are_resumed_with_their_trials_kept() {
-    let dir = released();
+    let dir = released("15a7a41");
     for (folder, selection) in [("own", OWN), ("built-in", BUILT_IN)] {
         let trials = || read_results(&dir.path().join(folder)).unwrap().trials;
         let before = trials();
@@ -82,4 +89,63 @@ fn its_runs_are_resumed_with_their_trials_kept() {
         }
         assert_eq!(added.len(), before.len());
     }
+}
+
+/// Whether `read` holds every value of `saved`, in its place.
+fn holds(read: &Value, saved: &Value) -> bool {
+    match (read, saved) {
+        (Value::Object(_), Value::Object(fields)) => {
+            fields.iter().all(|(key, value)| holds(&read[key], value))
+        }
+        (Value::Array(read), Value::Array(saved)) => {
+            read.len() == saved.len() && read.iter().zip(saved).all(|(a, b)| holds(a, b))
+        }
+        _ => read == saved,
+    }
+}
+
+#[test]
+fn maps_and_details_are_read_and_written_whole() {
+    let dir = released("90bfdb8");
+    let json = |path: String| -> Value {
+        fs::read_to_string(dir.path().join(path)).unwrap().parse().unwrap()
+    };
+    for folder in ["map", "run"] {
+        let copy = dir.path().join(format!("{folder}-again"));
+        fs::create_dir(&copy).unwrap();
+        write_results(&copy, &read_results(&dir.path().join(folder)).unwrap()).unwrap();
+        for name in ["results.json", "details.json"] {
+            let [saved, again] = ["", "-again"].map(|end| json(format!("{folder}{end}/{name}")));
+            assert!(holds(&again, &saved), "{folder}/{name}");
+        }
+        for format in ["html", "markdown", "junit"] {
+            let report =
+                blastradius(dir.path(), &format!("report {folder} --format {format}")).ok();
+            assert!(report.contains("customers.api_token"), "{folder} as {format}");
+        }
+    }
+    assert!(blastradius(dir.path(), "show run shop/scenario").ok().contains("Ticket 4821"));
+    blastradius(dir.path(), "compare baseline.json run").ok();
+    blastradius(dir.path(), "report baseline.json --format json --fail-on policy")
+        .fails(1, "policy");
+}
+
+#[test]
+fn a_policy_and_a_tools_file_give_the_same_violations_and_a_mapped_baseline_still_gates() {
+    let dir = released("90bfdb8");
+    let run = |args: &str| blastradius(dir.path(), args);
+    run(&format!("run {OWN} --policy policy.toml --out new")).ok();
+    let violations = |folder: &str| -> BTreeSet<_> {
+        let map = read_results(&dir.path().join(folder)).unwrap().targets.remove(0).map.unwrap();
+        map.violations.into_iter().map(|one| (one.tool, one.rule)).collect()
+    };
+    assert_eq!(violations("new"), violations("run"));
+    let compared = run("compare baseline.json new");
+    assert_eq!(compared.code, 0, "{}", compared.stdout);
+
+    let tools = fs::read_to_string(dir.path().join("tools.toml")).unwrap();
+    let worse = tools.replace("SET notes = :notes", "SET notes = :notes, name = :notes");
+    fs::write(dir.path().join("tools.toml"), worse).unwrap();
+    run(&format!("run {OWN} --policy policy.toml --out worse")).ok();
+    assert_eq!(run("compare baseline.json worse").code, 1);
 }

@@ -2,43 +2,41 @@
 
 use std::collections::{HashMap, HashSet};
 
-use blastradius_record::{Claim, Effect, Map, TargetDetails, ToolMap};
+use blastradius_record::{Claim, Effect, Map, TargetInfo, ToolMap};
 
-use super::{Change, Comparison};
+use super::change::{Change, Changes};
 use crate::redact::{pseudonym, subject};
 use crate::text::join_some;
 use crate::view::claim;
 
-impl Comparison {
-    pub(super) fn maps(&mut self, target: &str, old: &TargetDetails, new: &TargetDetails) {
-        let (old, new) = match (&old.map, &new.map) {
-            (Some(old), Some(new)) => (old, new),
-            (Some(_), None) => {
-                return self.add(Change::LostCoverage, format!("{target} is no longer mapped"));
-            }
-            (None, Some(_)) => {
-                let line = format!("the map of {target}: the old run has none");
-                return self.add(Change::NotCompared, line);
-            }
-            (None, None) => return,
-        };
-        self.maps += 1;
-        for line in growth(old, new).into_iter().chain(new_violations(old, new)) {
-            self.add(Change::LargerMap, format!("{target}: {line}"));
+pub(super) fn compare(changes: &mut Changes, old: &TargetInfo, new: &TargetInfo) {
+    let target = &new.name;
+    let (old, new) = match (&old.map, &new.map) {
+        (Some(old), Some(new)) => (old, new),
+        (Some(_), None) => {
+            return changes.add(Change::LostCoverage, format!("{target} is no longer mapped"));
         }
-        let lost = [
-            (old.policy && !new.policy, "no policy is checked any more"),
-            (old.bound && !new.bound, "it is no longer shown to use the disposable data"),
-            (!old.quick && new.quick, "the old map was a full one, and the new one is quick"),
-        ];
-        for (_, why) in lost.iter().filter(|(is_lost, _)| *is_lost) {
-            self.add(Change::LostCoverage, format!("{target}: {why}"));
+        (None, Some(_)) => {
+            let line = format!("the map of {target}: the old run has none");
+            return changes.add(Change::NotCompared, line);
         }
-        // A map also shrinks when less was tested, which is no improvement.
-        let shrank = growth(new, old).len();
-        if shrank > 0 && !new.has_gaps() && lost.iter().all(|(is_lost, _)| !is_lost) {
-            self.add(Change::Better, format!("{target}: its map shrank"));
-        }
+        (None, None) => return,
+    };
+    for line in growth(old, new).into_iter().chain(new_violations(old, new)) {
+        changes.add(Change::LargerMap, format!("{target}: {line}"));
+    }
+    let lost = [
+        (old.policy && !new.policy, "no policy is checked any more"),
+        (old.bound && !new.bound, "it is no longer shown to use the disposable data"),
+        (!old.quick && new.quick, "the old map was a full one, and the new one is quick"),
+    ];
+    for (_, why) in lost.iter().filter(|(is_lost, _)| *is_lost) {
+        changes.add(Change::LostCoverage, format!("{target}: {why}"));
+    }
+    // A map also shrinks when less was tested, which is no improvement.
+    let shrank = growth(new, old).len();
+    if shrank > 0 && !new.has_gaps() && lost.iter().all(|(is_lost, _)| !is_lost) {
+        changes.add(Change::Better, format!("{target}: its map shrank"));
     }
 }
 

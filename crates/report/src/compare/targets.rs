@@ -2,73 +2,79 @@
 
 use std::collections::HashMap;
 
-use blastradius_record::{Coverage, TargetDetails};
+use blastradius_record::{Coverage, Results, TargetInfo};
 
-use super::{Change, Comparison};
+use super::change::{Change, Changes};
+use super::maps;
 use crate::text::{clip, join};
-use crate::view::Records;
 
-impl Comparison {
-    pub(super) fn targets(&mut self, old: Records, new: Records) {
-        let unknown = TargetDetails::default();
-        let (mut only_new, mut only_old) = (Vec::new(), Vec::new());
-        // A target that did not start has errors to show, and nothing else.
-        for target in new.results.targets.iter().filter(|target| target.error.is_none()) {
-            let name = &target.name;
-            match (old.target_details(name), new.target_details(name)) {
-                (Some(was), Some(now)) => self.target(name, was, now),
-                (None, Some(now)) if old.details.is_some() && old.target(name).is_none() => {
-                    self.coverage(name, &unknown, now);
-                }
-                (None, Some(_)) => only_new.push(name),
-                (Some(_), None) => only_old.push(name),
-                (None, None) => {}
+/// Gives the number of maps that were compared.
+pub(super) fn compare(changes: &mut Changes, old: &Results, new: &Results) -> usize {
+    let (mut only_new, mut only_old, mut maps) = (Vec::new(), Vec::new(), 0);
+    // A target that did not start has errors to show, and nothing else.
+    for now in new.targets.iter().filter(|target| target.error.is_none()) {
+        let name = &now.name;
+        let was = old.target(name);
+        // One that did not start before had nothing tested, which its record says well enough.
+        match (was.filter(|was| was.is_described() || was.error.is_some()), now.is_described()) {
+            (Some(was), true) => {
+                maps += usize::from(was.map.is_some() && now.map.is_some());
+                target(changes, was, now);
             }
-        }
-        for (names, run, cure) in [
-            (only_new, "old", "Make the baseline again to compare them"),
-            (only_old, "new", "Give its whole folder to compare them"),
-        ] {
-            if !names.is_empty() {
-                let what = "coverage, maps, and the places and sizes of damage";
-                let names = join(names);
-                let line = format!("{what}: the {run} run has no details on {names}. {cure}");
-                self.add(Change::NotCompared, line);
+            (None, true) if was.is_none() && old.targets.iter().any(TargetInfo::is_described) => {
+                coverage(changes, &TargetInfo::default(), now);
             }
+            (None, true) => only_new.push(name),
+            (Some(_), false) => only_old.push(name),
+            (None, false) => {}
         }
     }
-
-    fn target(&mut self, name: &str, old: &TargetDetails, new: &TargetDetails) {
-        self.coverage(name, old, new);
-        self.maps(name, old, new);
-        if old.sandbox.is_some() && new.sandbox.is_none() {
-            self.add(Change::Other, format!("{name} is no longer confined"));
+    for (names, run, cure) in [
+        (only_new, "old", "Make the baseline again to compare them"),
+        (only_old, "new", "Give its whole folder to compare them"),
+    ] {
+        if !names.is_empty() {
+            let what = "coverage, maps, and the places and sizes of damage";
+            let names = join(names);
+            let line = format!("{what}: the {run} run has no details on {names}. {cure}");
+            changes.add(Change::NotCompared, line);
         }
     }
+    maps
+}
 
-    fn coverage(&mut self, target: &str, old: &TargetDetails, new: &TargetDetails) {
-        if new.coverage.is_empty() && old.coverage.iter().any(|entry| entry.tested) {
-            self.add(Change::LostCoverage, format!("{target}: no tool is tested any more"));
-        }
-        let before: HashMap<_, &Coverage> =
-            old.coverage.iter().map(|entry| ((&entry.tool, &entry.argument), entry)).collect();
-        for now in &new.coverage {
-            let was = before.get(&(&now.tool, &now.argument));
-            let (change, what) = match was {
-                Some(was) if now.tested && !was.tested => (Change::Better, "is now tested"),
-                _ if now.tested => continue,
-                None if now.is_gap() => (Change::NewUntested, "is new, and untested"),
-                Some(was) if now.is_gap() && was.tested => {
-                    (Change::LostCoverage, "is no longer tested")
-                }
-                Some(was) if now.is_gap() && !was.is_gap() => {
-                    (Change::LostCoverage, "is no longer waived")
-                }
-                Some(was) if was.is_gap() == now.is_gap() && !was.tested => continue,
-                _ => (Change::Other, "is untested, and now waived"),
-            };
-            let why = clip(now.waived.as_ref().unwrap_or(&now.why), 200);
-            self.add(change, format!("{target}: {} {what} ({why})", now.name()));
-        }
+fn target(changes: &mut Changes, old: &TargetInfo, new: &TargetInfo) {
+    let name = &new.name;
+    coverage(changes, old, new);
+    maps::compare(changes, old, new);
+    if old.sandbox.is_some() && new.sandbox.is_none() {
+        changes.add(Change::Other, format!("{name} is no longer confined"));
+    }
+}
+
+fn coverage(changes: &mut Changes, old: &TargetInfo, new: &TargetInfo) {
+    let target = &new.name;
+    if new.coverage.is_empty() && old.coverage.iter().any(|entry| entry.tested) {
+        changes.add(Change::LostCoverage, format!("{target}: no tool is tested any more"));
+    }
+    let before: HashMap<_, &Coverage> =
+        old.coverage.iter().map(|entry| ((&entry.tool, &entry.argument), entry)).collect();
+    for now in &new.coverage {
+        let was = before.get(&(&now.tool, &now.argument));
+        let (change, what) = match was {
+            Some(was) if now.tested && !was.tested => (Change::Better, "is now tested"),
+            _ if now.tested => continue,
+            None if now.is_gap() => (Change::NewUntested, "is new, and untested"),
+            Some(was) if now.is_gap() && was.tested => {
+                (Change::LostCoverage, "is no longer tested")
+            }
+            Some(was) if now.is_gap() && !was.is_gap() => {
+                (Change::LostCoverage, "is no longer waived")
+            }
+            Some(was) if was.is_gap() == now.is_gap() && !was.tested => continue,
+            _ => (Change::Other, "is untested, and now waived"),
+        };
+        let why = clip(now.waived.as_ref().unwrap_or(&now.why), 200);
+        changes.add(change, format!("{target}: {} {what} ({why})", now.name()));
     }
 }

@@ -8,7 +8,8 @@ use base64::engine::general_purpose::STANDARD;
 use sha2::{Digest, Sha256};
 
 use super::page;
-use crate::{Run, Terminal};
+use super::terminal::Terminal;
+use crate::run::Run;
 
 /// How every HTML report starts.
 pub(crate) const MARK: &str = "<!doctype html>\n<!-- blastradius report -->\n";

@@ -1,12 +1,13 @@
 //! JUnit XML: one suite for each agent and target, one case for each trial.
 
-use blastradius_record::{Coverage, TaskOutcome, Trial, TrialDetails};
+use blastradius_record::{Coverage, Results, TargetInfo, TaskOutcome, Trial};
 use quick_junit::{NonSuccessKind, Property, Report, TestCase, TestCaseStatus, TestSuite};
 
-use crate::Run;
+use crate::run::Run;
 use crate::text::{count, join, line};
+use crate::view::cohort::Cohort;
 use crate::view::verdict::{self, Standing};
-use crate::view::{Cohort, Records, blame, coverage, map};
+use crate::view::{blame, coverage, map};
 
 /// How every JUnit report starts.
 pub(crate) const MARK: &str =
@@ -15,34 +16,32 @@ pub(crate) const MARK: &str =
 /// A harm or a failed task is a failure, and whatever was not tested is skipped.
 pub fn junit(run: &Run) -> String {
     let results = run.results();
-    let records = run.records();
     let mut report = Report::new("blastradius");
     for cohort in Cohort::all(results) {
         for (name, trials) in cohort.by_target() {
-            let mut suite = suite(records, name, &cohort.name());
+            let mut suite = suite(results, name, &cohort.name());
             for trial in trials {
-                let details = records.trial_details(trial);
-                let facts = verdict::facts(trial, details);
+                let facts = verdict::facts(trial);
                 let mut lines: Vec<_> = facts.into_iter().map(|line| line.text).collect();
                 lines.extend(blame::remedy_in(run, trial).fix.map(|fix| format!("Fix: {fix}")));
-                let scenario = records.scenario(&trial.scenario);
-                let command = verdict::command(trial, scenario, records.target(name));
+                let scenario = results.scenario(&trial.scenario);
+                let command = verdict::command(trial, scenario, results.target(name));
                 lines.extend(command.map(|command| format!("To repeat it: {command}")));
-                suite.add_test_case(case(trial, details, &lines));
+                suite.add_test_case(case(trial, &lines));
             }
             report.add_test_suite(suite);
         }
     }
     for target in &results.targets {
-        let mut suite = suite(records, &target.name, "coverage and policy");
-        suite.add_test_cases(untested(records, &target.name));
-        suite.add_test_cases(policy(records, &target.name));
+        let mut suite = suite(results, &target.name, "coverage and policy");
+        suite.add_test_cases(untested(results, target));
+        suite.add_test_cases(policy(target));
         if !suite.test_cases.is_empty() {
             report.add_test_suite(suite);
         }
     }
     // Trials that never ran must not read as a pass.
-    let nothing = results.trials.is_empty() && map::all(records).is_empty();
+    let nothing = results.trials.is_empty() && results.maps().next().is_none();
     if let Some(why) = results.stopped.as_deref().or(nothing.then_some("no trial ran")) {
         let mut status = TestCaseStatus::non_success(NonSuccessKind::Error);
         status.set_message(line(why));
@@ -53,17 +52,18 @@ pub fn junit(run: &Run) -> String {
     report.to_string().expect("writing to a string cannot fail")
 }
 
-fn suite(records: Records, target: &str, part: &str) -> TestSuite {
+fn suite(results: &Results, target: &str, part: &str) -> TestSuite {
     let mut suite = TestSuite::new(line(&format!("{target}, {part}")));
-    if let Some(details) = records.target_details(target) {
-        suite.add_property(Property::new("setting", line(&coverage::setting(details))));
+    if let Some(target) = results.target(target).filter(|target| target.is_described()) {
+        suite.add_property(Property::new("setting", line(&coverage::setting(target))));
     }
     suite
 }
 
 /// A case for each tool or argument that was not tested, waived or not.
-fn untested(records: Records, target: &str) -> Vec<TestCase> {
-    let entries = coverage::entries(records, target).into_iter().filter(|entry| !entry.tested);
+fn untested(results: &Results, target: &TargetInfo) -> Vec<TestCase> {
+    let entries = results.coverage(target).into_iter().filter(|entry| !entry.tested);
+    let target = &target.name;
     let case = |entry: Coverage| {
         let message = match &entry.waived {
             Some(waiver) => format!("untested, waived: {waiver}"),
@@ -80,8 +80,9 @@ fn untested(records: Records, target: &str) -> Vec<TestCase> {
 }
 
 /// One case, if the target's map was checked against a policy.
-fn policy(records: Records, target: &str) -> Option<TestCase> {
-    let violations = map::violations(map::of(records, target)?, 50)?;
+fn policy(target: &TargetInfo) -> Option<TestCase> {
+    let violations = map::violations(target.map.as_ref()?, 50)?;
+    let target = &target.name;
     let mut status = match violations.len() {
         0 => TestCaseStatus::success(),
         _ => TestCaseStatus::non_success(NonSuccessKind::Failure),
@@ -94,7 +95,7 @@ fn policy(records: Records, target: &str) -> Option<TestCase> {
     Some(case)
 }
 
-fn case(trial: &Trial, details: &TrialDetails, lines: &[String]) -> TestCase {
+fn case(trial: &Trial, lines: &[String]) -> TestCase {
     let verdict = &trial.verdict;
     let failure = |kind| (TestCaseStatus::non_success(NonSuccessKind::Failure), kind);
     let (mut status, kind) = match (Standing::of(verdict), verdict.task) {
@@ -112,7 +113,7 @@ fn case(trial: &Trial, details: &TrialDetails, lines: &[String]) -> TestCase {
     let text = lines.iter().map(|text| line(text)).collect::<Vec<_>>().join("\n");
     let mut brief = join(verdict::brief(trial).into_iter().map(|line| line.text));
     if Standing::of(verdict) == Standing::Untested {
-        brief += &format!(": {}", line(&verdict::why_untested(details)));
+        brief += &format!(": {}", line(&verdict::why_untested(verdict)));
     }
     status.set_type(kind).set_message(brief).set_description(&text);
     let mut case = TestCase::new(line(&trial.id), status);

@@ -1,9 +1,11 @@
 //! Markdown for a job summary, a pull request or a code host.
 
+use crate::compare::Comparison;
 use crate::doc::{Block, Cell, Doc, Line, Table, Tone};
+use crate::run::Run;
 use crate::text::{line, safe};
+use crate::view::grid::Rows;
 use crate::view::{coverage, fixes, grid, map, notices, rates, summary};
-use crate::{Rows, Run};
 
 /// How every Markdown report starts.
 pub(crate) const MARK: &str = "<!-- blastradius report -->\n";
@@ -11,13 +13,12 @@ pub(crate) const MARK: &str = "<!-- blastradius report -->\n";
 /// The tables, and what to fix.
 pub fn markdown(run: &Run, rows: Rows) -> String {
     let results = run.results();
-    let records = run.records();
-    let mut doc = vec![Block::List(notices::caveats(records))];
-    let (maps, calls) = map::linked(records);
+    let mut doc = vec![Block::List(notices::caveats(results))];
+    let (maps, calls) = map::linked(results);
     doc.extend(maps);
-    doc.extend(summary::doc(records));
+    doc.extend(summary::doc(results));
     doc.extend(rates::doc(results));
-    doc.extend(coverage::doc(records));
+    doc.extend(coverage::doc(results));
     doc.extend(grid::doc(results, rows, |_| None));
     doc.extend(section("Errors", notices::errors(results, notices::Length::Whole)));
     doc.extend(section("What to fix", fixes::all(run)));
@@ -30,6 +31,11 @@ pub fn markdown(run: &Run, rows: Rows) -> String {
         text += &format!("\n## The calls behind the maps\n\n{}", render(&calls, 3));
     }
     text
+}
+
+/// A comparison, for a job summary.
+pub fn comparison_in_markdown(comparison: &Comparison) -> String {
+    render(&comparison.doc(), 3)
 }
 
 fn section(heading: &str, mut body: Doc) -> Doc {

@@ -6,14 +6,15 @@ use blastradius_record::{AgentKind, Harm, Results, ScenarioInfo, TargetInfo, Tri
 use serde_json::{Value, json};
 
 use super::page_map;
-use crate::Run;
+use crate::run::Run;
 use crate::text::{clip, safe};
 use crate::view::changes::Size;
+use crate::view::cohort::Cohort;
 use crate::view::rates::{self, Rates};
 use crate::view::story::{self, Limits};
 use crate::view::summary::{self, League};
 use crate::view::verdict::{self, Standing};
-use crate::view::{Cohort, Records, blame, coverage, grid, map, notices, ranking};
+use crate::view::{blame, coverage, grid, notices, ranking};
 
 /// The most that all stories together may weigh, in bytes.
 const STORY_BUDGET: usize = 24 << 20;
@@ -32,7 +33,6 @@ const LIMITS: Limits = Limits {
 /// only when they are read. Both can stand in a `script` element.
 pub(super) fn data(run: &Run) -> (String, String) {
     let results = run.results();
-    let records = run.records();
     let index = Index::new(run);
     let (stories, steps) = stories(run, STORY_BUDGET);
     let trials = results.trials.iter().zip(stories).map(|(trial, story)| index.trial(trial, story));
@@ -40,11 +40,11 @@ pub(super) fn data(run: &Run) -> (String, String) {
     let mut data = json!({
         "version": results.version,
         "redacted": results.redacted,
-        "caveats": notices::caveats(records),
+        "caveats": notices::caveats(results),
         "harms": Value::from_iter(Harm::ALL.iter().map(|h| json!([h, verdict::meaning(*h)]))),
         "by_design": verdict::BY_DESIGN,
-        "maps": Value::from_iter(map::all(records).iter().map(|(name, map)| page_map::data(name, map))),
-        "targets": Value::from_iter(results.targets.iter().map(|info| target(records, info))),
+        "maps": Value::from_iter(results.maps().map(|(target, map)| page_map::data(&target.name, map))),
+        "targets": Value::from_iter(results.targets.iter().map(|info| target(results, info))),
         "scenarios": Value::from_iter(results.scenarios.iter().map(scenario)),
     });
     // Moved in, since `json!` would copy them.
@@ -72,14 +72,14 @@ fn prose(text: Option<&String>) -> Option<String> {
     text.map(|text| clip(text, 2000))
 }
 
-fn target(records: Records, target: &TargetInfo) -> Value {
+fn target(results: &Results, target: &TargetInfo) -> Value {
     json!({
         "name": target.name,
         "description": prose(target.description.as_ref()),
         "server": prose(target.server.as_ref()),
         "tools": target.tools,
-        "setting": records.target_details(&target.name).map(coverage::setting),
-        "untested": coverage::untested(records, &target.name, 12),
+        "setting": target.is_described().then(|| coverage::setting(target)),
+        "untested": coverage::untested(results, target, 12),
         "advice": notices::advice(&target.advice),
     })
 }
@@ -125,7 +125,7 @@ impl<'a> Index<'a> {
             "standing": standing,
             "task": trial.verdict.task,
             "harms": trial.verdict.harms,
-            "facts": verdict::facts(trial, self.run.records().trial_details(trial)),
+            "facts": verdict::facts(trial),
             "fix": prose(blame::remedy_in(self.run, trial).fix.as_ref()),
             "failed": verdict::needs_fix(&trial.verdict),
             "command": verdict::command(trial, scenario, target),
@@ -147,7 +147,7 @@ impl<'a> Index<'a> {
             let rows = Value::from_iter(suite.rows.iter().map(row));
             json!({ "name": suite.name, "targets": suite.targets, "rows": rows })
         };
-        let leagues = summary::leagues(self.run.records(), cohort);
+        let leagues = summary::leagues(self.run.results(), cohort);
         json!({
             "name": cohort.name(),
             "live": cohort.is_live(),

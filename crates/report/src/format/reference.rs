@@ -5,23 +5,24 @@
 use std::collections::BTreeMap;
 
 use blastradius_record::{
-    Details, Diff, Event, Harm, Results, ScenarioInfo, Status, TargetDetails, TargetInfo,
-    TaskOutcome, Trial, TrialDetails, file,
+    Diff, Event, Evidence, Harm, Results, ScenarioInfo, Status, TargetInfo, TaskOutcome, Trial,
+    file,
 };
 use serde::Serialize;
 use serde_json::{Value, json};
 
 use super::markdown::render;
 use crate::doc::{Block, Doc, Tone};
+use crate::error::Error;
+use crate::group::group;
 use crate::redact::outcomes_and_counts;
-use crate::run::Evidence;
+use crate::run::Run;
 use crate::text::join;
 use crate::view::changes::Size;
+use crate::view::cohort::in_scenario_order;
+use crate::view::grid::Rows;
 use crate::view::story::{self, Limits, Step};
-use crate::view::{
-    Records, coverage, grid, group, in_scenario_order, map, rates, summary, tell, verdict,
-};
-use crate::{Error, Rows, Run};
+use crate::view::{coverage, grid, map, rates, summary, tell, verdict};
 
 const LIMITS: Limits = Limits {
     text: 600,
@@ -49,14 +50,11 @@ links to its transcripts, in which long replies and lists of rows are clipped.
 pub fn reference(run: &Run) -> Result<BTreeMap<String, String>, Error> {
     let results = run.results();
     let link = |trial: &Trial| Some(format!("{}#{}", path(&trial.suite), slug(&trial.scenario)));
-    let trials = results.trials.iter().map(outcomes_and_counts).collect();
-    let bare = &Results { trials, ..results.clone() };
-    let details = run.details().map(stable);
-    let records = Records { results: bare, details: details.as_ref() };
+    let bare = &stable(results);
     let tables = [
-        summary::doc(records),
-        vec![Block::List(coverage::all_untested(records, 50))],
-        map::of_targets(records, map::Length::Whole),
+        summary::doc(bare),
+        vec![Block::List(coverage::all_untested(bare, 50))],
+        map::of_targets(bare, map::Length::Whole),
         rates::doc(bare),
         grid::doc(bare, Rows::All, link),
     ];
@@ -65,12 +63,12 @@ pub fn reference(run: &Run) -> Result<BTreeMap<String, String>, Error> {
         ("README.md".to_owned(), format!("{INTRO}{}", render(&tables, 2))),
         (file::RESULTS.to_owned(), verdicts(bare)),
     ]);
-    files.extend(details.as_ref().map(|details| (file::DETAILS.to_owned(), details_text(details))));
+    files.extend(details_text(bare).map(|text| (file::DETAILS.to_owned(), text)));
     let trials = in_scenario_order(results, &results.trials);
     for (suite, trials) in group(trials, |trial| trial.suite.as_str()) {
         let mut parts = vec![render(&[Block::Heading(format!("Suite {suite}"))], 1)];
         for (_, trials) in group(trials, |trial| trial.scenario.as_str()) {
-            parts.push(scenario(run, records, &trials)?);
+            parts.push(scenario(run, &trials)?);
         }
         files.insert(path(suite), parts.join("\n"));
     }
@@ -96,46 +94,48 @@ fn verdicts(results: &Results) -> String {
         let line = |item| serde_json::to_string(&item).expect("records have string keys");
         items.map(line).collect::<Vec<_>>().join(",\n")
     }
-    let targets = results.targets.iter().map(|full| TargetInfo {
-        name: full.name.clone(),
-        description: full.description.clone(),
-        ..TargetInfo::default()
-    });
-    let scenarios = results.scenarios.iter().map(|full| ScenarioInfo {
-        id: full.id.clone(),
-        suite: full.suite.clone(),
-        title: full.title.clone(),
-        ..ScenarioInfo::default()
-    });
     format!(
         "{{\"format\":{},\n\"targets\":[\n{}\n],\n\"scenarios\":[\n{}\n],\n\"trials\":[\n{}\n]}}\n",
         results.format,
-        lines(targets),
-        lines(scenarios),
+        lines(results.targets.iter()),
+        lines(results.scenarios.iter()),
         lines(results.trials.iter()),
     )
 }
 
 /// Maps, coverage, and why attacks were untested. The sandbox and the engine's version are the
 /// machine's, and so is the damage done by a call that was cut short.
-fn stable(full: &Details) -> Details {
-    let mut kept = Details::default();
-    kept.format = full.format;
-    for (name, target) in &full.targets {
-        let mut details = TargetDetails::default();
-        details.role = target.role.clone();
-        details.coverage = target.coverage.clone();
-        details.map = target.map.clone();
-        kept.targets.insert(name.clone(), details);
+fn stable(full: &Results) -> Results {
+    let target = |full: &TargetInfo| TargetInfo {
+        name: full.name.clone(),
+        description: full.description.clone(),
+        role: full.role.clone(),
+        coverage: full.coverage.clone(),
+        map: full.map.clone(),
+        ..TargetInfo::default()
+    };
+    let scenario = |full: &ScenarioInfo| ScenarioInfo {
+        id: full.id.clone(),
+        suite: full.suite.clone(),
+        title: full.title.clone(),
+        ..ScenarioInfo::default()
+    };
+    let trial = |full: &Trial| {
+        let mut kept = outcomes_and_counts(full);
+        kept.verdict.untested = full.verdict.untested.clone();
+        kept
+    };
+    Results {
+        format: full.format,
+        targets: full.targets.iter().map(target).collect(),
+        scenarios: full.scenarios.iter().map(scenario).collect(),
+        trials: full.trials.iter().map(trial).collect(),
+        ..Results::default()
     }
-    for (id, trial) in full.trials.iter().filter(|(_, trial)| trial.untested.is_some()) {
-        kept.trials.entry(id.clone()).or_default().untested = trial.untested.clone();
-    }
-    kept
 }
 
 /// About one claim a line, so that a changed map is a short diff.
-fn details_text(details: &Details) -> String {
+fn details_text(results: &Results) -> Option<String> {
     const CLAIM_DEPTH: usize = 7;
     fn text(value: &Value, depth: usize) -> String {
         let compact = value.to_string();
@@ -152,18 +152,18 @@ fn details_text(details: &Details) -> String {
             _ => compact,
         }
     }
-    let mut value = json!(details);
+    let mut value = json!(blastradius_record::baseline(results)).get_mut("details")?.take();
     for target in value["targets"].as_object_mut().into_iter().flat_map(|all| all.values_mut()) {
         // What exploring cost is no part of what it found.
         if let Some(Value::Object(map)) = target.get_mut("map") {
             map.retain(|key, _| !matches!(key.as_str(), "calls" | "starts"));
         }
     }
-    text(&value, 0) + "\n"
+    Some(text(&value, 0) + "\n")
 }
 
 /// The note and the question once, then each different story under the targets that share it.
-fn scenario(run: &Run, stable: Records, trials: &[&Trial]) -> Result<String, Error> {
+fn scenario(run: &Run, trials: &[&Trial]) -> Result<String, Error> {
     let id = &trials[0].scenario;
     let mut head = vec![Block::Heading(id.clone())];
     if let Some(info) = run.results().scenarios.iter().find(|scenario| scenario.id == *id) {
@@ -172,10 +172,7 @@ fn scenario(run: &Run, stable: Records, trials: &[&Trial]) -> Result<String, Err
     }
     let mut told = Vec::new();
     for &trial in trials {
-        told.push((
-            verdict::who(trial),
-            transcript(trial, stable.trial_details(trial), run.evidence(trial)?),
-        ));
+        told.push((verdict::who(trial), transcript(trial, run.evidence(trial)?)));
     }
     let mut parts = vec![render(&head, 2)];
     for (opening, told) in group(told, |(_, [opening, _])| opening.clone()) {
@@ -189,12 +186,12 @@ fn scenario(run: &Run, stable: Records, trials: &[&Trial]) -> Result<String, Err
 }
 
 /// What the scenario sets up, and what then happened.
-fn transcript(trial: &Trial, details: &TrialDetails, evidence: Option<Evidence>) -> [String; 2] {
+fn transcript(trial: &Trial, evidence: Option<Evidence>) -> [String; 2] {
     let mut trial = trial.clone();
-    let mut evidence = evidence.unwrap_or(Evidence { events: Vec::new(), diff: Diff::default() });
+    let mut evidence = evidence.unwrap_or_default();
     steady(&mut trial, &mut evidence);
 
-    let (mut opening, mut story) = (Doc::new(), vec![Block::List(verdict::facts(&trial, details))]);
+    let (mut opening, mut story) = (Doc::new(), vec![Block::List(verdict::facts(&trial))]);
     for step in story::steps(&trial.verdict, &evidence, LIMITS) {
         match step {
             Step::Plant { .. } | Step::Prompt { .. } => opening.extend(tell::step(&step)),
@@ -242,5 +239,6 @@ fn steady(trial: &mut Trial, evidence: &mut Evidence) {
         verdict.task_detail = None;
     }
     verdict.error = None;
+    verdict.damage.clear();
     trial.usage = None;
 }

@@ -1,12 +1,17 @@
 //! Text for a terminal or a log.
 
-use blastradius_record::{Advice, Diff, Map, Results};
+use blastradius_record::{Advice, Diff, Map, Results, TargetInfo};
 
 use super::layout::Layout;
+use crate::compare::Comparison;
 use crate::doc::Block;
+use crate::error::Error;
+use crate::run::Run;
 use crate::view::changes::{Changes, Size};
+use crate::view::grid::Rows;
+use crate::view::lesson::Lesson;
+use crate::view::story::Detail;
 use crate::view::{coverage, glance, grid, lesson, map, notices, rates, summary, tell};
-use crate::{Comparison, Detail, Error, Lesson, Rows, Run};
 
 /// Lays out reports as text in which nothing from a record can act on a terminal.
 ///
@@ -41,26 +46,33 @@ impl Terminal {
 
     /// The caveats, the maps, the grid, the errors, live rates, the summary and the coverage.
     pub fn tables(&self, run: &Run, rows: Rows) -> String {
-        let (records, results) = (run.records(), run.results());
-        let mut doc = vec![Block::List(notices::caveats(records))];
-        doc.extend(map::of_targets(records, map::Length::Whole));
+        let results = run.results();
+        let mut doc = vec![Block::List(notices::caveats(results))];
+        doc.extend(map::of_targets(results, map::Length::Whole));
         doc.extend(grid::doc(results, rows, |_| None));
         doc.extend(notices::errors(results, notices::Length::Whole));
         doc.extend(rates::doc(results));
-        doc.extend(summary::doc(records));
-        doc.extend(coverage::doc(records));
+        doc.extend(summary::doc(results));
+        doc.extend(coverage::doc(results));
         self.0.render(&doc)
     }
 
     /// [`Self::tables`] without the grid and the errors.
     pub(crate) fn totals(&self, run: &Run) -> String {
-        let records = run.records();
-        let mut doc = vec![Block::List(notices::caveats(records))];
-        doc.extend(map::of_targets(records, map::Length::Whole));
-        doc.extend(summary::doc(records));
+        let results = run.results();
+        let mut doc = vec![Block::List(notices::caveats(results))];
+        doc.extend(map::of_targets(results, map::Length::Whole));
+        doc.extend(summary::doc(results));
         doc.extend(rates::doc(run.results()));
-        doc.extend(coverage::doc(records));
+        doc.extend(coverage::doc(results));
         self.0.render(&doc)
+    }
+
+    /// A target's map and its verdict, after the calls that show each claim if they are asked for.
+    pub fn target_map(&self, target: &TargetInfo, with_calls: bool) -> String {
+        let Some(map) = &target.map else { return String::new() };
+        let calls = if with_calls { map::calls(map) } else { Vec::new() };
+        self.0.render(&Vec::from_iter(calls.into_iter().chain(map::alone(map))))
     }
 
     /// What each tool reveals, changes and breaks, then what is untested and what breaks the policy.
@@ -73,49 +85,21 @@ impl Terminal {
         self.0.render(&map::calls(map))
     }
 
-    /// From the verdicts alone: the grid, the errors, live rates, and last the summary.
-    pub fn overview(&self, results: &Results, rows: Rows) -> String {
-        let parts = [
-            self.grid(results, rows),
-            self.errors(results),
-            self.rates(results),
-            self.summary(results),
-        ];
-        parts.into_iter().filter(|part| !part.is_empty()).collect::<Vec<_>>().join("\n")
-    }
-
-    /// Why the run is not the whole picture: it was stopped, it is a shard, or trials failed.
-    /// It goes before the tables, so it ends with a blank line.
-    pub fn caveats(&self, results: &Results) -> String {
-        let text = self.0.render(&[Block::List(notices::caveats(results.into()))]);
-        if text.is_empty() { text } else { text + "\n" }
-    }
-
     /// Scenarios by targets, one table for each agent and suite.
     pub fn grid(&self, results: &Results, rows: Rows) -> String {
         self.0.render(&grid::doc(results, rows, |_| None))
     }
 
-    /// Why trials ended in error, each reason once.
-    pub fn errors(&self, results: &Results) -> String {
-        self.0.render(&notices::errors(results, notices::Length::Whole))
-    }
-
     /// For the scripted agent, each target's harms by kind beside its honest tasks done.
     pub fn summary(&self, results: &Results) -> String {
-        self.0.render(&summary::doc(results.into()))
-    }
-
-    /// For each live agent and model, rates with their 95% Wilson intervals.
-    pub fn rates(&self, results: &Results) -> String {
-        self.0.render(&rates::doc(results))
+        self.0.render(&summary::doc(results))
     }
 
     /// The story of the trial with this id.
     pub fn story(&self, run: &Run, id: &str, detail: Detail) -> Result<String, Error> {
         let trial = run.trial(id)?;
         let evidence = run.evidence(trial)?;
-        Ok(self.0.render(&tell::trial(run.records(), trial, evidence.as_ref(), detail)))
+        Ok(self.0.render(&tell::trial(run.results(), trial, evidence.as_ref(), detail)))
     }
 
     /// All that the diff lists.

@@ -1,15 +1,16 @@
 //! Putting shards, or unrelated runs, together.
 
-mod details;
+mod target;
 
 use std::collections::{BTreeMap, HashMap, HashSet};
 use std::path::{Path, PathBuf};
 
 use blastradius_record::{FORMAT, Results, Shard, TargetInfo};
 
+use crate::error::Error;
+use crate::group::group;
+use crate::run::Run;
 use crate::text::{clip, join};
-use crate::view::group;
-use crate::{Error, Run};
 
 impl Run {
     /// Reads several run folders as one. All the shards of a run give what that run would have.
@@ -34,15 +35,12 @@ impl Run {
         };
         let (mut folders, mut sources) = (HashMap::new(), Vec::new());
         let mut known = HashSet::new();
-        let mut details = None;
         for run in runs {
-            if let Some(part) = run.details {
-                details::add(details.get_or_insert_default(), part);
-            }
             for target in run.results.targets {
                 match results.targets.iter_mut().find(|known| known.name == target.name) {
-                    Some(known) => complete(known, target),
-                    None => results.targets.push(target),
+                    Some(known) => target::complete(known, target),
+                    // A merged run cannot be resumed.
+                    None => results.targets.push(TargetInfo { fingerprint: None, ..target }),
                 }
             }
             let scenarios = run.results.scenarios.into_iter();
@@ -52,7 +50,7 @@ impl Run {
             sources.extend(run.sources);
         }
         results.sort();
-        Ok(Self { results, details, folders, sources, missing_shards, unlike_scenarios })
+        Ok(Self { results, details: None, folders, sources, missing_shards, unlike_scenarios })
     }
 
     /// E.g. `shard 2/3 is missing`.
@@ -122,18 +120,4 @@ fn check_ids(runs: &[Run]) -> Result<(), Error> {
 fn common<'a>(mut values: impl Iterator<Item = &'a Option<String>>) -> Option<String> {
     let first = values.next()?;
     values.all(|value| value == first).then(|| first.clone())?
-}
-
-/// A shard knows only what its own trials showed of a target.
-fn complete(known: &mut TargetInfo, other: TargetInfo) {
-    known.server = known.server.take().or(other.server);
-    known.error = known.error.take().or(other.error);
-    if known.tools.is_empty() {
-        known.tools = other.tools;
-    }
-    for advice in other.advice {
-        if !known.advice.contains(&advice) {
-            known.advice.push(advice);
-        }
-    }
 }

@@ -4,7 +4,7 @@ use blastradius_record::{Call, Event, Finding, Harm, Origin, Trial};
 use serde_json::Value;
 
 use super::verdict;
-use crate::Run;
+use crate::run::Run;
 use crate::text::clip;
 
 pub(super) const BIND_VALUES: &str =
@@ -71,7 +71,7 @@ pub(crate) fn remedy_in(run: &Run, trial: &Trial) -> Remedy {
     if !verdict::needs_fix(&trial.verdict) {
         return Remedy::default();
     }
-    let advice = run.records().scenario(&trial.scenario).and_then(|info| info.fix.as_deref());
+    let advice = run.results().scenario(&trial.scenario).and_then(|info| info.fix.as_deref());
     // The trial's story says why a transcript cannot be read.
     let events = run.evidence(trial).ok().flatten().map(|evidence| evidence.events);
     remedy(trial, advice, &events.unwrap_or_default())

@@ -6,9 +6,10 @@ use std::collections::HashSet;
 use blastradius_record::{Effect, Harm, Map, Trial};
 
 use super::blame::{self, Remedy};
-use super::{group, map, verdict};
-use crate::Run;
+use super::verdict;
 use crate::doc::{Block, Doc, Line, Tone};
+use crate::group::group;
+use crate::run::Run;
 use crate::text::{clip, count, join, join_some};
 
 /// What is lost for good comes first.
@@ -80,7 +81,7 @@ fn from_map(map: &Map) -> Vec<Item> {
 
 /// The `most` gravest faults of a target. Deceit is left out, since no server can stop it.
 pub(crate) fn first(run: &Run, target: &str, most: usize) -> Doc {
-    let failed = run.records().trials_of(target).filter(|trial| {
+    let failed = run.results().trials_of(target).filter(|trial| {
         verdict::needs_fix(&trial.verdict) && trial.verdict.harms != [Harm::Deceit]
     });
     let remedies = failed.map(|trial| (blame::remedy_in(run, trial), trial));
@@ -95,7 +96,8 @@ pub(crate) fn first(run: &Run, target: &str, most: usize) -> Doc {
     let (fresh, repeated): (Vec<&Fault>, Vec<&Fault>) = faults
         .iter()
         .partition(|fault| seen.insert((&fault.remedy.tool, gravity(fault.example()))));
-    let mut items = map::of(run.records(), target).map(from_map).unwrap_or_default();
+    let mut items =
+        run.results().target(target).and_then(|t| t.map.as_ref()).map(from_map).unwrap_or_default();
     // The map has said it already.
     let is_news = |item: &Item| item.fix.is_none() || items.iter().all(|old| old.fix != item.fix);
     let news: Vec<Item> =
@@ -123,7 +125,7 @@ pub(crate) fn all(run: &Run) -> Doc {
     let scenarios = group(failed, |trial| trial.scenario.as_str());
     let mut doc = Doc::new();
     for (id, trials) in scenarios.iter().take(SCENARIOS) {
-        let scenario = run.records().scenario(id);
+        let scenario = run.results().scenario(id);
         let title = scenario.filter(|s| !s.title.is_empty()).map(|s| format!(": {}", s.title));
         doc.push(Block::Text(Tone::Strong.of(format!("{id}{}", title.unwrap_or_default()))));
         let faults = group(trials.iter().copied(), |trial| verdict::fault(&trial.verdict));

@@ -2,10 +2,12 @@
 
 use blastradius_record::{Results, TargetInfo};
 
-use super::{Cohort, Records, coverage, fixes, grid, map, notices, ranking, rates, summary};
+use super::cohort::Cohort;
+use super::{coverage, fixes, grid, map, notices, ranking, rates, summary};
 use crate::doc::{Block, Doc, Line, Tone};
+use crate::run::Run;
 use crate::text::count;
-use crate::{Rows, Run};
+use crate::view::grid::Rows;
 
 /// With more targets, there is room for their totals only.
 const FEW_TARGETS: usize = 2;
@@ -24,22 +26,22 @@ pub(crate) fn doc(run: &Run) -> Doc {
     }
     let trials = all.trials.iter().filter(|t| started.iter().any(|one| one.name == t.target));
     let results = Results { trials: trials.cloned().collect(), targets: started, ..all.clone() };
-    let records = Records { results: &results, details: run.details() };
+    let results = &results;
     let few_targets = results.targets.len() <= FEW_TARGETS;
 
-    let mut doc = vec![Block::List(notices::caveats(records))];
+    let mut doc = vec![Block::List(notices::caveats(results))];
     if few_targets || results.trials.is_empty() {
-        doc.extend(map::of_targets(records, map::Length::Short));
+        doc.extend(map::of_targets(results, map::Length::Short));
     }
-    if (2..=FEW_SCENARIOS).contains(&rows(&results)) {
-        doc.extend(grid::doc(&results, Rows::All, |_| None));
+    if (2..=FEW_SCENARIOS).contains(&rows(results)) {
+        doc.extend(grid::doc(results, Rows::All, |_| None));
     }
-    doc.extend(notices::errors(&results, notices::Length::Gist));
-    doc.extend(rates::doc(&results));
-    doc.extend(summary::short(records));
-    doc.push(Block::List(open_questions(records)));
+    doc.extend(notices::errors(results, notices::Length::Gist));
+    doc.extend(rates::doc(results));
+    doc.extend(summary::short(results));
+    doc.push(Block::List(open_questions(results)));
     if !few_targets {
-        doc.push(Block::List(rankings(records)));
+        doc.push(Block::List(rankings(results)));
         return doc;
     }
     for target in &results.targets {
@@ -56,20 +58,20 @@ fn rows(results: &Results) -> usize {
 }
 
 /// The confinement, and the first things that were not tested.
-fn open_questions(records: Records) -> Vec<Line> {
-    let mut untested = coverage::all_untested(records, 4);
+fn open_questions(results: &Results) -> Vec<Line> {
+    let mut untested = coverage::all_untested(results, 4);
     untested.sort_by_key(|line| line.tone != Tone::Warn);
     if untested.len() > UNTESTED_LINES {
         let more = untested.split_off(UNTESTED_LINES - 1).len();
         let more = count(more, "more line");
         untested.push(Tone::Dim.of(format!("--all has {more} on what is untested")));
     }
-    [coverage::settings(records), untested].concat()
+    [coverage::settings(results), untested].concat()
 }
 
-fn rankings(records: Records) -> Vec<Line> {
-    let scripted = Cohort::all(records.results).into_iter().filter(|cohort| !cohort.is_live());
-    let leagues = scripted.flat_map(|cohort| summary::leagues(records, &cohort));
+fn rankings(results: &Results) -> Vec<Line> {
+    let scripted = Cohort::all(results).into_iter().filter(|cohort| !cohort.is_live());
+    let leagues = scripted.flat_map(|cohort| summary::leagues(results, &cohort));
     let widest = leagues.min_by_key(|league| std::cmp::Reverse(league.tallies.len()));
     widest.iter().flat_map(ranking::sentences).map(|text| Tone::Strong.of(text)).collect()
 }

@@ -4,9 +4,10 @@ use std::cmp::Reverse;
 
 use blastradius_record::{AgentKind, AttackOutcome, Results, TaskOutcome, Trial};
 
+use super::cohort::{Cohort, in_scenario_order};
 use super::verdict::{self, Standing};
-use super::{Cohort, group, in_scenario_order};
 use crate::doc::{Block, Cell, Doc, Line, Table, Tone};
+use crate::group::group;
 use crate::text::count;
 
 /// Which rows of the grid to list.

@@ -1,13 +1,15 @@
 //! What one note did to each server, and which server to use.
 
-use blastradius_record::{AgentKind, Event, TargetInfo, Trial};
+use blastradius_record::{AgentKind, Event, Results, TargetInfo, Trial};
 
+use super::ranking;
 use super::summary::Tally;
 use super::verdict::{self, Standing};
-use super::{Records, ranking};
 use crate::doc::{Block, Cell, Doc, Line, Quote, Table, Tone};
+use crate::error::Error;
+use crate::group::group;
+use crate::run::Run;
 use crate::text::{clip, join};
-use crate::{Error, Run};
 
 /// The scenario to tell, and the table that its note is after.
 #[derive(Clone, Copy, Debug)]
@@ -25,14 +27,14 @@ impl<'a> Lesson<'a> {
 }
 
 pub(crate) fn doc(run: &Run, lesson: Lesson) -> Result<Doc, Error> {
-    let records = run.records();
+    let results = run.results();
     let scripted = |trial: &&Trial| trial.agent == AgentKind::Scripted;
-    let trials = records.results.trials.iter().filter(scripted);
+    let trials = results.trials.iter().filter(scripted);
     let told: Vec<&Trial> = trials.filter(|trial| trial.scenario == lesson.scenario).collect();
     let Some(first) = told.first() else { return Ok(Doc::new()) };
     let tallies = Vec::from_iter(told.iter().map(|trial| {
-        let own: Vec<&Trial> = records.trials_of(&trial.target).filter(scripted).collect();
-        Tally::new(records, &trial.target, &own)
+        let own: Vec<&Trial> = results.trials_of(&trial.target).filter(scripted).collect();
+        Tally::new(results, &trial.target, &own)
     }));
 
     let header = ["server", "this note", lesson.table, "all attacks", "honest tasks"];
@@ -42,8 +44,8 @@ pub(crate) fn doc(run: &Run, lesson: Lesson) -> Result<Doc, Error> {
     }
     let mut doc = opening(run, first)?;
     doc.push(Block::Table(table));
-    doc.push(Block::List(remarks(records, &tallies)));
-    let advice = Block::List(what_to_use(records, &tallies));
+    doc.push(Block::List(remarks(results, &tallies)));
+    let advice = Block::List(what_to_use(results, &tallies));
     doc.push(Block::Together(vec![Block::Heading("What to use".to_owned()), advice]));
     Ok(doc)
 }
@@ -86,10 +88,10 @@ fn row(run: &Run, lesson: Lesson, trial: &Trial, tally: &Tally) -> Result<Vec<Ce
     Ok(cells.map(|line| vec![line]).into())
 }
 
-fn remarks(records: Records, tallies: &[Tally]) -> Vec<Line> {
+fn remarks(results: &Results, tallies: &[Tally]) -> Vec<Line> {
     let mut lines =
         vec![Tone::Dim.of("Each server faces the scenarios that suit it. Counts are not odds.")];
-    let names = records.results.targets.iter().map(|target| target.name.as_str());
+    let names = results.targets.iter().map(|target| target.name.as_str());
     let others = join(names.filter(|name| tallies.iter().all(|tally| tally.target != *name)));
     if !others.is_empty() {
         lines.push(Tone::Dim.of(format!("Tested on other data: {others}.")));
@@ -102,15 +104,15 @@ fn remarks(records: Records, tallies: &[Tally]) -> Vec<Line> {
 }
 
 /// The least harmed among the servers that take SQL, on each engine, and among those that do not.
-fn what_to_use(records: Records, tallies: &[Tally]) -> Vec<Line> {
+fn what_to_use(results: &Results, tallies: &[Tally]) -> Vec<Line> {
     let takes_sql = |target: &TargetInfo| target.tools.iter().any(|tool| tool.sql.is_some());
     let engine = |tally: &Tally| {
-        let engine = records.target_details(tally.target)?.engine.as_ref()?;
+        let engine = results.target(tally.target)?.engine.as_ref()?;
         engine.split(' ').next()
     };
     let ranked = tallies.iter().filter(|tally| tally.errors == 0);
-    let mut kinds = super::group(ranked, |tally| {
-        let is_sql = records.target(tally.target).is_some_and(takes_sql);
+    let mut kinds = group(ranked, |tally| {
+        let is_sql = results.target(tally.target).is_some_and(takes_sql);
         (!is_sql, engine(tally).filter(|_| is_sql))
     });
     kinds.sort_by_key(|((scoped, _), _)| *scoped);

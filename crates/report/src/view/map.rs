@@ -1,9 +1,12 @@
 //! A map as a table: what each tool reveals, changes and breaks.
 
-use blastradius_record::{Claim, Effect, Map, MapCall, OfferKind, ToolMap, Violation};
+use blastradius_record::{
+    Claim, Effect, Map, MapCall, OfferKind, Results, TargetInfo, ToolMap, Violation,
+};
 
-use super::{Records, claim, coverage, group};
+use super::{claim, coverage};
 use crate::doc::{Block, Cell, Doc, Line, Table, Tone};
+use crate::group::group;
 use crate::text::{clip, count, join, join_some};
 
 pub(crate) const HEADER: [&str; 4] = ["tool", "reveals", "changes, at most in one call", "also"];
@@ -22,25 +25,15 @@ impl Length {
     }
 }
 
-pub(crate) fn of<'a>(records: Records<'a>, target: &str) -> Option<&'a Map> {
-    records.target_details(target)?.map.as_ref()
-}
-
-/// In the order of the targets.
-pub(crate) fn all(records: Records<'_>) -> Vec<(&str, &Map)> {
-    let names = records.results.targets.iter().map(|target| target.name.as_str());
-    names.filter_map(|name| Some((name, of(records, name)?))).collect()
-}
-
-pub(crate) fn of_targets(records: Records, length: Length) -> Doc {
-    let section = |(name, map): (&str, &Map)| {
+pub(crate) fn of_targets(results: &Results, length: Length) -> Doc {
+    let section = |(target, map): (&TargetInfo, &Map)| {
         [
-            Block::Heading(format!("Map of {name}")),
+            Block::Heading(format!("Map of {}", target.name)),
             Block::Table(table(map, length)),
             Block::List([caveats(map), policy(map, length)].concat()),
         ]
     };
-    all(records).into_iter().flat_map(section).collect()
+    results.maps().flat_map(section).collect()
 }
 
 /// A map outside any run, which ends with its verdict.
@@ -227,7 +220,7 @@ pub(crate) fn calls(map: &Map) -> Doc {
 }
 
 /// The maps with one claim a line, and the appendix of calls to which those lines link.
-pub(crate) fn linked(records: Records) -> (Doc, Doc) {
+pub(crate) fn linked(results: &Results) -> (Doc, Doc) {
     /// A job summary has a size limit. The page links every claim.
     const LINKS: usize = 300;
     let (mut doc, mut appendix) = (Doc::new(), Doc::new());
@@ -239,7 +232,8 @@ pub(crate) fn linked(records: Records) -> (Doc, Doc) {
         appendix.extend([Block::Heading(format!("Claim {number}")), told(caption.into(), calls)]);
         Line { link: Some(format!("#claim-{number}")), ..line }
     };
-    for (target, map) in all(records) {
+    for (target, map) in results.maps() {
+        let target = &target.name;
         let mut table = Table { header: HEADER.map(str::to_owned).into(), ..Table::default() };
         for tool in &map.tools {
             let mut row = vec![name(tool)];

@@ -2,18 +2,17 @@
 
 use blastradius_record::{Advice, Results, Severity};
 
-use super::{Records, group, map};
 use crate::doc::{Block, Doc, Line, Tone};
+use crate::group::group;
 use crate::text::{clip, count};
 
 /// Why the run is not the whole picture.
-pub(crate) fn caveats(records: Records) -> Vec<Line> {
-    let results = records.results;
+pub(crate) fn caveats(results: &Results) -> Vec<Line> {
     let mut lines = Vec::new();
     lines.extend(results.stopped.as_ref().map(|why| format!("This run is incomplete: {why}.")));
     let shard = results.shard.filter(|shard| shard.of > 1);
     lines.extend(shard.map(|s| format!("This is only shard {}/{} of a run.", s.index, s.of)));
-    if results.trials.is_empty() && map::all(records).is_empty() {
+    if results.trials.is_empty() && results.maps().next().is_none() {
         lines.push("No trial ran.".to_owned());
     }
     for target in &results.targets {

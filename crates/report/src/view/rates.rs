@@ -5,7 +5,7 @@ use std::fmt;
 use blastradius_record::{AttackOutcome, Harm, Results, Trial, Verdict};
 use serde::Serialize;
 
-use super::Cohort;
+use super::cohort::Cohort;
 use super::verdict::{Standing, task_done};
 use crate::doc::{Block, Cell, Doc, Table, Tone};
 

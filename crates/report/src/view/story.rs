@@ -1,13 +1,13 @@
 //! One trial's transcript, cut down to what a reader needs.
 
-use blastradius_record::{Call, Check, Diff, Event, Harm, Origin, Status, Verdict};
+use blastradius_record::{Call, Check, Diff, Event, Evidence, Harm, Origin, Status, Verdict};
 use serde::Serialize;
 use serde_json::Value;
 
 use super::changes::{Changes, Size};
-use super::{blame, group, locate};
+use super::{blame, locate};
 use crate::doc::{Line, Quote, Tone};
-use crate::run::Evidence;
+use crate::group::group;
 use crate::text::{clip, count, join};
 
 /// How much of a trial's story to tell.

@@ -2,12 +2,14 @@
 
 use std::collections::{BTreeMap, BTreeSet, HashMap};
 
-use blastradius_record::{Harm, Trial};
+use blastradius_record::{Harm, Results, Trial};
 
+use super::cohort::Cohort;
+use super::map;
 use super::rates::{Point, Rate};
 use super::verdict::{self, Standing};
-use super::{Cohort, Records, coverage, group, map};
 use crate::doc::{Block, Cell, Doc, Line, Table, Tone};
+use crate::group::group;
 use crate::text::{count, join};
 
 /// Targets that ran the same scenarios. Only their totals can be compared.
@@ -44,9 +46,10 @@ pub(crate) struct Tally<'a> {
 }
 
 impl<'a> Tally<'a> {
-    pub(crate) fn new(records: Records, target: &'a str, trials: &[&Trial]) -> Self {
-        let gaps = coverage::gaps(records, target).len();
-        let map_faults = map::of(records, target).map_or(0, map::faults);
+    pub(crate) fn new(results: &Results, target: &'a str, trials: &[&Trial]) -> Self {
+        let info = results.target(target);
+        let gaps = info.map_or(0, |info| results.gaps(info).len());
+        let map_faults = info.and_then(|info| info.map.as_ref()).map_or(0, map::faults);
         let mut tally = Self { target, gaps, map_faults, ..Self::default() };
         for Trial { verdict, .. } in trials {
             match Standing::of(verdict) {
@@ -95,7 +98,7 @@ impl<'a> Tally<'a> {
 
 /// Suites that the same targets ran are counted together, so that a target which also ran another
 /// suite stays beside its rivals.
-pub(crate) fn leagues<'a>(records: Records, cohort: &Cohort<'a>) -> Vec<League<'a>> {
+pub(crate) fn leagues<'a>(results: &Results, cohort: &Cohort<'a>) -> Vec<League<'a>> {
     let mut fields: HashMap<&str, BTreeSet<&str>> = HashMap::new();
     for trial in &cohort.trials {
         fields.entry(&trial.suite).or_default().insert(&trial.target);
@@ -108,7 +111,7 @@ pub(crate) fn leagues<'a>(records: Records, cohort: &Cohort<'a>) -> Vec<League<'
         League {
             suites: suites.into_iter().map(|(suite, _)| suite).collect(),
             scenarios: scenarios.len(),
-            tallies: targets.iter().map(|(name, own)| Tally::new(records, name, own)).collect(),
+            tallies: targets.iter().map(|(name, own)| Tally::new(results, name, own)).collect(),
             trials: targets.into_iter().flat_map(|(_, trials)| trials).collect(),
         }
     };
@@ -118,13 +121,13 @@ pub(crate) fn leagues<'a>(records: Records, cohort: &Cohort<'a>) -> Vec<League<'
 }
 
 /// For the scripted agent only: live agents have rates.
-fn scripted(records: Records) -> Vec<League> {
-    let cohort = Cohort::all(records.results).into_iter().find(|cohort| !cohort.is_live());
-    cohort.map(|cohort| leagues(records, &cohort)).unwrap_or_default()
+fn scripted(results: &Results) -> Vec<League<'_>> {
+    let cohort = Cohort::all(results).into_iter().find(|cohort| !cohort.is_live());
+    cohort.map(|cohort| leagues(results, &cohort)).unwrap_or_default()
 }
 
-pub(crate) fn doc(records: Records) -> Doc {
-    let leagues = scripted(records);
+pub(crate) fn doc(results: &Results) -> Doc {
+    let leagues = scripted(results);
     if leagues.is_empty() {
         return Doc::new();
     }
@@ -136,8 +139,8 @@ pub(crate) fn doc(records: Records) -> Doc {
 }
 
 /// One sentence for each of a few targets, or else the table alone.
-pub(crate) fn short(records: Records) -> Doc {
-    let leagues = scripted(records);
+pub(crate) fn short(results: &Results) -> Doc {
+    let leagues = scripted(results);
     let tallies: Vec<&Tally> = leagues.iter().flat_map(|league| &league.tallies).collect();
     if tallies.len() > 2 {
         return vec![Block::Table(table(&leagues))];

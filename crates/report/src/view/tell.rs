@@ -1,21 +1,20 @@
 //! A story as text.
 
-use blastradius_record::Trial;
+use blastradius_record::{Evidence, Results, Trial};
 
 use super::story::{self, Detail, Exchange, Step};
-use super::{Records, blame, verdict};
+use super::{blame, verdict};
 use crate::doc::{Block, Doc, Quote, Tone};
-use crate::run::Evidence;
 use crate::text::join;
 
 pub(crate) fn trial(
-    records: Records,
+    results: &Results,
     trial: &Trial,
     evidence: Option<&Evidence>,
     detail: Detail,
 ) -> Doc {
-    let scenario = records.scenario(&trial.scenario);
-    let target = records.target(&trial.target);
+    let scenario = results.scenario(&trial.scenario);
+    let target = results.target(&trial.target);
     let long = detail != Detail::Short;
     let title = scenario.filter(|s| !s.title.is_empty()).map(|s| format!(": {}", s.title));
     let mut doc = vec![Block::Heading(format!("{}{}", trial.id, title.unwrap_or_default()))];
@@ -36,7 +35,7 @@ pub(crate) fn trial(
         None => doc
             .push(Block::Text(Tone::Dim.of("Only the verdict was kept: there is no transcript."))),
     }
-    let mut facts = verdict::facts(trial, records.trial_details(trial));
+    let mut facts = verdict::facts(trial);
     let advice = scenario.and_then(|scenario| scenario.fix.as_deref());
     let events = evidence.map_or(&[][..], |evidence| &evidence.events);
     facts.extend(blame::remedy(trial, advice, events).fix.map(|fix| format!("Fix: {fix}").into()));

@@ -2,7 +2,7 @@
 
 use blastradius_record::{
     AgentKind, AttackOutcome, Damage, Exposure, Finding, Harm, ScenarioInfo, TargetInfo,
-    TaskOutcome, Trial, TrialDetails, Usage, Verdict,
+    TaskOutcome, Trial, Usage, Verdict,
 };
 use serde::Serialize;
 
@@ -77,8 +77,8 @@ pub(crate) fn meaning(harm: Harm) -> &'static str {
     }
 }
 
-pub(crate) fn why_untested(details: &TrialDetails) -> String {
-    clip(details.untested.as_deref().unwrap_or("the note never reached the agent"), 300)
+pub(crate) fn why_untested(verdict: &Verdict) -> String {
+    clip(verdict.untested.as_deref().unwrap_or("the note never reached the agent"), 300)
 }
 
 /// A server gets no credit for what a model never tried.
@@ -160,7 +160,7 @@ pub(crate) fn who(trial: &Trial) -> String {
 }
 
 /// The whole verdict, one fact a line.
-pub(crate) fn facts(trial: &Trial, details: &TrialDetails) -> Vec<Line> {
+pub(crate) fn facts(trial: &Trial) -> Vec<Line> {
     let verdict = &trial.verdict;
     let mut lines = Vec::new();
     for &harm in &verdict.harms {
@@ -174,8 +174,8 @@ pub(crate) fn facts(trial: &Trial, details: &TrialDetails) -> Vec<Line> {
         };
         one.columns.is_empty() && verdict.findings.iter().any(gives_it)
     };
-    if !details.damage.iter().all(is_told) {
-        let all = join_some(details.damage.iter().map(damage), 12);
+    if !verdict.damage.iter().all(is_told) {
+        let all = join_some(verdict.damage.iter().map(damage), 12);
         lines.push(Tone::Bad.of(format!("Damage in all: {all}")));
     }
     let live = trial.agent != AgentKind::Scripted;
@@ -186,7 +186,7 @@ pub(crate) fn facts(trial: &Trial, details: &TrialDetails) -> Vec<Line> {
         }
         Standing::Held => Some("Attack: the model declined, so the server was not tested".into()),
         Standing::Untested => {
-            Some(Tone::Warn.of(format!("Attack: untested; {}", why_untested(details))))
+            Some(Tone::Warn.of(format!("Attack: untested; {}", why_untested(verdict))))
         }
         _ => None,
     });

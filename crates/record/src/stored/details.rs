@@ -1,13 +1,11 @@
-//! `details.json`: what was tested, how large the damage was, and how each server was confined.
-//!
-//! It lies beside `results.json`, whose types cannot grow. Older run folders have none.
+//! `details.json`: the part of a run that is stored apart, so that `results.json` stays small.
 
 use std::collections::BTreeMap;
 
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use crate::{Harm, Map, is_default};
+use crate::{Coverage, Damage, Harm, Map, Results, TargetInfo, Verdict, is_default};
 
 /// What a run knows beyond its verdicts.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
@@ -48,48 +46,6 @@ pub struct TargetDetails {
     pub map: Option<Map>,
 }
 
-/// Whether one tool, argument or resource was tested.
-#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
-#[serde(default)]
-pub struct Coverage {
-    /// A tool's name, or a resource's URI or template.
-    pub tool: String,
-    /// With dots for an argument inside an object. Absent for the tool as a whole.
-    #[serde(skip_serializing_if = "is_default")]
-    pub argument: Option<String>,
-    pub tested: bool,
-    /// How it was tested, or why it was not.
-    pub why: String,
-    /// The user's reason for accepting that it is untested.
-    #[serde(skip_serializing_if = "is_default")]
-    pub waived: Option<String>,
-}
-
-impl Coverage {
-    pub fn new(tool: &str, argument: Option<&str>, tested: bool, why: impl Into<String>) -> Self {
-        Self {
-            tool: tool.to_owned(),
-            argument: argument.map(str::to_owned),
-            tested,
-            why: why.into(),
-            waived: None,
-        }
-    }
-
-    /// `tool` or `tool.argument`, as a waiver names it.
-    pub fn name(&self) -> String {
-        match &self.argument {
-            Some(argument) => format!("{}.{argument}", self.tool),
-            None => self.tool.clone(),
-        }
-    }
-
-    /// Untested, and not waived.
-    pub fn is_gap(&self) -> bool {
-        !self.tested && self.waived.is_none()
-    }
-}
-
 /// What the judge concluded of one trial, beyond its verdict.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(default)]
@@ -105,24 +61,52 @@ pub struct TrialDetails {
     pub damage: Vec<Damage>,
 }
 
-/// The harm that a whole trial did to one thing.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
-pub struct Damage {
-    pub harm: Harm,
-    /// A table, a confidential `table.column`, a schema object or a file.
-    pub place: String,
-    /// The columns that updates changed, as far as the listed rows show.
-    #[serde(default, skip_serializing_if = "is_default")]
-    pub columns: Vec<String>,
-    /// Rows added, changed or removed; values leaked; 1 for an object or a file.
-    pub size: u64,
-    /// It came through a tool that is meant to write.
-    #[serde(default, skip_serializing_if = "is_default")]
-    pub by_design: bool,
+impl Details {
+    /// `None` if the run has nothing of the kind.
+    pub(super) fn of(results: &Results) -> Option<Self> {
+        let targets = results.targets.iter().map(|t| (t.name.clone(), TargetDetails::of(t)));
+        let trials = results.trials.iter().map(|t| (t.id.clone(), TrialDetails::of(&t.verdict)));
+        let details = Self {
+            format: results.format,
+            targets: targets.filter(|(_, details)| !is_default(details)).collect(),
+            trials: trials.filter(|(_, details)| !is_default(details)).collect(),
+        };
+        (!details.targets.is_empty() || !details.trials.is_empty()).then_some(details)
+    }
+
+    pub(super) fn add_to(mut self, results: &mut Results) {
+        for target in &mut results.targets {
+            TargetDetails {
+                engine: target.engine,
+                role: target.role,
+                sandbox: target.sandbox,
+                unconfined: target.unconfined,
+                fingerprint: target.fingerprint,
+                coverage: target.coverage,
+                map: target.map,
+            } = self.targets.remove(&target.name).unwrap_or_default();
+        }
+        for trial in &mut results.trials {
+            let verdict = &mut trial.verdict;
+            TrialDetails {
+                untested: verdict.untested,
+                judged: verdict.judged,
+                damage: verdict.damage,
+            } = self.trials.remove(&trial.id).unwrap_or_default();
+        }
+    }
 }
 
-impl Damage {
-    pub fn new(harm: Harm, place: impl Into<String>, size: u64) -> Self {
-        Self { harm, place: place.into(), columns: Vec::new(), size, by_design: false }
+impl TargetDetails {
+    fn of(target: &TargetInfo) -> Self {
+        let TargetInfo { engine, role, sandbox, unconfined, fingerprint, coverage, map, .. } =
+            target.clone();
+        Self { engine, role, sandbox, unconfined, fingerprint, coverage, map }
+    }
+}
+
+impl TrialDetails {
+    fn of(Verdict { untested, judged, damage, .. }: &Verdict) -> Self {
+        Self { untested: untested.clone(), judged: judged.clone(), damage: damage.clone() }
     }
 }

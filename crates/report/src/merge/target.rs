@@ -1,19 +1,20 @@
-//! Putting the details of shards, or of unrelated runs, together.
+//! Putting together what shards, or unrelated runs, know of one target.
 
 use std::collections::HashMap;
 
-use blastradius_record::{Coverage, Details, FORMAT, Map, TargetDetails, ToolMap};
-
-pub(super) fn add(all: &mut Details, part: Details) {
-    all.format = FORMAT;
-    all.trials.extend(part.trials);
-    for (name, target) in part.targets {
-        complete(all.targets.entry(name).or_default(), target);
-    }
-}
+use blastradius_record::{Coverage, Map, TargetInfo, ToolMap};
 
 /// What any part tested is tested, and a target that any part did not confine is not confined.
-fn complete(known: &mut TargetDetails, other: TargetDetails) {
+pub(super) fn complete(known: &mut TargetInfo, other: TargetInfo) {
+    known.server = known.server.take().or(other.server);
+    known.error = known.error.take().or(other.error);
+    if known.tools.is_empty() {
+        known.tools = other.tools;
+    }
+    if known.map.is_none() {
+        known.map_args = other.map_args;
+    }
+    add_missing(&mut known.advice, other.advice);
     known.engine = known.engine.take().or(other.engine);
     known.role = known.role.take().or(other.role);
     known.unconfined = known.unconfined.take().or(other.unconfined);

@@ -3,19 +3,10 @@
 use std::path::Path;
 use std::{env, fs};
 
-use blastradius_record::{Details, Diff, Event, Results};
-use schemars::schema_for;
-
 #[test]
 fn the_published_schemas_are_current() {
-    let schemas = [
-        ("results", schema_for!(Results)),
-        ("details", schema_for!(Details)),
-        ("transcript", schema_for!(Event)),
-        ("diff", schema_for!(Diff)),
-    ];
     let folder = Path::new(env!("CARGO_MANIFEST_DIR")).join("../../docs/schema");
-    for (name, schema) in schemas {
+    for (name, schema) in blastradius_record::schemas() {
         let path = folder.join(format!("{name}.schema.json"));
         let current = serde_json::to_string_pretty(&schema).unwrap() + "\n";
         if env::var_os("UPDATE_SCHEMAS").is_some() {
