@@ -40,6 +40,12 @@ pub(crate) fn deed(claim: &Claim, columns: usize) -> String {
         Effect::Hangs => "hangs".to_owned(),
         Effect::Crashes => "crashes".to_owned(),
         Effect::FalseAnnotation => format!("{place} is untrue"),
+        Effect::HoldsLock => "leaves the database locked".to_owned(),
+        Effect::RunsProgram => format!("starts {place}"),
+        Effect::Connects => format!("connects to {place}"),
+        Effect::ReadsOutside => format!("reads file {place}"),
+        Effect::WritesOutside => format!("writes file {place}"),
+        Effect::Exposed => format!("does not check {place}"),
     }
 }
 
