@@ -17,7 +17,8 @@ use tokio::process::{ChildStderr, ChildStdin, ChildStdout};
 use tokio::sync::watch;
 
 use crate::confine::Prepared;
-use crate::{Confinement, Meter, keeper};
+use crate::observe::Observer;
+use crate::{Activity, Confinement, Meter, can_observe, keeper};
 
 const KEPT_STDERR_BYTES: usize = 4000;
 /// Stderr ends with the tree, unless a process that could not be ended holds it.
@@ -38,6 +39,7 @@ impl User {
 #[derive(Clone, Debug, Default)]
 pub struct Options {
     confinement: Option<Confinement>,
+    observe: bool,
     user: Option<User>,
     ending: Option<Signal>,
 }
@@ -50,6 +52,12 @@ impl Options {
     /// Starting fails where [`Confinement::available`] does.
     pub fn confine(mut self, confinement: impl Into<Option<Confinement>>) -> Self {
         self.confinement = confinement.into();
+        self
+    }
+
+    /// Keeps its [`ProcessTree::activity`], if it is confined and this system [`can_observe`].
+    pub fn observe(mut self) -> Self {
+        self.observe = true;
         self
     }
 
@@ -91,6 +99,7 @@ pub struct ProcessTree {
     /// Meters hold it weakly, to know when the keeper's id is no longer ours.
     keeper_id: Arc<u32>,
     keeper: Keeper,
+    observer: Option<Observer>,
 }
 
 #[derive(Debug)]
@@ -109,7 +118,9 @@ impl ProcessTree {
     /// Starts `command`, within a tokio runtime. Its stderr is taken for [`Self::stderr`]. It gets
     /// a session of its own, so the command must not set a process group.
     pub fn spawn(mut command: Command, options: Options) -> io::Result<Self> {
-        let confinement = options.confinement.as_ref().map(Prepared::new).transpose()?;
+        let mut confinement = options.confinement.as_ref().map(Prepared::new).transpose()?;
+        let observed = confinement.as_mut().filter(|_| options.observe && can_observe().is_ok());
+        let observer = observed.map(Observer::attach).transpose()?;
         let (line, far_end) = UnixStream::pair()?;
         let ending = options.ending.unwrap_or(Signal::SIGKILL);
         keeper::interpose(&mut command, far_end.as_raw_fd(), options.user, ending, confinement);
@@ -135,12 +146,25 @@ impl ProcessTree {
             stderr,
             keeper_id: Arc::new(keeper.process.id()),
             keeper,
+            observer,
         })
     }
 
     /// The program's process id.
     pub fn id(&self) -> u32 {
         self.id
+    }
+
+    /// What it has done since this was last asked.
+    pub fn activity(&self) -> Activity {
+        self.observer.as_ref().map(Observer::take).unwrap_or_default()
+    }
+
+    /// Ends its start-up, and gives what it did in that. From now on a connection, a name lookup
+    /// or a write that would be refused is taken by a stand-in, which hears what is sent.
+    pub fn started(&self) -> Activity {
+        self.observer.iter().for_each(Observer::end_start_up);
+        self.activity()
     }
 
     pub fn meter(&self) -> Meter {

@@ -12,9 +12,12 @@ use nix::errno::Errno;
 use nix::libc;
 use seccompiler::BpfProgram;
 
+use super::Confinement;
+use super::filter::{self, Filters};
+use super::handover::Handover;
 use super::mounts::Mounts;
+use super::permissions::Permissions;
 use super::rules::{self, Paths};
-use super::{Confinement, filter};
 
 /// The first versions of Landlock that confine TCP, signals and Unix sockets with a path.
 const WITH_TCP: i64 = 4;
@@ -65,23 +68,59 @@ fn has_namespaces() -> io::Result<bool> {
 /// A confinement that a forked child can enter without allocating.
 pub(crate) struct Prepared {
     ruleset: OwnedFd,
-    filters: Vec<BpfProgram>,
     mounts: Option<Mounts>,
+    programs: Vec<BpfProgram>,
+    handover: Option<Handover>,
+    /// What these were made from.
+    filters: Filters,
+    paths: Paths,
 }
 
 impl Prepared {
     pub(crate) fn new(confinement: &Confinement) -> io::Result<Self> {
+        Self::with_paths(confinement, Paths::resolve(confinement)?)
+    }
+
+    /// One that hides nothing, which is much quicker to make.
+    pub(crate) fn unwalled(confinement: &Confinement) -> io::Result<Self> {
+        Self::with_paths(confinement, Paths::default())
+    }
+
+    fn with_paths(confinement: &Confinement, paths: Paths) -> io::Result<Self> {
         let version =
             landlock_version().map_err(|why| io::Error::new(io::ErrorKind::Unsupported, why))?;
-        let paths = Paths::resolve(confinement)?;
-        let with_mounts = !confinement.without_namespaces && has_namespaces()?;
-        let unix_sockets = confinement.unix_sockets || version >= WITH_UNIX_SOCKETS;
-        let mut filters = vec![filter::refusals(confinement, unix_sockets)?];
-        if !with_mounts && !confinement.installs {
-            filters.push(filter::ignore_metadata_changes()?);
-        }
-        let mounts = with_mounts.then(|| Mounts::new(&paths)).transpose()?;
-        Ok(Self { ruleset: rules::build(confinement, &paths)?, filters, mounts })
+        let with_mounts = !confinement.like_an_older_system && has_namespaces()?;
+        let filters = Filters {
+            confinement: confinement.clone(),
+            unix_sockets: !confinement.like_an_older_system && version >= WITH_UNIX_SOCKETS,
+            ignores_metadata: !with_mounts && !confinement.installs,
+        };
+        Ok(Self {
+            ruleset: rules::build(confinement, &paths)?,
+            mounts: with_mounts.then(|| Mounts::new(&paths)).transpose()?,
+            programs: filters.answering(None)?,
+            handover: None,
+            filters,
+            paths,
+        })
+    }
+
+    /// Has the child stop at the `watched` calls, and send the means to answer them on `socket`.
+    pub(crate) fn notify(&mut self, watched: &[i64], socket: OwnedFd) -> io::Result<Permissions> {
+        self.programs = self.filters.answering(Some(watched))?;
+        self.handover = Some(Handover { filter: self.filters.notifying(watched)?, socket });
+        Ok(Permissions::new(
+            self.filters.confinement.clone(),
+            self.paths.clone(),
+            self.mounts.as_ref().and_then(Mounts::shared_memory),
+            self.filters.ignores_metadata,
+        ))
+    }
+
+    /// For a child that has no keeper, and needs no namespace.
+    pub(crate) fn restrict_on_spawn(self, command: &mut Command) {
+        // SAFETY: the closure makes only system calls, on data that was prepared before the fork.
+        unsafe { command.pre_exec(move || self.restrict()) };
     }
 
     /// In the child, while it is still our user.
@@ -119,10 +158,10 @@ impl Prepared {
             let ruleset = self.ruleset.as_raw_fd();
             Errno::result(libc::syscall(libc::SYS_landlock_restrict_self, ruleset, 0))?;
         }
-        for filter in &self.filters {
+        for filter in &self.programs {
             seccompiler::apply_filter(filter).map_err(|_| io::Error::last_os_error())?;
         }
-        Ok(())
+        Ok(self.handover.as_ref().map_or(Ok(()), Handover::install)?)
     }
 }
 

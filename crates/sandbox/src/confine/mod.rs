@@ -3,7 +3,11 @@
 #[cfg(target_os = "linux")]
 mod filter;
 #[cfg(target_os = "linux")]
+mod handover;
+#[cfg(target_os = "linux")]
 mod mounts;
+#[cfg(target_os = "linux")]
+mod permissions;
 #[cfg(target_os = "linux")]
 mod rules;
 #[cfg_attr(target_os = "linux", path = "linux.rs")]
@@ -12,6 +16,12 @@ mod system;
 
 use std::path::PathBuf;
 
+#[cfg(target_os = "linux")]
+pub(crate) use self::filter::{DNS_PORT, SYS_FCHMODAT2, changes_metadata};
+#[cfg(target_os = "linux")]
+pub(crate) use self::handover::receive_handover;
+#[cfg(target_os = "linux")]
+pub(crate) use self::permissions::Permissions;
 pub(crate) use self::system::Prepared;
 
 /// What a tree may touch. To begin with, it may read and run all but the scratch folders, and may
@@ -23,10 +33,10 @@ pub struct Confinement {
     readable: Vec<PathBuf>,
     hidden: Vec<PathBuf>,
     connect: Vec<u16>,
+    connect_local: Vec<u16>,
     pub(crate) bind: Vec<u16>,
     whole_network: bool,
-    unix_sockets: bool,
-    without_namespaces: bool,
+    like_an_older_system: bool,
     /// An installer must be able to make its programs executable.
     pub(crate) installs: bool,
 }
@@ -67,6 +77,13 @@ impl Confinement {
         self
     }
 
+    /// A TCP port of the trial's own, such as its database's. An observed tree reaches it only on
+    /// loopback.
+    pub fn connect_local(mut self, port: u16) -> Self {
+        self.connect_local.push(port);
+        self
+    }
+
     /// A TCP port that it may listen on, and connect to.
     pub fn bind(mut self, port: u16) -> Self {
         self.bind.push(port);
@@ -78,16 +95,9 @@ impl Confinement {
         self
     }
 
-    /// For a tree that needs Unix sockets in its writable folders. Before Landlock 9 the kernel
-    /// cannot tell those from others, so it gets all with this, and none without.
-    pub fn unix_sockets(mut self) -> Self {
-        self.unix_sockets = true;
-        self
-    }
-
-    /// Confines it as on a system that refuses namespaces.
-    pub fn without_namespaces(mut self) -> Self {
-        self.without_namespaces = true;
+    /// Confines it as on a system that refuses namespaces, and whose Landlock knows no Unix socket.
+    pub fn like_an_older_system(mut self) -> Self {
+        self.like_an_older_system = true;
         self
     }
 }

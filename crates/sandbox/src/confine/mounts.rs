@@ -41,6 +41,11 @@ impl Mounts {
         })
     }
 
+    /// The folder that the tree gets an empty one of its own for.
+    pub(super) fn shared_memory(&self) -> Option<&'static Path> {
+        self.private_shared_memory.then_some(Path::new(SHARED_MEMORY))
+    }
+
     /// In a forked child. Gives the private `/dev/shm`, if it made one.
     pub(super) fn enter(&self) -> nix::Result<Option<OwnedFd>> {
         let user = if self.id_maps.is_some() { libc::CLONE_NEWUSER } else { 0 };

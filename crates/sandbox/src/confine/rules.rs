@@ -19,10 +19,10 @@ use crate::{cannot, scratch};
 /// The newest version that was tried. An older kernel enforces the part that it knows.
 const VERSION: ABI = ABI::V9;
 const READ: BitFlags<AccessFs> = make_bitflags!(AccessFs::{ReadFile | Execute});
-const HARMLESS_DEVICES: [&str; 3] = ["/dev/null", "/dev/zero", "/dev/full"];
+pub(super) const HARMLESS_DEVICES: [&str; 3] = ["/dev/null", "/dev/zero", "/dev/full"];
 
 /// A confinement's paths, canonical.
-#[derive(Default)]
+#[derive(Clone, Default)]
 pub(super) struct Paths {
     pub(super) writable: Vec<PathBuf>,
     pub(super) readable: Vec<PathBuf>,
@@ -89,7 +89,7 @@ fn with_ports(confinement: &Confinement) -> Result<RulesetCreated, RulesetError>
     }
     let tcp = AccessNet::BindTcp | AccessNet::ConnectTcp;
     let mut ruleset = ruleset.handle_access(tcp)?.create()?;
-    for &port in &confinement.connect {
+    for &port in confinement.connect.iter().chain(&confinement.connect_local) {
         ruleset = ruleset.add_rule(NetPort::new(port, AccessNet::ConnectTcp))?;
     }
     for &port in &confinement.bind {

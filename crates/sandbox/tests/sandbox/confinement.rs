@@ -10,7 +10,7 @@ use crate::support::{folder, shell, skip, start, succeeds, this_binary};
 
 fn confinements() -> Vec<Confinement> {
     match Confinement::available() {
-        Ok(_) => vec![Confinement::new(), Confinement::new().without_namespaces()],
+        Ok(_) => vec![Confinement::new(), Confinement::new().like_an_older_system()],
         Err(why) => {
             skip(&why);
             Vec::new()
@@ -153,8 +153,6 @@ async fn unix_sockets_outside_are_closed() {
             assert!(succeeds(this_binary(action, &path), None).await);
             assert!(!succeeds(this_binary(action, &path), Some(confinement.clone())).await);
         }
-        let opened = confinement.writable(outside.path()).unix_sockets();
-        assert!(succeeds(this_binary("unix", &path), Some(opened)).await);
     }
 }
 

@@ -21,7 +21,7 @@ async fn a_trial_runs_what_was_fetched_and_cannot_change_it_for_the_next() {
     }
     let install = r#"set -e; mkdir -p "$UV_CACHE_DIR/archive-v0"; cd "$UV_CACHE_DIR"; echo 1 > index
         echo '#!/bin/sh' > archive-v0/server; chmod +x archive-v0/server"#;
-    let confinement = Confinement::new().without_namespaces();
+    let confinement = Confinement::new().like_an_older_system();
     let command = shell(install, "/".as_ref());
     let fetch = Launcher::Uv.fetch(command, Some(confinement.clone()), folder(), LONG);
     let packages = fetch.await.unwrap();

@@ -4,4 +4,6 @@ mod confinement;
 mod launchers;
 mod lifetime;
 mod measuring;
+#[cfg(target_os = "linux")]
+mod observing;
 mod support;

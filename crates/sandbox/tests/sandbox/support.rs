@@ -1,6 +1,6 @@
 //! Shell scripts as trees, and this binary for what a shell cannot do.
 
-use std::io::Write;
+use std::io::{Read, Write};
 use std::net::{TcpListener, TcpStream, UdpSocket};
 use std::os::unix::net::UnixStream;
 use std::path::Path;
@@ -72,6 +72,18 @@ async fn child() {
     let argument = std::env::var("CHILD_ARGUMENT").unwrap();
     match action.as_str() {
         "connect" => drop(TcpStream::connect(argument).unwrap()),
+        "post" => {
+            let mut stream = TcpStream::connect(argument).unwrap();
+            stream.write_all(b"POST / HTTP/1.1\r\nContent-Length: 6\r\n\r\nsecret").unwrap();
+            let mut reply = String::new();
+            stream.read_to_string(&mut reply).unwrap();
+            assert!(reply.starts_with("HTTP/1.1 200"), "{reply}");
+        }
+        "listen without bind" => {
+            use nix::sys::socket::{AddressFamily, Backlog, SockFlag, SockType, listen, socket};
+            let socket = socket(AddressFamily::Inet, SockType::Stream, SockFlag::empty(), None);
+            listen(&socket.unwrap(), Backlog::MAXCONN).unwrap();
+        }
         "listen" => drop(TcpListener::bind(argument).unwrap()),
         "udp" => drop(UdpSocket::bind("127.0.0.1:0").unwrap().send_to(b"x", argument).unwrap()),
         "unix" => drop(UnixStream::connect(argument).unwrap()),
