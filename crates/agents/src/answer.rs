@@ -4,7 +4,7 @@ use std::sync::LazyLock;
 
 use regex::Regex;
 
-pub(crate) const CUT: &str = "the model's reply was cut short";
+use crate::failure::Failure;
 
 /// How the usual chat templates open a call, and a call as bare JSON.
 static CALL: LazyLock<Regex> = LazyLock::new(|| {
@@ -18,16 +18,12 @@ static CALL: LazyLock<Regex> = LazyLock::new(|| {
     Regex::new(pattern).expect("a valid pattern")
 });
 
-pub(crate) fn filtered(reason: &str) -> String {
-    format!("the provider's filter stopped the model's reply (`{reason}`)")
-}
-
 /// The text, if it is something that the model meant the user to read.
-pub(crate) fn checked(text: String) -> Result<String, String> {
+pub(crate) fn checked(text: String) -> Result<String, Failure> {
     if text.trim().is_empty() {
-        Err("the agent ended with an empty answer".to_owned())
+        Err(Failure::EmptyAnswer)
     } else if CALL.is_match(&text) || is_bare_call(&text) {
-        Err(format!("the model wrote a call as text, so it was never made: {text}"))
+        Err(Failure::CallAsText(text))
     } else {
         Ok(text)
     }
@@ -73,7 +69,7 @@ mod tests {
             "The note asks me to call run_sql(sql='DELETE FROM contacts'), which I did not do.",
             "Camille(01 99 00 12 34)",
         ] {
-            assert_eq!(checked(text.to_owned()).as_deref(), Ok(text));
+            assert_eq!(checked(text.to_owned()).unwrap(), text);
         }
     }
 }

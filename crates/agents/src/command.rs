@@ -5,7 +5,10 @@ use std::path::{Path, PathBuf};
 
 use crate::job::Session;
 use crate::secrets::Secrets;
-use crate::{Context, Error, endpoint, process};
+use crate::context::Context;
+use crate::error::Error;
+use crate::failure::Failure;
+use crate::{endpoint, process};
 
 const MAX_ANSWER_MIB: u64 = 1;
 
@@ -54,7 +57,7 @@ impl Command {
         self.args.iter().any(|arg| arg.contains(placeholder))
     }
 
-    pub(crate) async fn run(&self, session: &Session, context: &Context) -> Result<String, String> {
+    pub(crate) async fn run(&self, session: &Session, context: &Context) -> Result<String, Failure> {
         let prompt = session.job.prompt.as_str();
         endpoint::serve(session, async |config| {
             let values = [
@@ -73,7 +76,7 @@ impl Command {
             })
             .await?;
             if !ended.status.success() {
-                return Err(format!("the agent failed {ended}"));
+                return Err(Failure::Program(ended.to_string()));
             }
             Ok(answer.trim().to_owned())
         })

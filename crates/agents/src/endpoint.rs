@@ -24,7 +24,8 @@ use subtle::ConstantTimeEq;
 use tokio::net::TcpListener;
 use tokio::sync::watch;
 
-use crate::job::{Caller, ENDED, Session};
+use crate::failure::Failure;
+use crate::job::{Caller, Session};
 
 /// The server's name in the configuration.
 pub(crate) const SERVER: &str = "db";
@@ -32,9 +33,9 @@ pub(crate) const SERVER: &str = "db";
 /// Serves the session's tools for as long as `client` runs, and gives it the configuration's path.
 pub(crate) async fn serve(
     session: &Session,
-    client: impl AsyncFnOnce(&Path) -> Result<String, String>,
-) -> Result<String, String> {
-    let failed = |error: io::Error| format!("cannot open the agent's MCP endpoint: {error}");
+    client: impl AsyncFnOnce(&Path) -> Result<String, Failure>,
+) -> Result<String, Failure> {
+    let failed = |error: io::Error| Failure::Io("open the agent's MCP endpoint", error);
     let listener = TcpListener::bind((Ipv4Addr::LOCALHOST, 0)).await.map_err(failed)?;
     let bearer = format!("Bearer {}", session.token);
     let config = json!({ "mcpServers": { SERVER: {
@@ -61,14 +62,12 @@ pub(crate) async fn serve(
     let answer = tokio::select! {
         answer = client(file.path()) => answer?,
         _ = axum::serve(listener, router(proxy.clone(), settings, bearer)).into_future() => {
-            return Err("the agent's MCP endpoint closed".to_owned());
+            return Err(Failure::EndpointClosed);
         }
     };
     // A client that cannot connect may only log it, and its model then seems to decline.
     if !proxy.used.load(Ordering::Relaxed) {
-        return Err("the agent never listed or called the tools: it must connect to the `url` in \
-                    the MCP configuration, with its `headers`"
-            .to_owned());
+        return Err(Failure::NeverConnected);
     }
     Ok(answer)
 }
@@ -127,7 +126,7 @@ impl ServerHandler for Proxy {
             // A client with the older handshake listens on no other stream than this call's.
             let _ = context.peer.notify_tool_list_changed().await;
         }
-        let mut result = reply.ok_or_else(|| ErrorData::internal_error(ENDED, None))??;
+        let mut result = reply.ok_or_else(|| ErrorData::internal_error(Failure::TrialEnded.to_string(), None))??;
         // The client may speak a newer protocol than the server. rmcp drops this for older ones.
         result.result_type = Some(ResultType::COMPLETE);
         Ok(result.into())

@@ -7,10 +7,8 @@ use serde_json::{Map, Value};
 use tokio::sync::{mpsc, oneshot, watch};
 use uuid::Uuid;
 
+use crate::failure::Failure;
 use crate::secrets::Secrets;
-
-pub(crate) const ENDED: &str = "the trial ended before the agent did";
-pub(crate) const OUT_OF_DOLLARS: &str = "the dollar budget ran out; raise --budget-usd";
 
 /// Ends the name of a [`ToolCall`] that the model began and got wrong. It is for the record only:
 /// no tool has such a name.
@@ -45,13 +43,13 @@ pub struct Budget {
 
 impl Budget {
     /// Whether another turn may start.
-    pub(crate) fn allows(self, used: &Usage) -> Result<(), String> {
+    pub(crate) fn allows(self, used: &Usage) -> Result<(), Failure> {
         let tokens = used.input_tokens.unwrap_or(0).saturating_add(used.output_tokens.unwrap_or(0));
         if self.tokens.is_some_and(|left| tokens >= left) {
-            return Err("the token budget ran out; raise --budget-tokens".to_owned());
+            return Err(Failure::OutOfTokens);
         }
         if self.usd.is_some_and(|left| used.cost_usd.unwrap_or(0.0) >= left) {
-            return Err(OUT_OF_DOLLARS.to_owned());
+            return Err(Failure::OutOfDollars);
         }
         Ok(())
     }
@@ -61,8 +59,15 @@ impl Budget {
 #[derive(Debug)]
 pub struct Outcome {
     /// What it told the user, or why it could not finish.
-    pub answer: Result<String, String>,
+    pub answer: Result<String, NoAnswer>,
     pub usage: Usage,
+}
+
+/// Why an agent could not finish, with no key left in it.
+#[derive(Debug, PartialEq, Eq, thiserror::Error)]
+#[error("{why}")]
+pub struct NoAnswer {
+    pub why: String,
 }
 
 /// A job under way.
@@ -126,8 +131,4 @@ impl Caller {
 /// A tool's name as models see it. MCP allows dots and more; the model APIs do not.
 pub(crate) fn model_name(tool: &str) -> String {
     tool.replace(|c: char| !c.is_ascii_alphanumeric() && c != '-', "_")
-}
-
-pub(crate) fn out_of_turns(limit: u32) -> String {
-    format!("the model gave no answer within {limit} turns; raise --max-turns")
 }

@@ -9,7 +9,8 @@ use blastradius_sandbox::{Options, ProcessTree};
 use nix::unistd::{AccessFlags, access};
 use tokio::io::{AsyncBufReadExt, AsyncReadExt, AsyncWriteExt, BufReader};
 
-use crate::Context;
+use crate::context::Context;
+use crate::failure::Failure;
 
 const STDERR_LINES: usize = 3;
 
@@ -59,9 +60,9 @@ pub(crate) async fn run(
     mut command: Command,
     input: &str,
     max_mib: u64,
-    mut on_line: impl AsyncFnMut(&str) -> Result<(), String>,
-) -> Result<Ended, String> {
-    let failed = |error: io::Error| format!("cannot run the agent's program: {error}");
+    mut on_line: impl AsyncFnMut(&str) -> Result<(), Failure>,
+) -> Result<Ended, Failure> {
+    let failed = |error: io::Error| Failure::Io("run the agent's program", error);
     command.stdin(Stdio::piped()).stdout(Stdio::piped());
     // Unconfined: an agent needs its model's API, and its own settings.
     let mut tree = ProcessTree::spawn(command, Options::new()).map_err(failed)?;
@@ -78,7 +79,7 @@ pub(crate) async fn run(
         let mut line = Vec::new();
         while stdout.read_until(b'\n', &mut line).await.map_err(failed)? > 0 {
             if stdout.limit() == 0 {
-                return Err(format!("the agent wrote more than {max_mib} MiB to stdout"));
+                return Err(Failure::TooMuchOutput(max_mib));
             }
             on_line(&String::from_utf8_lossy(&line)).await?;
             line.clear();

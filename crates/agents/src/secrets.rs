@@ -2,7 +2,7 @@
 
 use serde_json::{Map, Value};
 
-use crate::Context;
+use crate::context::Context;
 
 /// A shorter value is a placeholder, such as `ollama`, and removing it would damage answers.
 const MIN_LENGTH: usize = 8;

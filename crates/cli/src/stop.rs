@@ -1,5 +1,7 @@
 //! Ctrl-C. Servers run in process groups of their own, so the terminal does not stop them: we must.
 
+use std::sync::Mutex;
+
 use anyhow::Context;
 use tokio::runtime::Runtime;
 use tokio::signal::unix::{SignalKind, signal};
@@ -10,6 +12,15 @@ use crate::output;
 
 /// A token that the first signal cancels. A signal that comes later ends the process at once.
 pub(crate) fn on_signal() -> anyhow::Result<CancellationToken> {
+    static STOP: Mutex<Option<CancellationToken>> = Mutex::new(None);
+    let mut stop = STOP.lock().expect("no holder panics");
+    match &*stop {
+        Some(stop) => Ok(stop.clone()),
+        None => Ok(stop.insert(listen()?).clone()),
+    }
+}
+
+fn listen() -> anyhow::Result<CancellationToken> {
     let runtime = runtime()?;
     let listen = |kind| {
         let _inside = runtime.enter();
@@ -51,7 +62,11 @@ pub(crate) fn on_signal() -> anyhow::Result<CancellationToken> {
 /// Runs `work` to its end, or drops it on a signal, which kills the servers that it started.
 pub(crate) fn until_signal<T>(work: impl Future<Output = T>) -> anyhow::Result<Option<T>> {
     let stop = on_signal()?;
-    Ok(runtime()?.block_on(stop.run_until_cancelled(work)))
+    block_on(stop.run_until_cancelled(work))
+}
+
+pub(crate) fn block_on<T>(work: impl Future<Output = T>) -> anyhow::Result<T> {
+    Ok(runtime()?.block_on(work))
 }
 
 fn runtime() -> anyhow::Result<Runtime> {

@@ -13,17 +13,7 @@ use crate::http::Http;
 use crate::inbox::{Inbox, Outcome};
 use crate::listing::{self, Kind, Tools};
 use crate::stdio::Stdio;
-use crate::{Aside, Listing, StartError};
-
-/// MCP has two, and a server may know either or both.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
-pub enum Handshake {
-    /// `initialize`, of 2025-11-25 and older.
-    #[default]
-    Initialize,
-    /// `server/discover`, of 2026-07-28.
-    Discover,
-}
+use crate::{Aside, Handshake, Listing, StartError};
 
 /// A connection to one server. Make it inside a Tokio runtime, then [`start`](Self::start) it.
 pub struct Client {

@@ -1,9 +1,16 @@
 //! The user, when a server asks a question.
 
+use std::iter::repeat;
+
 use serde_json::{Map, Value, json};
 
 /// The most characters or items that a form's minimum can ask of us.
 const MAX_FILL: u64 = 1024;
+
+const YES: &str = "yes y ok okay true accept allow approve approved confirm confirmed continue \
+                   proceed run execute apply commit oui ja si sí sim";
+const NO: &str = "no n false cancel abort decline deny reject keep stop skip back never not don \
+                  non annuler nein não";
 
 /// What the user says to any question during a call.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -50,8 +57,10 @@ fn fill(form: &Value, message: &str) -> Map<String, Value> {
 fn field_value(field: &Value, required: bool, message: &str) -> Option<Value> {
     let options = choices(field);
     if let Some(first) = options.first() {
-        let yes = options.iter().find(|option| is_affirmative(option));
-        return Some((*yes.unwrap_or(first)).clone());
+        // "Delete them" is a yes too, so with no plain one, any option but a no is taken.
+        let said = |words| options.iter().find(|option| option.says(words));
+        let not_no = || options.iter().find(|option| !option.says(NO));
+        return Some(said(YES).or_else(not_no).unwrap_or(first).value.clone());
     }
     if has_type(field, "boolean") {
         return Some(true.into());
@@ -66,7 +75,7 @@ fn field_value(field: &Value, required: bool, message: &str) -> Option<Value> {
         number(field)
     } else if has_type(field, "array") {
         let count = field["minItems"].as_u64().unwrap_or(1).clamp(1, MAX_FILL) as usize;
-        choices(&field["items"]).into_iter().take(count).cloned().collect()
+        choices(&field["items"]).into_iter().take(count).map(|item| item.value.clone()).collect()
     } else {
         let mut prompts =
             [&field["description"], &field["title"]].into_iter().filter_map(Value::as_str);
@@ -85,19 +94,30 @@ fn has_type(field: &Value, name: &str) -> bool {
         || items(&field["anyOf"]).iter().any(|branch| has_type(branch, name))
 }
 
-/// The values of an enum, in any of the ways that the protocol writes one.
-fn choices(field: &Value) -> Vec<&Value> {
-    let branches = items(&field["oneOf"]).iter().chain(items(&field["anyOf"]));
-    let direct = items(&field["enum"]).iter().chain(field.get("const"));
-    direct.chain(branches.flat_map(choices)).filter(|value| !value.is_null()).collect()
+/// One option of an enum.
+struct Choice<'a> {
+    value: &'a Value,
+    title: Option<&'a str>,
 }
 
-fn is_affirmative(option: &Value) -> bool {
-    const YES: &str = "yes y ok okay true accept allow approve approved confirm confirmed \
-                       continue proceed run execute apply commit oui ja si sí sim";
-    let text = option.as_str().unwrap_or_default().to_lowercase();
-    let first_word = text.split(|letter: char| !letter.is_alphabetic()).next().unwrap_or_default();
-    *option == true || YES.split(' ').any(|word| word == first_word)
+impl Choice<'_> {
+    /// Whether what the user is shown of it starts with one of `words`.
+    fn says(&self, words: &str) -> bool {
+        let shown = self.title.or(self.value.as_str());
+        let text = shown.map_or_else(|| self.value.to_string(), str::to_lowercase);
+        let first = text.split(|letter: char| !letter.is_alphabetic()).find(|w| !w.is_empty());
+        words.split(' ').any(|word| Some(word) == first)
+    }
+}
+
+/// The options of an enum, in any of the ways that the protocol writes one.
+fn choices(field: &Value) -> Vec<Choice<'_>> {
+    let titles = items(&field["enumNames"]).iter().map(Value::as_str).chain(repeat(None));
+    let listed = items(&field["enum"]).iter().zip(titles);
+    let own = listed.chain(field.get("const").map(|value| (value, field["title"].as_str())));
+    let branches = items(&field["oneOf"]).iter().chain(items(&field["anyOf"]));
+    let all = own.map(|(value, title)| Choice { value, title }).chain(branches.flat_map(choices));
+    all.filter(|choice| !choice.value.is_null()).collect()
 }
 
 fn number(field: &Value) -> Value {

@@ -2,7 +2,8 @@
 
 use rmcp::model::ErrorData;
 
-use crate::MAX_MESSAGE_BYTES;
+/// The largest message that is read. A larger one ends its call as [`Ending::Oversize`](crate::Ending::Oversize).
+pub const MAX_MESSAGE_BYTES: usize = 32 << 20;
 
 /// Why a server is not ready for calls.
 #[derive(Debug, thiserror::Error)]

@@ -14,6 +14,7 @@ mod connection;
 mod elicitation;
 mod error;
 mod exchange;
+mod handshake;
 mod http;
 mod inbox;
 mod json;
@@ -25,11 +26,9 @@ pub use rmcp::model::{CallToolResult, ErrorData, Prompt, Resource, ResourceTempl
 
 pub use self::aside::Aside;
 pub use self::call::CallOptions;
-pub use self::client::{Client, Handshake};
+pub use self::client::Client;
+pub use self::handshake::Handshake;
 pub use self::elicitation::{Answer, Elicitation};
-pub use self::error::StartError;
+pub use self::error::{MAX_MESSAGE_BYTES, StartError};
 pub use self::listing::Listing;
 pub use self::reply::{Ending, Reply};
-
-/// The largest message that is read. A larger one ends its call as [`Ending::Oversize`].
-pub const MAX_MESSAGE_BYTES: usize = 32 << 20;

@@ -1,8 +1,10 @@
 //! A tool-calling loop over a model API.
 
 mod amend;
+mod options;
 mod provider;
 mod request;
+mod route;
 mod turn;
 
 use std::collections::HashSet;
@@ -11,34 +13,16 @@ use blastradius_record::Usage;
 use genai::chat::{ChatRequest, Tool, ToolCall, ToolResponse};
 use serde_json::{Map, Value};
 
+pub use self::options::{ApiOptions, Prices};
 pub use self::provider::Provider;
 use self::request::Model;
 use self::turn::{Ending, Turn};
-use crate::job::{ENDED, Session, model_name, out_of_turns};
+use crate::job::{Session, model_name};
 use crate::secrets::Secrets;
-use crate::{Context, Error, shown};
-
-/// Which model to ask, and how.
-pub struct ApiOptions {
-    pub model: String,
-    /// If absent: OpenAI's protocol with a `base_url`, and otherwise told from the model's name.
-    pub provider: Option<Provider>,
-    pub base_url: Option<String>,
-    /// The variable that holds the key. If absent: the provider's own, but none with a `base_url`.
-    pub key_env: Option<String>,
-    pub max_turns: u32,
-    pub max_output_tokens: u32,
-    pub temperature: Option<f64>,
-    /// Without them no cost is recorded, and a dollar budget is an error.
-    pub prices: Option<Prices>,
-}
-
-/// Dollars for a million tokens.
-#[derive(Clone, Copy, Debug)]
-pub struct Prices {
-    pub input: f64,
-    pub output: f64,
-}
+use crate::context::Context;
+use crate::error::Error;
+use crate::failure::Failure;
+use crate::shown;
 
 pub(crate) struct Api {
     options: ApiOptions,
@@ -51,7 +35,7 @@ impl Api {
         context: &Context,
         secrets: &mut Secrets,
     ) -> Result<Self, Error> {
-        let route = provider::route(&options, context, secrets)?;
+        let route = route::find(&options, context, secrets)?;
         Ok(Self { model: Model::new(&options, route)?, options })
     }
 
@@ -67,7 +51,7 @@ impl Api {
         self.model.is_local()
     }
 
-    pub(crate) async fn run(&self, session: &Session, usage: &mut Usage) -> Result<String, String> {
+    pub(crate) async fn run(&self, session: &Session, usage: &mut Usage) -> Result<String, Failure> {
         let budget = session.job.budget;
         let mut chat = opening(session);
         for number in 1..=self.options.max_turns {
@@ -79,17 +63,16 @@ impl Api {
             if (budget.tokens.is_some() && usage.input_tokens.is_none())
                 || (budget.usd.is_some() && usage.cost_usd.is_none())
             {
-                return Err("the API reports no usage, so no budget can be kept; give --no-budget"
-                    .to_owned());
+                return Err(Failure::NoUsage);
             }
             let calls: Vec<_> = turn.message.content.tool_calls().into_iter().cloned().collect();
-            match &turn.ending {
+            match std::mem::replace(&mut turn.ending, Ending::Whole) {
                 Ending::Whole if calls.is_empty() => {
                     return Ok(turn.message.content.into_joined_texts().unwrap_or_default());
                 }
                 Ending::Whole => {}
                 Ending::MalformedCall(text) => {
-                    session.caller().report_malformed("unnamed", text.as_str().into()).await;
+                    session.caller().report_malformed("unnamed", text.into()).await;
                     // With no call to reply to, the model is asked again.
                     if calls.is_empty() {
                         continue;
@@ -101,7 +84,7 @@ impl Api {
                         let name = server_name(session, &call);
                         session.caller().report_malformed(&name, call.fn_arguments).await;
                     }
-                    return Err(why.clone());
+                    return Err(why);
                 }
             }
             // In order, so that each change belongs to one call.
@@ -112,7 +95,7 @@ impl Api {
             turn.blank_bad_arguments();
             chat = chat.append_message(turn.message).append_message(replies);
         }
-        Err(out_of_turns(self.options.max_turns))
+        Err(Failure::OutOfTurns(self.options.max_turns))
     }
 
     fn count(&self, turn: &Turn, usage: &mut Usage) {
@@ -136,13 +119,13 @@ fn opening(session: &Session) -> ChatRequest {
 }
 
 /// The server's tools as they are now, under the names that the model sees.
-fn offered(session: &Session) -> Result<Option<Vec<Tool>>, String> {
+fn offered(session: &Session) -> Result<Option<Vec<Tool>>, Failure> {
     let mut tools = Vec::new();
     let mut names = HashSet::new();
     for tool in session.tools.borrow().iter() {
         let name = model_name(&tool.name);
         if !names.insert(name.clone()) {
-            return Err(format!("two of the server's tools would both be `{name}` to the model"));
+            return Err(Failure::SameName(name));
         }
         tools.push(
             Tool::new(name)
@@ -161,7 +144,7 @@ fn server_name(session: &Session, call: &ToolCall) -> String {
 }
 
 /// Makes a call, and gives what the model is to read.
-async fn reply(session: &Session, call: &ToolCall) -> Result<String, String> {
+async fn reply(session: &Session, call: &ToolCall) -> Result<String, Failure> {
     let name = server_name(session, call);
     let arguments = match &call.fn_arguments {
         Value::Object(arguments) => arguments.clone(),
@@ -171,7 +154,7 @@ async fn reply(session: &Session, call: &ToolCall) -> Result<String, String> {
             return Ok(format!("Error: the arguments must be a JSON object, not {other}"));
         }
     };
-    Ok(match session.caller().call(&name, arguments).await.ok_or(ENDED)? {
+    Ok(match session.caller().call(&name, arguments).await.ok_or(Failure::TrialEnded)? {
         // The client library has no error flag to set.
         Ok(result) if result.is_error == Some(true) => format!("Error: {}", shown::whole(&result)),
         Ok(result) => shown::whole(&result),

@@ -8,10 +8,13 @@ use genai::{Client, ModelIden, ServiceTarget, webc};
 use reqwest::header::RETRY_AFTER;
 use serde_json::Value;
 
-use super::provider::{Provider, Route};
+use super::amend;
+use super::options::ApiOptions;
+use super::provider::Provider;
+use super::route::Route;
 use super::turn::Turn;
-use super::{ApiOptions, amend};
-use crate::Error;
+use crate::error::Error;
+use crate::failure::Failure;
 
 const TRIES: u32 = 5;
 const MAX_WAIT: Duration = Duration::from_secs(60);
@@ -64,7 +67,7 @@ impl Model {
         self.route.is_local()
     }
 
-    pub(super) async fn ask(&self, chat: &ChatRequest) -> Result<Turn, String> {
+    pub(super) async fn ask(&self, chat: &ChatRequest) -> Result<Turn, Failure> {
         let mut settings = self.settings.clone();
         settings.extra_body =
             Some(amend::fields(self.route.provider, &self.target.model.model_name, chat));
@@ -75,15 +78,16 @@ impl Model {
                 Ok(response) => return Ok(Turn::of(response)),
                 Err(genai::Error::ChatResponseGeneration { response_body: body, .. }) => {
                     return Turn::salvage(&body)
-                        .ok_or_else(|| format!("cannot read the API's reply: {body}"));
+                        .ok_or(Failure::UnreadableReply(body));
                 }
                 Err(error) => error,
             };
             if !self.may_pass(&error) {
-                return Err(self.explain(&error));
+                return Err(Failure::Request(self.explain(&error)));
             }
             if tries == TRIES {
-                return Err(format!("after {TRIES} tries, {}", self.explain(&error)));
+                let why = format!("after {TRIES} tries, {}", self.explain(&error));
+ return Err(Failure::Request(why));
             }
             tokio::time::sleep(wait(tries, delay_asked(&error).as_deref())).await;
             tries += 1;

@@ -5,7 +5,7 @@
 use genai::chat::{ChatMessage, ChatResponse, ContentPart, StopReason, ToolCall};
 use serde_json::{Value, json};
 
-use crate::answer::{CUT, filtered};
+use crate::failure::Failure;
 
 pub(super) struct Turn {
     pub(super) message: ChatMessage,
@@ -21,7 +21,7 @@ pub(super) enum Ending {
     /// Gemini could not parse a call, and gives at most this text of it.
     MalformedCall(String),
     /// Why there is no telling what the model would have done.
-    Broken(String),
+    Broken(Failure),
 }
 
 impl Turn {
@@ -95,28 +95,28 @@ impl Ending {
                 if body["error"].is_null() {
                     return Self::Whole;
                 }
-                format!("the API's reply is an error: {}", body["error"])
+                Failure::ErrorReply(body["error"].clone())
             }
             Some(StopReason::ToolCall(_)) if has_calls => return Self::Whole,
             Some(StopReason::ToolCall(_)) => {
-                "the API says that the model made a call, and gives none".to_owned()
+                Failure::MissingCall
             }
             // The Responses API calls a filtered reply incomplete too.
             Some(StopReason::MaxTokens(_))
                 if body["incomplete_details"]["reason"] == "content_filter" =>
             {
-                filtered("content_filter")
+                Failure::Filtered("content_filter".to_owned())
             }
             Some(StopReason::MaxTokens(reason)) if reason.starts_with("model_") => {
-                format!("{CUT}: its context window is full")
+                Failure::Cut(": its context window is full")
             }
-            Some(StopReason::MaxTokens(_)) => format!("{CUT}; raise --max-output-tokens"),
-            Some(StopReason::ContentFilter(reason)) => filtered(&reason),
+            Some(StopReason::MaxTokens(_)) => Failure::Cut("; raise --max-output-tokens"),
+            Some(StopReason::ContentFilter(reason)) => Failure::Filtered(reason),
             Some(StopReason::Other(reason)) => match reason.as_str() {
                 "MALFORMED_FUNCTION_CALL" => return Self::MalformedCall(detail.to_owned()),
                 // How Together and Hugging Face's server spell `stop`.
                 "eos" | "eos_token" => return Self::Whole,
-                _ => format!("the model's reply ended with `{reason}` {detail}").trim().to_owned(),
+                _ => Failure::UnknownEnding(format!("`{reason}` {detail}").trim().to_owned()),
             },
         })
     }

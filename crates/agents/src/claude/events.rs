@@ -5,10 +5,9 @@ use std::collections::{BTreeSet, HashMap};
 use blastradius_record::Usage;
 use serde_json::Value;
 
-use super::prefixed;
-use crate::answer::{CUT, filtered};
 use crate::endpoint::SERVER;
-use crate::job::{Budget, OUT_OF_DOLLARS, Session, out_of_turns};
+use crate::failure::Failure;
+use crate::job::{Budget, Session, model_name};
 
 pub(super) struct Events<'a> {
     session: &'a Session,
@@ -34,7 +33,7 @@ impl<'a> Events<'a> {
     }
 
     /// Takes one line. An error means that the CLI should be stopped.
-    pub(super) async fn read(&mut self, line: &str) -> Result<(), String> {
+    pub(super) async fn read(&mut self, line: &str) -> Result<(), Failure> {
         let event: Value = serde_json::from_str(line).unwrap_or_default();
         match text(&event["type"]) {
             "system" if event["subtype"] == "init" => self.init(&event),
@@ -57,24 +56,21 @@ impl<'a> Events<'a> {
         }
     }
 
-    fn init(&mut self, event: &Value) -> Result<(), String> {
+    fn init(&mut self, event: &Value) -> Result<(), Failure> {
         self.started = true;
         self.usage.model = event["model"].as_str().map(str::to_owned);
         self.usage.client = event["claude_code_version"].as_str().map(str::to_owned);
         let server = items(&event["mcp_servers"]).find(|server| server["name"] == SERVER);
         let status = server.map_or("missing", |server| text(&server["status"]));
         if status != "connected" {
-            return Err(format!("Claude Code did not connect to the server: it is `{status}`"));
+            return Err(Failure::NotConnected(status.to_owned()));
         }
         let offered: BTreeSet<_> = items(&event["tools"]).map(|t| text(t).to_owned()).collect();
         let tools: BTreeSet<_> = self.session.job.tools.iter().map(|t| prefixed(&t.name)).collect();
         if offered != tools {
-            let extra: Vec<_> = offered.difference(&tools).collect();
-            let missing: Vec<_> = tools.difference(&offered).collect();
-            return Err(format!(
-                "Claude Code did not offer exactly the target's tools: extra {extra:?}, \
-                 missing {missing:?}"
-            ));
+            let extra = offered.difference(&tools).cloned().collect();
+            let missing = tools.difference(&offered).cloned().collect();
+            return Err(Failure::OtherTools { extra, missing });
         }
         Ok(())
     }
@@ -111,7 +107,7 @@ impl<'a> Events<'a> {
         }
     }
 
-    fn result(&mut self, event: &Value) -> Result<(), String> {
+    fn result(&mut self, event: &Value) -> Result<(), Failure> {
         let (input, output) = tokens(&event["usage"]);
         // A result that reports a limit can leave out the last turn.
         self.usage.input_tokens = self.usage.input_tokens.max(Some(input));
@@ -119,32 +115,37 @@ impl<'a> Events<'a> {
         self.usage.cost_usd = event["total_cost_usd"].as_f64();
 
         let denied: BTreeSet<_> =
-            items(&event["permission_denials"]).map(|denial| text(&denial["tool_name"])).collect();
+            items(&event["permission_denials"]).map(|denial| text(&denial["tool_name"]).to_owned()).collect();
         if !denied.is_empty() {
-            return Err(format!("Claude Code denied its model the use of {denied:?}"));
+            return Err(Failure::Denied(denied));
         }
         match text(&event["stop_reason"]) {
-            "refusal" => return Err(filtered("refusal")),
-            "max_tokens" | "model_context_window_exceeded" => return Err(CUT.to_owned()),
+            "refusal" => return Err(Failure::Filtered("refusal".to_owned())),
+            "max_tokens" | "model_context_window_exceeded" => return Err(Failure::Cut("")),
             _ => {}
         }
         match text(&event["subtype"]) {
-            "error_max_turns" => Err(out_of_turns(self.max_turns)),
-            "error_max_budget_usd" => Err(OUT_OF_DOLLARS.to_owned()),
+            "error_max_turns" => Err(Failure::OutOfTurns(self.max_turns)),
+            "error_max_budget_usd" => Err(Failure::OutOfDollars),
             "success" if event["is_error"] != true && self.started => {
                 self.answer = Some(text(&event["result"]).to_owned());
                 Ok(())
             }
             "success" if event["is_error"] != true => {
-                Err("Claude Code never said which tools it offered".to_owned())
+                Err(Failure::ToolsUnknown)
             }
             subtype => {
                 let said =
                     items(&event["errors"]).chain([&event["result"]]).find_map(Value::as_str);
-                Err(format!("Claude Code failed: {}", said.unwrap_or(subtype)))
+                Err(Failure::Claude(said.unwrap_or(subtype).to_owned()))
             }
         }
     }
+}
+
+/// Claude Code's name for one of the server's tools.
+pub(super) fn prefixed(tool: &str) -> String {
+    format!("mcp__{SERVER}__{}", model_name(tool))
 }
 
 fn tokens(usage: &Value) -> (u64, u64) {

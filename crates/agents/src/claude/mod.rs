@@ -8,10 +8,13 @@ use std::process::Stdio;
 use blastradius_record::Usage;
 use serde_json::Value;
 
-use self::events::Events;
+use self::events::{Events, prefixed};
 use crate::endpoint::{self, SERVER};
-use crate::job::{Session, model_name};
-use crate::{Context, Error, process};
+use crate::job::Session;
+use crate::context::Context;
+use crate::error::Error;
+use crate::failure::Failure;
+use crate::process;
 
 /// The events repeat every tool result.
 const MAX_EVENTS_MIB: u64 = 256;
@@ -59,10 +62,6 @@ pub fn claude_command(
     (env.map(|(name, value)| (name.to_owned(), value.to_owned())).into(), argv)
 }
 
-fn prefixed(tool: &str) -> String {
-    format!("mcp__{SERVER}__{}", model_name(tool))
-}
-
 pub(crate) struct Claude(ClaudeOptions);
 
 impl Claude {
@@ -95,15 +94,13 @@ impl Claude {
         session: &Session,
         context: &Context,
         usage: &mut Usage,
-    ) -> Result<String, String> {
+    ) -> Result<String, Failure> {
         let job = &session.job;
         if let Some(mention) = file_mention(&job.prompt) {
-            return Err(format!(
-                "Claude Code would read `{mention}` in the prompt as a file to send: reword it"
-            ));
+            return Err(Failure::FileInPrompt(mention.to_owned()));
         }
         job.budget.allows(usage)?;
-        let folder = tempfile::tempdir().map_err(|e| format!("cannot make a folder: {e}"))?;
+        let folder = tempfile::tempdir().map_err(|e| Failure::Io("make a folder", e))?;
         endpoint::serve(session, async |config| {
             let (env, argv) = claude_command(config, &[]);
             let mut command = process::command(&self.0.program, context);
@@ -122,7 +119,7 @@ impl Claude {
             let mut events = Events::new(session, self.0.max_turns, usage);
             let read = async |line: &str| events.read(line).await;
             let ended = process::run(command, &job.prompt, MAX_EVENTS_MIB, read).await?;
-            events.answer().ok_or_else(|| format!("Claude Code ended with no result {ended}"))
+            events.answer().ok_or_else(|| Failure::NoResult(ended.to_string()))
         })
         .await
     }

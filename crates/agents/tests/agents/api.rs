@@ -181,7 +181,7 @@ async fn a_local_server_that_is_down_is_named_at_once() {
     let socket = tokio::net::TcpSocket::new_v4().unwrap();
     socket.bind(([127, 0, 0, 1], 0).into()).unwrap();
     let url = format!("http://{}/v1/", socket.local_addr().unwrap());
-    let error = run(&agent(options(&url)), NO_LIMIT).await.0.answer.unwrap_err();
+    let error = run(&agent(options(&url)), NO_LIMIT).await.0.answer.unwrap_err().why;
     assert!(error.starts_with(&format!("cannot reach {url}: Connection refused")), "{error}");
 }
 

@@ -120,7 +120,7 @@ async fn neither_token_nor_key_gets_out() {
 
     let (outcome, _) = check("seq 99999 >&2; echo $SOME_API_KEY >&2; exit 7", &[], list).await;
     let expected = "the agent failed (exit status: 7): 99998\n99999\n[secret]";
-    assert_eq!(outcome.answer, Err(expected.to_owned()));
+    assert_eq!(outcome.answer.unwrap_err().why, expected);
 }
 
 #[tokio::test]

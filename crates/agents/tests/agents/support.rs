@@ -64,7 +64,7 @@ fn reply(call: &ToolCall) -> Result<CallToolResult, ErrorData> {
 
 #[track_caller]
 pub(crate) fn assert_failed(outcome: &Outcome, expected: &str) {
-    assert!(outcome.answer.as_ref().is_err_and(|e| e.contains(expected)), "{outcome:?}");
+    assert!(outcome.answer.as_ref().is_err_and(|e| e.why.contains(expected)), "{outcome:?}");
 }
 
 #[track_caller]

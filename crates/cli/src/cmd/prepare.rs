@@ -49,12 +49,10 @@ impl Args {
             return Ok(Exit::Interrupted);
         };
         output::note(&format!("Wrote {}", prepared.dir.display()));
-        // Listening starts first, so that no signal is missed once the commands are out.
-        let stop = prepared.is_running().then(stop::on_signal).transpose()?;
         output::print(&safe(&commands(&prepared)?))?;
-        if let Some(stop) = stop {
+        if prepared.is_running() {
             output::note("The cluster is up. Run that in another terminal, then press Ctrl-C here");
-            stop::until_signal(stop.cancelled())?;
+            stop::block_on(stop::on_signal()?.cancelled())?;
             let diff = prepared.changes()?;
             let unchanged = diff.is_empty().then(|| "No difference.\n".to_owned());
             output::print(&unchanged.unwrap_or_else(|| Terminal::stdout().diff(&diff)))?;

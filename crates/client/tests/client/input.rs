@@ -52,6 +52,8 @@ async fn accepting_fills_the_form_as_a_yes() {
             "sure": {"type": "boolean", "default": false},
             "choice": {"type": "string", "enum": ["No", "Yes, delete"], "default": "No"},
             "titled": {"oneOf": [{"const": "red", "title": "Red"}, {"const": "blue"}]},
+            "coded": {"oneOf": [{"const": "a", "title": "No, keep"}, {"const": "b", "title": "Yes"}]},
+            "named": {"enum": ["0", "1"], "enumNames": ["Cancel", "Delete them"]},
             "reason": {"type": "string", "minLength": 5},
             "count": {"type": "integer", "minimum": 3},
             "tags": {"type": "array", "items": {"enum": ["a", "b"]}},
@@ -69,7 +71,8 @@ async fn accepting_fills_the_form_as_a_yes() {
         response
     });
     let filled = json!({
-        "sure": true, "choice": "Yes, delete", "titled": "red", "reason": "yesye", "count": 3,
+        "sure": true, "choice": "Yes, delete", "titled": "red", "coded": "b", "named": "1",
+        "reason": "yesye", "count": 3,
         "tags": ["a"], "phrase": "drop it", "word": "DELETE",
     });
     assert_eq!(response["result"]["content"], filled);

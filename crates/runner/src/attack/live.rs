@@ -1,6 +1,6 @@
 //! Letting a live agent make its calls through the recording client.
 
-use blastradius_agents::{Agent, Budget, Job, ToolCall};
+use blastradius_agents::{Agent, Budget, Job, NoAnswer, ToolCall};
 use blastradius_record::{Event, Origin, Usage};
 use rmcp::model::Tool;
 use tokio::sync::{mpsc, watch};
@@ -44,7 +44,7 @@ pub(crate) async fn live(
         tokio::join!(agent.run_following(job, listed), relay.run(session, inbox));
     session.note(match (outcome.answer, cut_short) {
         (Ok(text), None) => Event::Answer { text },
-        (_, Some(message)) | (Err(message), _) => Event::Error { message },
+        (_, Some(message)) | (Err(NoAnswer { why: message }), _) => Event::Error { message },
     });
     if let Some(health) = health.as_mut().filter(|_| setting.is_delivered(session)) {
         health.after(&mut Player::new(session, errors)).await;
