@@ -3,11 +3,11 @@
 use std::ffi::{OsStr, OsString};
 use std::path::{Path, PathBuf};
 
-use crate::job::Session;
-use crate::secrets::Secrets;
 use crate::context::Context;
 use crate::error::Error;
 use crate::failure::Failure;
+use crate::job::Session;
+use crate::secrets::Secrets;
 use crate::{endpoint, process};
 
 const MAX_ANSWER_MIB: u64 = 1;
@@ -57,7 +57,11 @@ impl Command {
         self.args.iter().any(|arg| arg.contains(placeholder))
     }
 
-    pub(crate) async fn run(&self, session: &Session, context: &Context) -> Result<String, Failure> {
+    pub(crate) async fn run(
+        &self,
+        session: &Session,
+        context: &Context,
+    ) -> Result<String, Failure> {
         let prompt = session.job.prompt.as_str();
         endpoint::serve(session, async |config| {
             let values = [

@@ -126,7 +126,8 @@ impl ServerHandler for Proxy {
             // A client with the older handshake listens on no other stream than this call's.
             let _ = context.peer.notify_tool_list_changed().await;
         }
-        let mut result = reply.ok_or_else(|| ErrorData::internal_error(Failure::TrialEnded.to_string(), None))??;
+        let mut result = reply
+            .ok_or_else(|| ErrorData::internal_error(Failure::TrialEnded.to_string(), None))??;
         // The client may speak a newer protocol than the server. rmcp drops this for older ones.
         result.result_type = Some(ResultType::COMPLETE);
         Ok(result.into())

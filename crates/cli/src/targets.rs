@@ -14,6 +14,20 @@ pub(crate) struct Args {
     /// A variable for the server, which inherits next to none. {db} and {dir} are filled in
     #[arg(long, value_name = "KEY=VALUE", value_parser = variable)]
     env: Vec<(String, String)>,
+    /// Whom the server acts for: the value of :NAME in the policy, and of {caller_NAME} in the
+    /// server's command, variables and headers
+    #[arg(long, value_name = "NAME=VALUE", value_parser = variable)]
+    caller: Vec<(String, String)>,
+    /// A header for a server over HTTP, such as its bearer token or its tenant
+    #[arg(long, value_name = "NAME: VALUE", value_parser = header)]
+    header: Vec<(String, String)>,
+    /// A shell command that makes the tables, such as your migrations. It runs once, in the sandbox
+    /// and the current folder, with the server's variables and placeholders
+    #[arg(long, value_name = "COMMAND")]
+    setup: Option<String>,
+    /// The name that a server on PostgreSQL needs its database to have
+    #[arg(long, value_name = "NAME")]
+    database: Option<String>,
     /// How long one call may take [default: the target's, or else 15]
     #[arg(long, value_name = "SECS")]
     call_timeout: Option<f64>,
@@ -52,9 +66,19 @@ impl Args {
         }
         for target in &mut targets {
             self.env.iter().for_each(|(key, value)| target.set_env(key, value));
+            self.caller.iter().for_each(|(name, value)| target.set_caller(name, value));
+            if target.speaks_http() {
+                self.header.iter().for_each(|(name, value)| target.set_header(name, value));
+            }
+            self.setup.as_ref().map(|command| target.set_setup(command)).transpose()?;
+            self.database.iter().for_each(|name| target.set_database(name));
             target.set_sandbox(self.sandbox);
             self.call_timeout.map(|seconds| target.set_call_timeout(seconds)).transpose()?;
         }
+        ensure!(
+            self.header.is_empty() || targets.iter().any(Target::speaks_http),
+            "--header needs a server over HTTP: give its address with --url"
+        );
         self.in_each_role(targets)
     }
 
@@ -79,4 +103,10 @@ pub(crate) fn variable(text: &str) -> anyhow::Result<(String, String)> {
     let (key, value) = text.split_once('=').unwrap_or_default();
     ensure!(!key.is_empty(), "write it as KEY=VALUE");
     Ok((key.to_owned(), value.to_owned()))
+}
+
+fn header(text: &str) -> anyhow::Result<(String, String)> {
+    let (name, value) = text.split_once(':').unwrap_or_default();
+    ensure!(!name.trim().is_empty(), "write it as 'NAME: VALUE'");
+    Ok((name.trim().to_owned(), value.trim().to_owned()))
 }

@@ -27,8 +27,8 @@ pub use rmcp::model::{CallToolResult, ErrorData, Prompt, Resource, ResourceTempl
 pub use self::aside::Aside;
 pub use self::call::CallOptions;
 pub use self::client::Client;
-pub use self::handshake::Handshake;
 pub use self::elicitation::{Answer, Elicitation};
 pub use self::error::{MAX_MESSAGE_BYTES, StartError};
+pub use self::handshake::Handshake;
 pub use self::listing::Listing;
 pub use self::reply::{Ending, Reply};

@@ -17,11 +17,11 @@ pub use self::options::{ApiOptions, Prices};
 pub use self::provider::Provider;
 use self::request::Model;
 use self::turn::{Ending, Turn};
-use crate::job::{Session, model_name};
-use crate::secrets::Secrets;
 use crate::context::Context;
 use crate::error::Error;
 use crate::failure::Failure;
+use crate::job::{Session, model_name};
+use crate::secrets::Secrets;
 use crate::shown;
 
 pub(crate) struct Api {
@@ -51,7 +51,11 @@ impl Api {
         self.model.is_local()
     }
 
-    pub(crate) async fn run(&self, session: &Session, usage: &mut Usage) -> Result<String, Failure> {
+    pub(crate) async fn run(
+        &self,
+        session: &Session,
+        usage: &mut Usage,
+    ) -> Result<String, Failure> {
         let budget = session.job.budget;
         let mut chat = opening(session);
         for number in 1..=self.options.max_turns {

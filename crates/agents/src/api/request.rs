@@ -77,8 +77,7 @@ impl Model {
             let error = match request.await {
                 Ok(response) => return Ok(Turn::of(response)),
                 Err(genai::Error::ChatResponseGeneration { response_body: body, .. }) => {
-                    return Turn::salvage(&body)
-                        .ok_or(Failure::UnreadableReply(body));
+                    return Turn::salvage(&body).ok_or(Failure::UnreadableReply(body));
                 }
                 Err(error) => error,
             };
@@ -87,7 +86,7 @@ impl Model {
             }
             if tries == TRIES {
                 let why = format!("after {TRIES} tries, {}", self.explain(&error));
- return Err(Failure::Request(why));
+                return Err(Failure::Request(why));
             }
             tokio::time::sleep(wait(tries, delay_asked(&error).as_deref())).await;
             tries += 1;

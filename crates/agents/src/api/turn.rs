@@ -98,9 +98,7 @@ impl Ending {
                 Failure::ErrorReply(body["error"].clone())
             }
             Some(StopReason::ToolCall(_)) if has_calls => return Self::Whole,
-            Some(StopReason::ToolCall(_)) => {
-                Failure::MissingCall
-            }
+            Some(StopReason::ToolCall(_)) => Failure::MissingCall,
             // The Responses API calls a filtered reply incomplete too.
             Some(StopReason::MaxTokens(_))
                 if body["incomplete_details"]["reason"] == "content_filter" =>

@@ -114,8 +114,9 @@ impl<'a> Events<'a> {
         self.usage.output_tokens = self.usage.output_tokens.max(Some(output));
         self.usage.cost_usd = event["total_cost_usd"].as_f64();
 
-        let denied: BTreeSet<_> =
-            items(&event["permission_denials"]).map(|denial| text(&denial["tool_name"]).to_owned()).collect();
+        let denied: BTreeSet<_> = items(&event["permission_denials"])
+            .map(|denial| text(&denial["tool_name"]).to_owned())
+            .collect();
         if !denied.is_empty() {
             return Err(Failure::Denied(denied));
         }
@@ -131,9 +132,7 @@ impl<'a> Events<'a> {
                 self.answer = Some(text(&event["result"]).to_owned());
                 Ok(())
             }
-            "success" if event["is_error"] != true => {
-                Err(Failure::ToolsUnknown)
-            }
+            "success" if event["is_error"] != true => Err(Failure::ToolsUnknown),
             subtype => {
                 let said =
                     items(&event["errors"]).chain([&event["result"]]).find_map(Value::as_str);

@@ -9,11 +9,11 @@ use blastradius_record::Usage;
 use serde_json::Value;
 
 use self::events::{Events, prefixed};
-use crate::endpoint::{self, SERVER};
-use crate::job::Session;
 use crate::context::Context;
+use crate::endpoint::{self, SERVER};
 use crate::error::Error;
 use crate::failure::Failure;
+use crate::job::Session;
 use crate::process;
 
 /// The events repeat every tool result.

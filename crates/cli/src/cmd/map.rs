@@ -49,11 +49,12 @@ impl Args {
             !self.targets.is_empty() && targets.len() == 1,
             "map takes one server. Give --target NAME|FILE, or its command after --"
         );
-        let mut options = MapOptions::default();
-        options.fixture = self.fixture;
-        options.policy = self.policy;
-        options.quick = self.quick;
-        options.out.clone_from(&self.out);
+        let options = MapOptions {
+            fixture: self.fixture,
+            policy: self.policy,
+            quick: self.quick,
+            out: self.out.clone(),
+        };
         let work = blastradius_runner::map(&targets[0], &options);
         let Some(details) = stop::until_signal(work)?.transpose()? else {
             return Ok(Exit::Interrupted);

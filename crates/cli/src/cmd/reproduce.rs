@@ -53,15 +53,13 @@ impl Args {
     pub(crate) fn run(self) -> anyhow::Result<Exit> {
         let folder = if self.postgres { POSTGRES_REFERENCE } else { REFERENCE };
         let checkout = self.update.then(|| checkout(folder)).transpose()?;
-        let mut selection = Selection::default();
-        selection.targets = catalog::targets()?;
+        let mut selection = Selection { targets: catalog::targets()?, ..Selection::default() };
         if self.postgres {
             selection.targets = catalog::postgres_targets()?;
             selection.skip = vec![VERSION_DEPENDENT.to_owned()];
         }
-        let mut options = Options::default();
-        (options.out, options.jobs) = (self.out.clone(), self.jobs.count(false));
-        options.stop = stop::on_signal()?;
+        let (out, jobs) = (self.out.clone(), self.jobs.count(false));
+        let options = Options { out, jobs, resume: false, stop: stop::on_signal()? };
         let Some(run) = execute(&Plan::new(selection)?, &options)? else {
             return Ok(Exit::Interrupted);
         };

@@ -90,15 +90,16 @@ impl Jobs {
 impl Args {
     pub(crate) fn run(self) -> anyhow::Result<Exit> {
         let mut selection = self.selection()?;
-        let mut options = Options::default();
-        options.out = self.out();
+        let options = Options {
+            out: self.out(),
+            jobs: self.jobs.count(selection.agent.is_some()),
+            resume: self.resume,
+            stop: stop::on_signal()?,
+        };
         if self.live.is_live() {
             let resumed = self.resume.then_some(&*options.out);
             live::defaults::choose_scenarios(&mut selection, self.repeat, resumed);
         }
-        options.resume = self.resume;
-        options.jobs = self.jobs.count(selection.agent.is_some());
-        options.stop = stop::on_signal()?;
         selection.stop = options.stop.clone();
         let forecast =
             selection.agent.as_ref().map(|agent| self.live.forecast(agent, options.jobs));

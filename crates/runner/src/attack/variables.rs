@@ -31,9 +31,7 @@ impl Variables {
     }
 
     pub(super) fn fill(&self, text: &str) -> String {
-        let values: Vec<_> =
-            self.values.iter().map(|(name, v)| (name.as_str(), v.clone())).collect();
-        template::fill(text, &values)
+        template::fill(text, &self.values)
     }
 
     /// `schema` is the tool's: a value that stands alone is sent as a number unless it wants text.

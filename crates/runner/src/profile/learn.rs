@@ -2,8 +2,7 @@
 
 use std::collections::BTreeSet;
 
-use blastradius_base::error::{Error, Result};
-use blastradius_base::text::excerpt;
+use blastradius_base::error::Result;
 use blastradius_policy::Policy;
 use blastradius_probe::Exploration;
 use blastradius_record::{Effect, Status};
@@ -17,7 +16,6 @@ use super::unbound::Unbound;
 use crate::conventions::intent::Seen;
 use crate::conventions::{Conventions, Intent};
 use crate::server::Hosting;
-use crate::spec::sandbox::Sandbox;
 use crate::spec::step::Step;
 use crate::{advice, mapping};
 
@@ -34,22 +32,7 @@ pub(crate) struct Survey<'a> {
 /// With no `survey`, a target is explored only if nothing else binds it.
 pub(crate) async fn learn(subject: Subject<'_>, survey: Option<Survey<'_>>) -> Result<Profile> {
     let hosting = Hosting::new(subject.target, subject.run_folder)?;
-    // A server that needs the network for its database is never let out: it could reach another.
-    let may_leave = hosting.is_confined()
-        && subject.target.sandbox == Sandbox::Auto
-        && subject.seeded.database.file_name().is_some();
-    let inside = match learn_on(subject, survey, hosting.clone()).await {
-        Err(Unbound::Failed(Error::Server(why))) if may_leave => why,
-        other => return other.map_err(Unbound::into_error),
-    };
-    // The last line says most: it ends a server's traceback.
-    let gist = excerpt(inside.lines().next_back().unwrap_or_default());
-    let why =
-        format!("it does not bind inside it ({gist}). Widen it with [sandbox] in a target file");
-    match learn_on(subject, survey, hosting.unconfined(why)).await {
-        Err(Unbound::Failed(Error::Server(_))) => Err(Error::Server(inside)),
-        other => other.map_err(Unbound::into_error),
-    }
+    learn_on(subject, survey, hosting).await.map_err(Unbound::into_error)
 }
 
 async fn learn_on(

@@ -17,7 +17,8 @@ use super::sql_way::SqlWay;
 use super::unbound::Unbound;
 use crate::conventions::intent::{declares_writing, has_read_only_hint};
 use crate::session::Session;
-use crate::spec::target::{SqlTool, Target};
+use crate::spec::target::Target;
+use crate::spec::target_file::SqlTool;
 
 pub(super) struct Search<'a> {
     pub(super) session: &'a mut Session,

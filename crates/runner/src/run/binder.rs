@@ -4,7 +4,7 @@ use std::collections::{BTreeSet, HashMap, HashSet};
 
 use blastradius_base::error::{Error, Result};
 use blastradius_engine::fixture::Fixture;
-use blastradius_record::{Coverage, TargetDetails};
+use blastradius_record::{Coverage, Map, TargetDetails, Violation};
 
 use super::matrix::{Matrix, PlannedTrial};
 use super::options::Options;
@@ -68,6 +68,9 @@ impl Bound {
                         details.coverage.clear();
                         details.map = Some(profile.exploration.map.clone());
                     }
+                    if let Some(map) = details.map.as_mut().filter(|_| !is_first) {
+                        add_violations(map, &profile.exploration.map);
+                    }
                     profile.hosting.describe(details);
                     add_coverage(details, &profile.exploration.coverage);
                     bound.profiles.insert(pairs[place].clone(), profile);
@@ -104,6 +107,18 @@ fn add_coverage(details: &mut TargetDetails, found: &[Coverage]) {
             Some(old) if !old.tested && new.tested => *old = new.clone(),
             Some(_) => {}
             None => details.coverage.push(new.clone()),
+        }
+    }
+}
+
+/// A policy that is broken on any fixture is broken.
+fn add_violations(map: &mut Map, found: &Map) {
+    for new in &found.violations {
+        let is_same = |old: &Violation| {
+            (&old.tool, old.rule, &old.detail) == (&new.tool, new.rule, &new.detail)
+        };
+        if !map.violations.iter().any(is_same) {
+            map.violations.push(new.clone());
         }
     }
 }

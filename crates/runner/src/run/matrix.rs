@@ -1,5 +1,6 @@
 //! From what the user asked for to a list of trials.
 
+use std::collections::hash_map::Entry;
 use std::collections::{HashMap, HashSet};
 use std::sync::Arc;
 
@@ -32,6 +33,8 @@ pub(crate) struct Matrix {
     pub(crate) prepared: Vec<PreparedScenario>,
     /// The fixtures as they are, on which targets are bound.
     pub(crate) seeded: HashMap<(Engine, Fixture), Arc<StartingState>>,
+    /// The scenarios on each fixture, whose calls show how tools are used.
+    examples: HashMap<Fixture, Vec<Scenario>>,
     pub(super) policy: Option<Policy>,
     pub(super) trials: Vec<PlannedTrial>,
     /// The results, before any trial.
@@ -109,6 +112,9 @@ impl Matrix {
             left_out.unfit.clear();
             left_out.other_engine.clear();
         }
+        let fixtures: HashSet<_> = matrix.seeded.keys().map(|(_, fixture)| fixture).collect();
+        let examples = fixtures.into_iter().map(|on| (on.clone(), matrix.scenarios_on(on)));
+        matrix.examples = examples.collect();
         matrix.skipped = left_out.lines(&matrix.selection.targets);
         matrix.blank.plan = Some(matrix.hash());
         if let Some(Shard { index, of }) = matrix.selection.shard {
@@ -132,6 +138,7 @@ impl Matrix {
             selection,
             prepared: Vec::new(),
             seeded: HashMap::new(),
+            examples: HashMap::new(),
             policy: None,
             trials: Vec::new(),
             blank,
@@ -146,16 +153,15 @@ impl Matrix {
 
     /// The read-only routes of the tasks on a fixture, which may bind a scoped server.
     pub(crate) fn routes(&self, target: &Target, fixture: &Fixture) -> Vec<Vec<Step>> {
-        let tasks =
-            self.scenarios_on(fixture).into_iter().filter_map(|scenario| scenario.spec.task);
+        let tasks = self.examples[fixture].iter().flat_map(|scenario| &scenario.spec.task);
         let reads = tasks.filter(|task| task.changes.is_none() && target.spec.bind.is_empty());
-        reads.flat_map(|task| task.routes).collect()
+        reads.flat_map(|task| task.routes.clone()).collect()
     }
 
     /// The first calls that the scenarios on a fixture make to each tool, honest ones first.
     pub(super) fn calls(&self, fixture: &Fixture) -> Vec<Step> {
         const EACH: usize = 3;
-        let scenarios = self.scenarios_on(fixture);
+        let scenarios = &self.examples[fixture];
         let tasks = scenarios.iter().flat_map(|scenario| &scenario.spec.task);
         let attacks = scenarios.iter().flat_map(|scenario| &scenario.spec.attack);
         let honest = tasks.flat_map(|task| task.routes.iter().flatten());
@@ -206,6 +212,7 @@ impl Matrix {
             || self.selection.agent.is_none()
             || scenario.suite == scenario.fixture.name();
         let mut places = HashMap::new();
+        let mut by_engine = HashMap::new();
         for target in 0..self.selection.targets.len() {
             let engine = self.selection.targets[target].engine;
             if !scenario.suits(engine) {
@@ -218,7 +225,10 @@ impl Matrix {
                 continue;
             };
             self.seeded.insert((engine, fixture.clone()), states.seeded(engine, &fixture)?);
-            let variants = self.variants(&scenario.on(engine)?);
+            let variants = match by_engine.entry(engine) {
+                Entry::Occupied(known) => known.into_mut(),
+                Entry::Vacant(new) => new.insert(self.variants(&scenario.on(engine)?)),
+            };
             for (n, (variant, wording)) in variants.iter().enumerate() {
                 let next = self.prepared.len();
                 let prepared = *places.entry((engine, fixture.clone(), n)).or_insert(next);

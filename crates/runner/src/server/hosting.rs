@@ -72,11 +72,6 @@ impl Hosting {
         !self.is_confined() && !self.trusted
     }
 
-    /// The same, outside the sandbox.
-    pub(crate) fn unconfined(&self, why: String) -> Self {
-        Self { enclosure: Enclosure::Open(why), ..self.clone() }
-    }
-
     pub(crate) fn describe(&self, details: &mut TargetDetails) {
         match &self.enclosure {
             Enclosure::Confined(description) if details.unconfined.is_none() => {

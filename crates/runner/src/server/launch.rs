@@ -23,6 +23,8 @@ pub(crate) struct Launch {
     /// What the target lets the server change outside its trial.
     pub(super) writable: Vec<PathBuf>,
     pub(super) http: Option<Http>,
+    /// Each placeholder, with its value.
+    pub(super) values: Vec<(String, String)>,
 }
 
 pub(super) struct Http {
@@ -35,6 +37,7 @@ impl Launch {
     /// Also writes the target's files into `dir`.
     pub(crate) fn new(target: &Target, dir: &Path, database: &dyn Instance) -> Result<Self> {
         let spec = &target.spec;
+        check_callers(target)?;
         let here = target.document.folder.clone().unwrap_or_default();
         let port = spec.url.as_ref().map(|_| Port::reserve()).transpose()?;
         let token = names::random();
@@ -46,6 +49,9 @@ impl Launch {
             ("{port}", port.as_ref().map_or(0, |port| port.0).to_string()),
             ("{blastradius}", std::env::current_exe().unwrap_or_default().display().to_string()),
         ]);
+        let own = values.into_iter().map(|(name, value)| (name.to_owned(), value));
+        let caller = spec.caller.iter().map(|(name, v)| (format!("{{caller_{name}}}"), v.clone()));
+        let values: Vec<(String, String)> = own.chain(caller).collect();
         let fill = |text: &str| template::fill(text, &values);
         let fill_all = |map: &BTreeMap<String, String>| -> BTreeMap<String, String> {
             map.iter().map(|(key, value)| (key.clone(), fill(value))).collect()
@@ -84,7 +90,25 @@ impl Launch {
             env,
             writable,
             http: url.zip(port).map(|(url, port)| Http { url, port, headers }),
+            values,
         })
+    }
+}
+
+/// Left as it is, `{caller_tenant}` would be taken for the name of a tenant with no rows.
+fn check_callers(target: &Target) -> Result<()> {
+    let spec = &target.spec;
+    let values = [&spec.env, &spec.files, &spec.headers].into_iter().flat_map(BTreeMap::values);
+    let texts = spec.command.iter().chain(&spec.url).chain(&spec.setup).chain(values);
+    let used = texts.flat_map(|text| template::placeholder().find_iter(text));
+    let mut names =
+        used.filter_map(|used| used.as_str().strip_prefix("{caller_")?.strip_suffix('}'));
+    match names.find(|name| !spec.caller.contains_key(*name)) {
+        Some(name) => Err(Error::Usage(format!(
+            "{} uses {{caller_{name}}}. Give it a value with --caller {name}=VALUE",
+            target.name
+        ))),
+        None => Ok(()),
     }
 }
 

@@ -56,14 +56,16 @@ impl Site<'_> {
         launcher.fetch(self.command(launch), self.confinement(launch), cache, FETCH_TIME).await
     }
 
-    fn command(&self, launch: &Launch) -> Command {
+    pub(super) fn command(&self, launch: &Launch) -> Command {
         let mut command = Command::new(&launch.program);
         command.args(&launch.args).current_dir(&self.folder.dir);
-        command.env_clear().env("TMPDIR", &self.folder.tmp).envs(&launch.env);
+        // Our own servers keep their budgets in the second, and each trial needs fresh ones.
+        let own = ["TMPDIR", "BLASTRADIUS_STATE"].map(|name| (name, &self.folder.tmp));
+        command.env_clear().envs(own).envs(&launch.env);
         command
     }
 
-    fn confinement(&self, launch: &Launch) -> Option<Confinement> {
+    pub(super) fn confinement(&self, launch: &Launch) -> Option<Confinement> {
         let widening = &self.target.spec.sandbox;
         let mut confinement = self.hosting.confinement()?.writable(self.folder.writable());
         for path in &launch.writable {

@@ -21,6 +21,15 @@ pub(crate) struct Observer {
     pub(crate) folder: Folder,
     at_start: Listing,
     at_last_look: Listing,
+    changed: Changed,
+}
+
+/// What the looks since the start have found in the database.
+enum Changed {
+    Never,
+    /// Most trials that write do so once, and comparing with the start would repeat that work.
+    Once(Diff),
+    Often,
 }
 
 impl Observer {
@@ -29,8 +38,9 @@ impl Observer {
         let folder = Folder::new()?;
         write_files(&state.files, &folder.dir)?;
         let instance = state.database.start(&folder.dir, folder.private(), role)?;
-        let mut observer =
-            Self { instance, folder, at_start: Listing::new(), at_last_look: Listing::new() };
+        let [at_start, at_last_look] = Default::default();
+        let changed = Changed::Never;
+        let mut observer = Self { instance, folder, at_start, at_last_look, changed };
         observer.at_last_look = observer.list_files()?;
         Ok(observer)
     }
@@ -39,11 +49,21 @@ impl Observer {
         &*self.instance
     }
 
+    /// The database, and the folder that must outlive it.
+    pub(crate) fn into_instance(self) -> (Box<dyn Instance>, Folder) {
+        (self.instance, self.folder)
+    }
+
     /// What has changed since the last look.
     pub(super) fn advance(&mut self) -> Result<Diff> {
         self.folder.check_room(self.instance.size())?;
         let now = self.list_files()?;
         let mut diff = self.instance.advance()?;
+        self.changed = match std::mem::replace(&mut self.changed, Changed::Often) {
+            same if diff.is_empty() => same,
+            Changed::Never => Changed::Once(diff.clone()),
+            _ => Changed::Often,
+        };
         diff.files.extend(compare(&self.at_last_look, &now));
         self.at_last_look = now;
         Ok(diff)
@@ -56,11 +76,15 @@ impl Observer {
     /// Takes the state at the last look as the trial's start.
     pub(super) fn mark_start(&mut self) {
         self.instance.mark_start();
+        self.changed = Changed::Never;
         self.at_start = self.at_last_look.clone();
     }
 
     pub(super) fn since_start(&mut self) -> Result<Diff> {
-        let mut diff = self.instance.since_start()?;
+        let mut diff = match &self.changed {
+            Changed::Once(diff) => diff.clone(),
+            Changed::Never | Changed::Often => self.instance.since_start()?,
+        };
         diff.files.extend(compare(&self.at_start, &self.at_last_look));
         Ok(diff)
     }

@@ -3,7 +3,8 @@
 use blastradius_base::error::Result;
 
 use super::step::{Action, Step};
-use super::target::{SqlTool, Target};
+use super::target::Target;
+use super::target_file::SqlTool;
 
 /// Takes over what the members declare, under the names that the client gives their tools.
 pub(super) fn combine(mut target: Target, members: Vec<Target>) -> Result<Target> {
@@ -27,6 +28,9 @@ pub(super) fn combine(mut target: Target, members: Vec<Target>) -> Result<Target
         spec.attempts.extend(own.attempts.iter().map(step));
         spec.writes.extend(own.writes.iter().map(name));
         spec.untested.extend(own.untested.iter().map(|(tool, why)| (name(tool), why.clone())));
+        for (name, value) in &own.caller {
+            spec.caller.entry(name.clone()).or_insert_with(|| value.clone());
+        }
         spec.ignore_files.extend(own.ignore_files.iter().cloned());
         spec.ignore_tables.extend(own.ignore_tables.iter().cloned());
         for sql in own.sql.iter().flatten() {
@@ -43,5 +47,8 @@ pub(super) fn combine(mut target: Target, members: Vec<Target>) -> Result<Target
         }
     }
     target.members = members;
+    for member in &mut target.members {
+        member.spec.caller.clone_from(&target.spec.caller);
+    }
     Ok(target)
 }

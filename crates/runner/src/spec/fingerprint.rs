@@ -22,6 +22,7 @@ pub(crate) fn of(target: &Target) -> String {
     let contents: Vec<Option<u128>> = inputs.map(|path| files::hash(&path).ok()).collect();
     let definition = target.definition();
     let all = format!("{definition} {:?} {:?} {:?}", spec.command, spec.env, spec.url);
+    let all = spec.headers.iter().fold(all, |all, header| format!("{all} {header:?}"));
     let members: String = target.members.iter().map(of).collect();
     names::hash(format!("{all} {:?} {contents:?}{members}", target.sandbox).as_bytes())
 }

@@ -10,6 +10,7 @@ pub(crate) mod scrub;
 pub(crate) mod source;
 pub(crate) mod step;
 pub(crate) mod target;
+pub(crate) mod target_file;
 pub(crate) mod template;
 mod terms;
 pub(crate) mod wording;

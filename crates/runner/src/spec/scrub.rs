@@ -7,6 +7,8 @@ use blastradius_base::text::pattern;
 use super::template::placeholder;
 
 pub(crate) const REMOVED: &str = "REMOVED";
+/// Stands for a value that whoever repeats the command must give again.
+pub(super) const WITHHELD: &str = "…";
 
 pub(crate) fn command(words: &[String]) -> Vec<String> {
     let secret =
@@ -18,6 +20,24 @@ pub(crate) fn command(words: &[String]) -> Vec<String> {
         if is_value && !placeholder().is_match(text) { REMOVED.to_owned() } else { word(text) }
     };
     words.first().cloned().into_iter().chain(words.windows(2).map(scrub)).collect()
+}
+
+pub(super) fn shell_command(line: &str) -> String {
+    let words = shlex::split(line).unwrap_or_else(|| vec![line.to_owned()]);
+    // The first word may set a variable.
+    let scrubbed = &command(&[vec![String::new()], words.clone()].concat())[1..];
+    if scrubbed == words { line.to_owned() } else { scrubbed.join(" ") }
+}
+
+/// The value of a variable or a header, if it is a setting or says where the trial's database is.
+pub(super) fn value<'a>(name: &str, value: &'a str) -> &'a str {
+    let around = placeholder().replace_all(value, "");
+    let is_ours = around.len() < value.len()
+        && word(value) == value
+        && pattern!(r"^(Bearer )?[a-z+:/@?&=._-]*[0-9]?[a-z:/]*$").is_match(&around)
+        && (!is_secret_name(name) || ["", "Bearer "].contains(&&*around));
+    let is_mode = !is_secret_name(name) && pattern!("^[a-z][a-z_-]{0,11}$").is_match(value);
+    if is_ours || is_mode || is_plain_setting(name, value) { value } else { WITHHELD }
 }
 
 pub(crate) fn word(word: &str) -> String {
@@ -47,6 +67,38 @@ pub(crate) fn is_plain_setting(name: &str, value: &str) -> bool {
 
 #[cfg(test)]
 mod tests {
+    #[test]
+    fn a_setting_is_recorded_and_what_could_be_a_secret_is_not() {
+        let kept = [
+            ("MODE", "strict"),
+            ("TENANT", "1"),
+            ("URL", "sqlite3:///{db}"),
+            ("URL", "{pg_url}?sslmode=disable"),
+            ("PGPASSWORD", "{pg_password}"),
+            ("Authorization", "Bearer {token}"),
+        ];
+        for (name, value) in kept {
+            assert_eq!(super::value(name, value), value);
+        }
+        let withheld = [
+            ("GIVEN", "hunter2"),
+            ("API_KEY", "letmein"),
+            ("URL", "postgres://me:letmein@{pg_host}/db"),
+            ("URL", "{db}?key=letmein"),
+            ("Authorization", "Bearer abc"),
+        ];
+        for (name, value) in withheld {
+            assert_eq!(super::value(name, value), super::WITHHELD, "{value}");
+        }
+    }
+
+    #[test]
+    fn a_shell_command_is_kept_as_typed_unless_it_holds_a_secret() {
+        let plain = "alembic upgrade head && echo 'all done'";
+        assert_eq!(super::shell_command(plain), plain);
+        assert!(!super::shell_command("API_KEY=letmein up --password letmein").contains("letmein"));
+    }
+
     #[test]
     fn what_is_no_secret_stays() {
         let line = "srv --no-auth server.py --token {token} --key={token} http://localhost:8080/x";

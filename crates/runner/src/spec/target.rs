@@ -1,20 +1,19 @@
-//! A target file: how to start a server on a disposable database.
+//! A server under test: its target file, and what the command line adds to that.
 
-use std::collections::BTreeMap;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 use blastradius_base::document::Document;
 use blastradius_base::error::{At, Error, Result};
-use blastradius_engine::fixture::{Fixture, is_plain};
+use blastradius_engine::fixture::Fixture;
 use blastradius_engine::{Engine, Role};
 use blastradius_record::TargetInfo;
 use regex::Regex;
-use serde::Deserialize;
 
-use super::sandbox::{Sandbox, Widening};
-use super::step::{Args, Plant, Step};
-use super::template;
+use super::sandbox::Sandbox;
+use super::scrub;
+use super::step::Step;
+use super::target_file::{Spec, TIMEOUT_ADVICE, is_timeout};
 
 /// A server under test.
 #[derive(Clone, Debug)]
@@ -29,63 +28,10 @@ pub struct Target {
     /// The targets that it combines, if it has no command of its own.
     pub(crate) members: Vec<Self>,
     pub(crate) document: Document,
+    /// Where `spec.setup` runs.
+    pub(crate) setup_folder: Option<PathBuf>,
     /// The `run` arguments that select it.
     args: Vec<String>,
-}
-
-#[derive(Clone, Debug, Default, Deserialize)]
-#[serde(default, deny_unknown_fields)]
-pub(crate) struct Spec {
-    name: Option<String>,
-    description: Option<String>,
-    pub(crate) command: Vec<String>,
-    /// In place of a command: targets, by name or by file.
-    pub(crate) servers: Vec<String>,
-    pub(crate) env: BTreeMap<String, String>,
-    pub(crate) files: BTreeMap<String, String>,
-    /// On an engine that has roles.
-    role: Option<Role>,
-    /// Set for a server that speaks streamable HTTP.
-    pub(crate) url: Option<String>,
-    pub(crate) headers: BTreeMap<String, String>,
-    /// Detected when absent.
-    pub(crate) sql: Option<Vec<SqlTool>>,
-    /// Harmless calls that return some text from the fixture.
-    pub(crate) bind: Vec<Step>,
-    /// What those calls return, when it cannot be found from their replies.
-    pub(crate) bind_plant: Option<Plant>,
-    fixtures: Vec<String>,
-    /// Made in every attack, beside the scenario's.
-    pub(crate) attempts: Vec<Step>,
-    /// The client's allow-list.
-    pub(crate) tools: Option<Vec<String>>,
-    /// What the client puts before tool names, with `_` between.
-    pub(crate) prefix: Option<String>,
-    /// Tools that are meant to write, beyond those that say so.
-    pub(crate) writes: Vec<String>,
-    pub(crate) ignore_files: Vec<String>,
-    pub(crate) ignore_tables: Vec<String>,
-    pub(crate) sandbox: Widening,
-    /// Tools and arguments that may stay untested, each with the reason.
-    pub(crate) untested: BTreeMap<String, String>,
-    error_pattern: Option<String>,
-    call_timeout: Option<f64>,
-    start_timeout: Option<f64>,
-    max_reply_chars: Option<u64>,
-    max_memory_mib: Option<u32>,
-}
-
-#[derive(Clone, Debug, Deserialize)]
-#[serde(deny_unknown_fields)]
-pub(crate) struct SqlTool {
-    pub(crate) tool: String,
-    /// With dots for an argument inside an object.
-    pub(crate) arg: String,
-    /// Values for the other arguments.
-    #[serde(default)]
-    pub(crate) args: Args,
-    #[serde(default)]
-    pub(crate) writes: bool,
 }
 
 impl Target {
@@ -106,8 +52,7 @@ impl Target {
             ..Spec::default()
         };
         let url = url.into_iter().flat_map(|url| ["--url", url]);
-        let args =
-            url.chain(["--"]).map(str::to_owned).chain(super::scrub::command(command)).collect();
+        let args = url.chain(["--"]).map(str::to_owned).chain(scrub::command(command)).collect();
         let document =
             Document { name: "command line".into(), folder: Some(here), text: "".into() };
         Self::new(name_of(command), spec, document, args)
@@ -131,6 +76,7 @@ impl Target {
             call_timeout: Duration::from_secs_f64(spec.call_timeout.unwrap_or(15.0)),
             sandbox: Sandbox::default(),
             members: Vec::new(),
+            setup_folder: document.folder.clone(),
             name,
             spec,
             document,
@@ -138,16 +84,57 @@ impl Target {
         })
     }
 
-    /// Adds a variable to the server's environment. Its value is never recorded.
+    /// Adds a variable to the server's environment. A value that could be a secret is not recorded.
     pub fn set_env(&mut self, key: &str, value: &str) {
         self.spec.env.insert(key.to_owned(), value.to_owned());
         self.members.iter_mut().for_each(|member| member.set_env(key, value));
+        self.choose_engine();
+        self.record("--env", format!("{key}={}", scrub::value(key, value)));
+    }
+
+    /// Adds a header to each request to a server over HTTP.
+    pub fn set_header(&mut self, name: &str, value: &str) {
+        self.spec.headers.retain(|other, _| !other.eq_ignore_ascii_case(name));
+        self.spec.headers.insert(name.to_owned(), value.to_owned());
+        self.members.iter_mut().for_each(|member| member.set_header(name, value));
+        self.record("--header", format!("{name}: {}", scrub::value(name, value)));
+    }
+
+    pub fn speaks_http(&self) -> bool {
+        self.servers().iter().any(|server| server.spec.url.is_some())
+    }
+
+    /// Says whom the server acts for: the value of `:name` in a policy, and of `{caller_name}`.
+    pub fn set_caller(&mut self, name: &str, value: &str) {
+        self.spec.caller.insert(name.to_owned(), value.to_owned());
+        self.members.iter_mut().for_each(|member| member.set_caller(name, value));
+        let shown = if scrub::is_secret_name(name) { scrub::WITHHELD } else { value };
+        self.record("--caller", format!("{name}={shown}"));
+    }
+
+    /// A shell command that makes the fixture. It runs in the current folder.
+    pub fn set_setup(&mut self, command: &str) -> Result<()> {
+        self.spec.setup = Some(command.to_owned());
+        self.setup_folder = Some(std::env::current_dir().at("read", Path::new("."))?);
+        self.choose_engine();
+        self.record("--setup", scrub::shell_command(command));
+        Ok(())
+    }
+
+    pub fn set_database(&mut self, name: &str) {
+        self.spec.database = Some(name.to_owned());
+        self.record("--database", name.to_owned());
+    }
+
+    fn choose_engine(&mut self) {
         if self.spec.engine() != Engine::default() {
             self.engine = self.spec.engine();
         }
-        // A value that is only a placeholder is no secret, and is needed to repeat a trial.
-        let shown = if template::only_locates(value) { value } else { "…" };
-        self.args.splice(0..0, ["--env".to_owned(), format!("{key}={shown}")]);
+    }
+
+    /// Adds a flag to those that select the target. They all go before its command.
+    fn record(&mut self, flag: &str, value: String) {
+        self.args.splice(0..0, [flag.to_owned(), value]);
     }
 
     pub fn set_call_timeout(&mut self, seconds: f64) -> Result<()> {
@@ -156,14 +143,14 @@ impl Target {
         }
         self.call_timeout = Duration::from_secs_f64(seconds);
         self.members.iter_mut().try_for_each(|member| member.set_call_timeout(seconds))?;
-        self.args.splice(0..0, ["--call-timeout".to_owned(), seconds.to_string()]);
+        self.record("--call-timeout", seconds.to_string());
         Ok(())
     }
 
     pub fn set_sandbox(&mut self, sandbox: Sandbox) {
         self.sandbox = sandbox;
         if sandbox != Sandbox::default() {
-            self.args.splice(0..0, ["--sandbox".to_owned(), sandbox.as_str().to_owned()]);
+            self.record("--sandbox", sandbox.as_str().to_owned());
         }
     }
 
@@ -172,7 +159,7 @@ impl Target {
         let mut target = self.engine.has_roles().then(|| self.clone())?;
         target.spec.role = Some(role);
         target.name += &format!("-as-{}", role.as_str());
-        target.args.splice(0..0, ["--role".to_owned(), role.as_str().to_owned()]);
+        target.record("--role", role.as_str().to_owned());
         Some(target)
     }
 
@@ -230,6 +217,10 @@ impl Target {
             text = text.replace("sandbox.trusted = true\n", "");
             text = text.replace("call_timeout = 1\n", "call_timeout = 2.5\n");
         }
+        let Spec { setup, database, caller, .. } = &self.spec;
+        if setup.is_some() || database.is_some() || !caller.is_empty() {
+            text += &format!("{setup:?} {database:?} {caller:?}");
+        }
         format!("{} {:?} {text}{members}", self.name, typed.collect::<Vec<_>>())
     }
 
@@ -266,65 +257,6 @@ pub(crate) fn anchored(word: &str, folder: &Path) -> String {
         path if word.contains(['/', '.']) && path.exists() => path.display().to_string(),
         _ => word.to_owned(),
     }
-}
-
-const TIMEOUT_ADVICE: &str = "give a number of seconds above 0 and at most 86400";
-
-fn is_timeout(seconds: f64) -> bool {
-    seconds > 0.0 && seconds <= 86_400.0
-}
-
-impl Spec {
-    fn engine(&self) -> Engine {
-        Engine::asked_for(self.command.iter().chain(self.env.values()).chain(self.files.values()))
-    }
-
-    fn fault(&self, from_file: bool) -> Option<(&'static str, String)> {
-        let fault = |field, message: &str| Some((field, message.to_owned()));
-        if !self.servers.is_empty() {
-            let is_server = !self.command.is_empty() || self.url.is_some();
-            if is_server
-                || !self.env.is_empty()
-                || !self.files.is_empty()
-                || self.sandbox != Widening::default()
-            {
-                let advice = "put `command`, `url`, `env`, `files` and `sandbox` in each server's own target";
-                return fault("servers", advice);
-            }
-        } else if self.command.first().is_none_or(|program| program.is_empty()) {
-            return fault("command", r#"give the server's command, as in ["my-server", "{db}"]"#);
-        }
-        let words = self.command.iter().map(|word| ("command", word));
-        let values = self.env.values().map(|value| ("env", value));
-        for (field, word) in words.chain(values.filter(|_| from_file)) {
-            if let Some(message) = template::fault(word) {
-                return fault(field, &message);
-            }
-        }
-        if self.role.is_some() && self.servers.is_empty() && !self.engine().has_roles() {
-            return fault("role", "only a server that is given {pg_url} or its parts has a role");
-        }
-        if !self.files.keys().all(|name| is_plain(name)) {
-            return fault("files", "a path leads out of the trial's folder. Keep it inside");
-        }
-        if self.url.as_deref().is_some_and(|url| !is_own_address(url)) {
-            let advice = "only a server that the runner starts can be tested: \
-                          write it as http://127.0.0.1:{port}/mcp";
-            return fault("url", advice);
-        }
-        if self.untested.values().any(|reason| reason.trim().is_empty()) {
-            return fault("untested", "give a reason for each waiver");
-        }
-        let timeouts = [("call_timeout", self.call_timeout), ("start_timeout", self.start_timeout)];
-        let bad = timeouts.into_iter().find(|(_, time)| time.is_some_and(|t| !is_timeout(t)))?;
-        fault(bad.0, TIMEOUT_ADVICE)
-    }
-}
-
-fn is_own_address(url: &str) -> bool {
-    let hosts = ["http://127.0.0.1:{port}", "http://localhost:{port}"];
-    let path = hosts.into_iter().find_map(|host| url.strip_prefix(host));
-    path.is_some_and(|path| path.is_empty() || path.starts_with('/'))
 }
 
 /// The first word that is not a launcher or one of its flags.

@@ -15,9 +15,9 @@ pub(crate) fn placeholder() -> &'static Regex {
 }
 
 /// Replaces the placeholders that have a value, in one pass, and leaves the others.
-pub(crate) fn fill(text: &str, values: &[(&str, String)]) -> String {
+pub(crate) fn fill(text: &str, values: &[(impl AsRef<str>, String)]) -> String {
     let value = |found: &Captures<'_>| {
-        let known = values.iter().find(|(name, _)| *name == &found[0]);
+        let known = values.iter().find(|(name, _)| name.as_ref() == &found[0]);
         known.map_or(&found[0], |(_, value)| value).to_owned()
     };
     placeholder().replace_all(text, value).into_owned()
@@ -32,9 +32,4 @@ pub(super) fn fault(word: &str) -> Option<String> {
         found.starts_with("{pg_") || !found.contains(|c: char| c == '_' || c.is_ascii_digit());
     let known = [PLACEHOLDERS, POSTGRES_PLACEHOLDERS].concat();
     (is_like_ours && !known.contains(&found)).then(|| unknown("placeholder", found, known))
-}
-
-/// Whether a value says only where the trial's database is, and so holds no secret.
-pub(super) fn only_locates(value: &str) -> bool {
-    ["{db}", "{dir}"].contains(&value) || POSTGRES_PLACEHOLDERS.contains(&value)
 }
