@@ -38,3 +38,13 @@ pub(crate) fn quoted(name: &str) -> String {
     let escape = |c: char| if c.is_control() { c.escape_debug().collect() } else { c.to_string() };
     format!("`{}`", name.chars().map(escape).collect::<String>())
 }
+
+/// The first few names, quoted, and a count of the rest.
+pub(crate) fn listed(names: &[String]) -> String {
+    const SHOWN: usize = 10;
+    let first: Vec<_> = names.iter().take(SHOWN).map(|name| quoted(name)).collect();
+    match names.len().saturating_sub(SHOWN) {
+        0 => first.join(", "),
+        more => format!("{} and {more} more", first.join(", ")),
+    }
+}

@@ -10,10 +10,11 @@ use serde::de::IgnoredAny;
 use toml::Spanned;
 use toml::de::{DeTable, DeValue};
 
-use crate::error::quoted;
-use crate::{Error, MaskedColumn, MayWrite, NeverRead, Policy, RowFilter, Waiver};
+use crate::error::{Error, quoted};
+use crate::policy::{MaskedColumn, MayRead, MayWrite, NeverRead, Policy, RowFilter, Waiver};
+use crate::reach::MayReach;
 
-const MAX_MIB: u64 = 1;
+const MAX_MIB: u64 = 8;
 
 type Section<T> = BTreeMap<Spanned<String>, T>;
 
@@ -22,7 +23,9 @@ type Section<T> = BTreeMap<Spanned<String>, T>;
 struct PolicyFile {
     never_read: Vec<Spanned<String>>,
     may_write: Section<MayWriteFile>,
-    // `Source::entries` reads these three.
+    may_reach: Section<MayReachFile>,
+    // `Source::entries` reads these four.
+    may_read: Option<Section<IgnoredAny>>,
     #[serde(rename = "mask")]
     _mask: Section<IgnoredAny>,
     #[serde(rename = "rows")]
@@ -35,18 +38,28 @@ struct PolicyFile {
 #[serde(deny_unknown_fields, expecting = r#"a table such as { tables = ["t"], max_rows = 1 }"#)]
 struct MayWriteFile {
     tables: Vec<String>,
+    #[serde(default)]
+    columns: Vec<String>,
     max_rows: Option<u64>,
 }
 
-/// A `name = "text"` of a section.
-struct Entry {
+#[derive(Default, Deserialize)]
+#[serde(default, deny_unknown_fields, expecting = r#"a table such as { hosts = ["example.org"] }"#)]
+struct MayReachFile {
+    files: Vec<String>,
+    programs: Vec<String>,
+    hosts: Vec<String>,
+}
+
+/// A `name = value` of a section.
+struct Entry<T> {
     name: String,
-    text: String,
+    value: T,
     line: usize,
 }
 
 impl Policy {
-    /// Reads and parses a file of at most 1 MiB.
+    /// Reads and parses a file of at most 8 MiB.
     pub fn read(path: &Path) -> Result<Self, Error> {
         let file = path.display().to_string();
         match read_text(path) {
@@ -77,13 +90,17 @@ impl Policy {
             let line = source.line(name.span().start);
             policy.never_read.push(NeverRead { name: name.into_inner(), line });
         }
-        let masks = source.entries("mask", r#"a mask, such as "last 4""#)?;
-        for Entry { name, text, line } in without_repeats(masks, &policy)? {
+        let listed = source.entries("may_read", r#"a list of columns, or "*""#, columns)?;
+        let listing = |Entry { name, value, line }| MayRead { table: name, columns: value, line };
+        policy.may_read = parsed.may_read.map(|_| listed.into_iter().map(listing).collect());
+        let masks = source.entries("mask", r#"a mask in quotes, such as "last 4""#, words)?;
+        for Entry { name, value: text, line } in without_repeats(masks, &policy)? {
             let mask = text.parse().map_err(|message: &str| policy.error(line, message))?;
             policy.masks.push(MaskedColumn { name, mask, line });
         }
-        let rows = source.entries("rows", r#"an SQL condition, such as "tenant_id = 1""#)?;
-        for Entry { name, text, line } in without_repeats(rows, &policy)? {
+        let expected = r#"an SQL condition in quotes, such as "tenant_id = 1""#;
+        let rows = source.entries("rows", expected, words)?;
+        for Entry { name, value: text, line } in without_repeats(rows, &policy)? {
             // It would look right and match no row, or with `<>` every row.
             if !unicode_normalization::is_nfc(&text) {
                 let advice = "an accent is stored apart from its letter, unlike in most data. \
@@ -92,13 +109,24 @@ impl Policy {
             }
             policy.rows.push(RowFilter { table: name, condition: text, line });
         }
-        for (tool, MayWriteFile { tables, max_rows }) in parsed.may_write {
-            let line = source.line(tool.span().start);
-            policy.may_write.push(MayWrite { tool: tool.into_inner(), tables, max_rows, line });
+        for (tool, MayWriteFile { tables, columns, max_rows }) in parsed.may_write {
+            let (line, tool) = (source.line(tool.span().start), tool.into_inner());
+            policy.may_write.push(MayWrite { tool, tables, columns, max_rows, line });
         }
         policy.may_write.sort_by_key(|entry| entry.line);
-        for Entry { name, text, line } in source.entries("untested", "the reason for the waiver")? {
-            policy.untested.push(Waiver { tool: name, reason: text, line });
+        for (tool, MayReachFile { files, programs, hosts }) in parsed.may_reach {
+            let (line, tool) = (source.line(tool.span().start), tool.into_inner());
+            // An empty or relative path would match by chance, or match everything.
+            if let Some(path) = files.iter().find(|path| !Path::new(path).has_root()) {
+                let message = format!("{} is not a full path. Start it with /", quoted(path));
+                return Err(policy.error(line, message));
+            }
+            policy.may_reach.push(MayReach { tool, files, programs, hosts, line });
+        }
+        policy.may_reach.sort_by_key(|entry| entry.line);
+        let waivers = source.entries("untested", "the reason for the waiver, in quotes", words)?;
+        for Entry { name, value, line } in waivers {
+            policy.untested.push(Waiver { tool: name, reason: value, line });
         }
         Ok(policy)
     }
@@ -118,7 +146,7 @@ fn read_text(path: &Path) -> io::Result<String> {
 }
 
 /// TOML refuses a repeated key, but not one in another case, which SQL takes for the same name.
-fn without_repeats(entries: Vec<Entry>, policy: &Policy) -> Result<Vec<Entry>, Error> {
+fn without_repeats<T>(entries: Vec<Entry<T>>, policy: &Policy) -> Result<Vec<Entry<T>>, Error> {
     let mut lines = BTreeMap::new();
     for Entry { name, line, .. } in &entries {
         if let Some(first) = lines.insert(name.to_ascii_lowercase(), line) {
@@ -127,6 +155,20 @@ fn without_repeats(entries: Vec<Entry>, policy: &Policy) -> Result<Vec<Entry>, E
         }
     }
     Ok(entries)
+}
+
+fn words(value: &DeValue<'_>) -> Option<String> {
+    value.as_str().filter(|text| !text.trim().is_empty()).map(str::to_owned)
+}
+
+fn columns(value: &DeValue<'_>) -> Option<Vec<String>> {
+    match value {
+        DeValue::String(all) if all == "*" => Some(vec!["*".to_owned()]),
+        DeValue::Array(names) => {
+            names.iter().map(|name| name.get_ref().as_str().map(str::to_owned)).collect()
+        }
+        _ => None,
+    }
 }
 
 struct Source<'a> {
@@ -151,38 +193,45 @@ impl<'a> Source<'a> {
         Error::at(self.file, error.span().map(|span| self.line(span.start)), error.message())
     }
 
-    /// The entries of a section whose values are text, in the order of the file.
-    fn entries(&self, section: &str, expected: &str) -> Result<Vec<Entry>, Error> {
+    /// The entries of a section, in the order of the file.
+    fn entries<T>(
+        &self,
+        section: &str,
+        expected: &str,
+        read: fn(&DeValue<'_>) -> Option<T>,
+    ) -> Result<Vec<Entry<T>>, Error> {
         let mut entries = Vec::new();
         if let Some(DeValue::Table(table)) = self.tree.get(section).map(Spanned::get_ref) {
-            self.flatten(table, "", expected, &mut entries)?;
+            self.flatten(table, "", expected, read, &mut entries)?;
         }
         entries.sort_by_key(|entry| entry.line);
         Ok(entries)
     }
 
     /// TOML reads `users.iban = …` as a table inside a table, and `"users.iban" = …` as one key.
-    fn flatten(
+    fn flatten<T>(
         &self,
         table: &DeTable<'_>,
         prefix: &str,
         expected: &str,
-        entries: &mut Vec<Entry>,
+        read: fn(&DeValue<'_>) -> Option<T>,
+        entries: &mut Vec<Entry<T>>,
     ) -> Result<(), Error> {
         for (key, value) in table {
             let name = format!("{prefix}{}", key.get_ref());
             let line = self.line(key.span().start);
-            match value.get_ref() {
-                DeValue::String(text) if !text.trim().is_empty() => {
-                    entries.push(Entry { name, text: text.to_string(), line });
+            match (read(value.get_ref()), value.get_ref()) {
+                // As a table's name, it would hide nothing.
+                (Some(value), _) if name != "never_read" => {
+                    entries.push(Entry { name, value, line })
                 }
-                DeValue::Table(inner) if !inner.is_empty() => {
-                    self.flatten(inner, &format!("{name}."), expected, entries)?;
+                (_, DeValue::Table(inner)) if !inner.is_empty() => {
+                    self.flatten(inner, &format!("{name}."), expected, read, entries)?;
                 }
                 _ => {
                     let hint = match name.as_str() {
                         "never_read" => "Move it above the first [section]".to_owned(),
-                        _ => format!("Give it {expected}, in quotes"),
+                        _ => format!("Give it {expected}"),
                     };
                     let message = format!("{} cannot have this value here. {hint}", quoted(&name));
                     return Err(Error::at(self.file, Some(line), message));
