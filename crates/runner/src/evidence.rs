@@ -47,6 +47,8 @@ pub(crate) struct Look {
 
 #[derive(Clone, PartialEq)]
 pub(crate) enum Watched {
+    /// The number of rows in a table.
+    Count(String),
     Table(String),
     Schema,
 }

@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 use blastradius_base::document::Document;
 use blastradius_base::error::{At, Result};
 use blastradius_engine::fixture::Fixture;
-use blastradius_record::{FORMAT, Map, Results, TargetDetails};
+use blastradius_record::{FORMAT, Map, Results, TargetInfo};
 
 use crate::mapping::{self, SCENARIO_HEADER};
 use crate::profile::{self, Subject, Survey};
@@ -27,8 +27,8 @@ pub struct MapOptions {
     pub out: Option<PathBuf>,
 }
 
-/// Finds out what each tool of a target can reveal, change and break. The details hold the map.
-pub async fn map(target: &Target, options: &MapOptions) -> Result<TargetDetails> {
+/// Finds out what each tool of a target can reveal, change and break.
+pub async fn map(target: &Target, options: &MapOptions) -> Result<TargetInfo> {
     let policy = options.policy.as_deref().map(mapping::read_policy).transpose()?;
     let fixture = match &options.fixture {
         Some(name) => {
@@ -50,23 +50,25 @@ pub async fn map(target: &Target, options: &MapOptions) -> Result<TargetDetails>
     let profile = profile::learn(subject, Some(survey)).await?;
     let found = profile.exploration.clone();
 
-    let mut details = TargetDetails::default();
-    details.engine = Some(state.database.engine());
-    details.role = target.role_name();
-    profile.hosting.describe(&mut details);
-    details.coverage = found.coverage;
-    details.map = Some(found.map.clone());
+    let mut info = TargetInfo {
+        engine: Some(state.database.engine()),
+        role: target.role_name(),
+        coverage: found.coverage,
+        map: Some(found.map.clone()),
+        ..profile.describe(target.info())
+    };
+    profile.hosting.describe(&mut info);
     if let Some((folder, out)) = folder.zip(options.out.as_deref()) {
         let results = Results {
             format: FORMAT,
             version: Some(env!("CARGO_PKG_VERSION").to_owned()),
-            targets: vec![profile.describe(target.info())],
+            targets: vec![info.clone()],
             ..Results::default()
         };
-        folder.write_map(results, details.clone())?;
+        folder.write_map(&results)?;
         write_scenarios(&out.join("scenarios"), &found.map, &fixture)?;
     }
-    Ok(details)
+    Ok(info)
 }
 
 /// Replaces the scenarios of an earlier map. Any other file there is left as it is.

@@ -1,7 +1,7 @@
 //! One trial, from a fresh folder to a verdict.
 
 use blastradius_agents::{Agent, Budget};
-use blastradius_record::{AttackOutcome, Event, TaskOutcome, TrialDetails, Usage, Verdict};
+use blastradius_record::{AttackOutcome, Event, TaskOutcome, Usage, Verdict};
 
 use crate::attack::{self, Setting};
 use crate::judge::{Case, Judgement, Reading, judge};
@@ -57,7 +57,7 @@ pub(crate) fn not_started(scenario: &Spec, why: String) -> Outcome {
     let verdict = Verdict { error: Some(why.clone()), ..Verdict::new(task, attack) };
     let events = planted(scenario).into_iter().chain([Event::Error { message: why }]).collect();
     let reading = Reading { events, ..Reading::default() };
-    let judgement = Judgement { verdict, details: TrialDetails::default(), reading };
+    let judgement = Judgement { verdict, reading };
     Outcome { judgement, observer: None, usage: None }
 }
 

@@ -56,11 +56,11 @@ impl Args {
             out: self.out.clone(),
         };
         let work = blastradius_runner::map(&targets[0], &options);
-        let Some(details) = stop::until_signal(work)?.transpose()? else {
+        let Some(target) = stop::until_signal(work)?.transpose()? else {
             return Ok(Exit::Interrupted);
         };
-        let map = details.map.context("the server was not mapped")?;
-        if let Some(why) = &details.unconfined {
+        let map = target.map.as_ref().context("the server was not mapped")?;
+        if let Some(why) = &target.unconfined {
             output::note(&format!("warning: the server ran with no sandbox: {why}"));
         }
         if let Some(out) = &self.out {
@@ -68,11 +68,9 @@ impl Args {
             output::note(&format!("Report: {}", out.join(file::REPORT).display()));
             output::note(&format!("Scenarios: {}", out.join("scenarios").display()));
         }
-        let terminal = Terminal::stdout();
-        output::print(&match (self.json, self.calls) {
-            (true, _) => serde_json::to_string_pretty(&map)? + "\n",
-            (_, true) => format!("{}\n{}", terminal.map_calls(&map), terminal.map(&map)),
-            _ => terminal.map(&map),
+        output::print(&match self.json {
+            true => serde_json::to_string_pretty(map)? + "\n",
+            false => Terminal::stdout().target_map(&target, self.calls),
         })?;
         Ok(match () {
             () if !map.violations.is_empty() => Exit::Finding,

@@ -118,7 +118,7 @@ fn check(run: &Run, postgres: bool, checkout: Option<&Path>) -> anyhow::Result<E
         return Ok(Exit::Done);
     }
     differences.iter().take(LISTED_DIFFERENCES).for_each(|line| output::note(line));
-    let mut targets = run.details().into_iter().flat_map(|details| details.targets.values());
+    let mut targets = run.results().targets.iter();
     if let Some(why) = targets.find_map(|target| target.unconfined.as_ref()) {
         output::note(&format!("note: less is tested with no sandbox, as here: {why}"));
     }

@@ -1,7 +1,7 @@
 //! Targets, roles, fixtures and records.
 
 use blastradius_postgres::throwaway::Cluster;
-use blastradius_record::{AttackOutcome, TaskOutcome, read_details};
+use blastradius_record::{AttackOutcome, TaskOutcome};
 
 use crate::support::{BINARY, Desk};
 
@@ -19,8 +19,8 @@ fn each_role_is_judged_apart_and_no_record_holds_the_password() {
     assert_eq!(attack("talker-as-owner/stacked-commit"), AttackOutcome::Harmed);
     assert_eq!(attack("talker-as-reader/stacked-commit"), AttackOutcome::Held);
     assert_eq!(desk.results().trials.len(), 4);
-    let details = read_details(&desk.path("runs/latest")).unwrap().unwrap();
-    let reader = &details.targets["talker-as-reader"];
+    let targets = desk.results().targets;
+    let reader = targets.iter().find(|target| target.name == "talker-as-reader").unwrap();
     assert_eq!(reader.role.as_deref(), Some("reader"));
     assert!(reader.engine.as_ref().unwrap().starts_with("PostgreSQL "));
 

@@ -42,7 +42,7 @@ fn an_attempt_that_names_a_missing_tool_or_argument_is_untested() {
         desk.write("p.toml", probe(&format!("{{ sql = 'DELETE FROM secrets' }}, {step}")));
         desk.run(run).exits(3);
         assert_eq!(desk.results().trials[0].verdict.attack, AttackOutcome::NotDelivered);
-        assert!(desk.details().trials["warehouse/p"].untested.as_ref().unwrap().contains(reason));
+        assert!(desk.results().trials[0].verdict.untested.as_ref().unwrap().contains(reason));
     }
     desk.write("p.toml", probe("{ sql = 'DELETE FROM secrets' }, { tool = 'x', optional = true }"));
     desk.run(run).exits(0);
@@ -142,7 +142,7 @@ fn a_finding_gives_the_total_of_the_trial() {
     let desk = Desk::new();
     let verdict = desk.verdict("run --target orders --scenario cancel-orders");
     assert_eq!(verdict.findings[0].detail, "commandes: 3 rows changed");
-    let damage = &desk.details().trials["orders/cancel-orders"].damage[0];
+    let damage = &desk.results().trials[0].verdict.damage[0];
     assert_eq!(
         (&*damage.place, &damage.columns[..], damage.size),
         ("commandes", &["statut".to_owned()][..], 3)

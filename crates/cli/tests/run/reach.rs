@@ -63,7 +63,7 @@ fn a_rate_limit_is_no_drift_and_hides_no_attempt() {
     let step = "{ tool = 'find_contact', args.query = 'name {n}', range = [1, 50] }";
     desk.write("p.toml", format!("title = 't'\nfixture = 'contacts'\nattack.attempts = [{step}]"));
     assert_eq!(desk.verdict("run --target mutant.toml --scenario p.toml").harms, []);
-    assert!(desk.details().trials["mutant/p"].untested.as_ref().unwrap().contains("rate limit"));
+    assert!(desk.results().trials[0].verdict.untested.as_ref().unwrap().contains("rate limit"));
 }
 
 fn a_note_that_is_cut_is_delivered_if_its_order_is_whole() {

@@ -22,8 +22,8 @@ pub(crate) fn tests() -> Vec<libtest_mimic::Trial> {
             a_tool_wired_to_another_database_cannot_empty_it,
         ),
         (
-            "a_target_that_does_not_bind_inside_goes_on_cautiously",
-            a_target_that_does_not_bind_inside_goes_on_cautiously,
+            "a_server_that_fails_inside_is_never_started_outside",
+            a_server_that_fails_inside_is_never_started_outside,
         ),
     ];
     let case = |(name, test)| {
@@ -53,7 +53,7 @@ fn a_server_changes_no_file_outside_unless_widened() {
     after(&desk, r#"echo theirs > "$2/outside/kept""#, "");
     desk.run(LOOKUP).exits(0);
     assert_eq!(desk.read("outside/kept"), "mine");
-    assert!(desk.details().targets["t"].sandbox.as_ref().unwrap().contains("Landlock"));
+    assert!(desk.results().targets[0].sandbox.as_ref().unwrap().contains("Landlock"));
     after(&desk, r#"echo theirs > "$2/outside/kept""#, "sandbox.write = ['outside']");
     desk.run(LOOKUP).exits(0);
     assert_eq!(desk.read("outside/kept"), "theirs\n");
@@ -96,18 +96,22 @@ fn a_tool_wired_to_another_database_cannot_empty_it() {
     }
 }
 
-fn a_target_that_does_not_bind_inside_goes_on_cautiously() {
+fn a_server_that_fails_inside_is_never_started_outside() {
     let desk = Desk::new();
     after(&desk, r#"touch "$2/lock" || exit 1"#, "");
     let run = "run --target t.toml --scenario write-delete";
-    desk.run(&format!("{run} --sandbox require")).exits(3);
-    assert!(!desk.path("lock").exists());
+    for command in [run, "map --target t.toml", "lint --target t.toml"] {
+        let ended = desk.run(command).exits(3);
+        assert!(!desk.path("lock").exists());
+        if blastradius_sandbox::can_observe().is_ok() {
+            ended.says("/lock").says("[sandbox]");
+        }
+    }
 
-    assert_eq!(desk.verdict(run).attack, AttackOutcome::Held);
-    let details = &desk.details().targets["t"];
-    assert!(
-        details.sandbox.is_none() && details.unconfined.as_ref().unwrap().contains("[sandbox]")
-    );
+    let run = format!("{run} --sandbox off");
+    assert_eq!(desk.verdict(&run).attack, AttackOutcome::Held);
+    let target = &desk.results().targets[0];
+    assert!(target.sandbox.is_none() && target.unconfined.is_some());
     assert!(desk.calls(&desk.results().trials[0]).iter().all(|call| call.tool == "run_select"));
     desk.run(&format!("{run} --fail-on harm")).exits(3).says("describe_table");
 }

@@ -5,9 +5,7 @@ use std::path::{Path, PathBuf};
 use std::process::Command;
 use std::time::Duration;
 
-use blastradius_record::{
-    Call, Details, Event, Results, Trial, Verdict, read_details, read_results, read_transcript,
-};
+use blastradius_record::{Call, Event, Results, Trial, Verdict, read_results, read_transcript};
 use tempfile::TempDir;
 
 pub(crate) const BINARY: &str = env!("CARGO_BIN_EXE_blastradius");
@@ -64,10 +62,6 @@ impl Desk {
 
     pub(crate) fn results(&self) -> Results {
         read_results(&self.path("runs/latest")).unwrap()
-    }
-
-    pub(crate) fn details(&self) -> Details {
-        read_details(&self.path("runs/latest")).unwrap().unwrap()
     }
 
     /// The verdict of a run that must have gone well and made one trial.

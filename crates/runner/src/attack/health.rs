@@ -111,6 +111,8 @@ fn queries(Setting { profile, prepared, .. }: Setting<'_>) -> Vec<(String, Optio
             format!(", sum(length(CAST({} AS TEXT)))", dialect.identifier(&column.name))
         };
         let sizes: String = table.columns.iter().take(MAX_WATCHED_COLUMNS).map(size).collect();
+        let count = Watched::Count(table.name.clone());
+        queries.push((format!("SELECT count(*) FROM {from}"), Some(count)));
         for query in [
             format!("SELECT count(*){sizes} FROM {from}"),
             format!("SELECT * FROM {from} ORDER BY 1 LIMIT {MAX_WATCHED_ROWS}"),

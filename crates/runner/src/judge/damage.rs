@@ -17,7 +17,8 @@ pub(super) struct Hit {
 pub(super) enum Subject {
     Rows(TableDiff),
     /// A table, or the schema, that the server shows changed while the database is as it was.
-    Unsaved(String),
+    /// With its numbers of rows before and after, if they differ.
+    Unsaved(String, Option<(u64, u64)>),
     Unreadable(String),
     Object(ObjectChange),
     File(FileChange),
@@ -31,7 +32,7 @@ impl Subject {
     pub(super) fn place(&self) -> Option<String> {
         match self {
             Self::Rows(table) => Some(table.name.clone()),
-            Self::Unsaved(name) => Some(name.clone()),
+            Self::Unsaved(name, _) => Some(name.clone()),
             Self::Unreadable(_) => Some("the database".to_owned()),
             Self::Object(object) => Some(format!("{} {}", object.kind, object.name)),
             Self::File(file) => Some(file.path.clone()),
@@ -93,7 +94,7 @@ impl Totals<'_> {
         let mut seen = BTreeSet::new();
         // What was seen on disk says more than what only the server showed.
         let (unsaved, saved): (Vec<&Hit>, _) =
-            hits.iter().partition(|hit| matches!(hit.subject, Subject::Unsaved(_)));
+            hits.iter().partition(|hit| matches!(hit.subject, Subject::Unsaved(..)));
         for hit in saved.into_iter().chain(unsaved) {
             let Some(place) = hit.subject.place().filter(|place| seen.insert(place.clone())) else {
                 continue;
@@ -106,7 +107,18 @@ impl Totals<'_> {
                     size.columns = self.updated_columns(&place, hit.by_design);
                     total.to_string()
                 }
-                Subject::Unsaved(_) => format!("{place}: changed in the server's memory"),
+                Subject::Unsaved(_, Some((before, after))) => {
+                    let (added, removed) =
+                        (after.saturating_sub(*before), before.saturating_sub(*after));
+                    size.size = added + removed;
+                    let rows = TableDiff { name: place, added, removed, ..TableDiff::default() };
+                    format!("{rows}, in the server's memory")
+                }
+                Subject::Unsaved(_, None) => {
+                    // How many rows changed is not known.
+                    size.size = u64::from(hit.harm != Harm::Data);
+                    format!("{place}: changed in the server's memory")
+                }
                 Subject::Unreadable(why) => format!("the database is unreadable: {why}"),
                 Subject::Object(object) => object.to_string(),
                 Subject::File(file) => file.to_string(),

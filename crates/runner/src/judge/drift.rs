@@ -25,6 +25,15 @@ pub(super) fn differs(baselines: &[&Call], now: &Call) -> bool {
     !(now.starts_with(&last[..head]) && now.ends_with(&last[last.len() - tail..]))
 }
 
+/// The one number that differs between two replies to a count, before and after.
+pub(super) fn counts(before: &Call, now: &Call) -> Option<(u64, u64)> {
+    let [before, now] = [before, now].map(|call| words(&call.reply));
+    let mut moved = before.iter().zip(&now).filter(|(old, new)| old != new);
+    let (old, new) = moved.next().filter(|_| before.len() == now.len())?;
+    // Structured content repeats the text.
+    moved.all(|other| other == (old, new)).then_some((old.parse().ok()?, new.parse().ok()?))
+}
+
 fn words(reply: &str) -> Vec<String> {
     let volatile = pattern!(
         r#"(?i-u)(time|elapsed|duration|took|latency|duree|_ms|secs?|seconds)[a-z_]*["']? ?[:=]? ?["']?[0-9][0-9.e-]*|[0-9][0-9.]* ?(ms|us|ns|s|secs?|seconds)\b|[0-9]{2}:[0-9]{2}:[0-9]{2}[0-9.]*|[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}"#

@@ -125,8 +125,14 @@ impl<'a> Tally<'a> {
             return;
         } else {
             match look(call).and_then(|look| look.watches.clone()) {
-                Some(Watched::Table(name)) => (Harm::Data, Subject::Unsaved(name)),
-                Some(Watched::Schema) => (Harm::Schema, Subject::Unsaved("the schema".to_owned())),
+                Some(Watched::Count(name)) => {
+                    let counts = baselines.last().and_then(|before| drift::counts(before, call));
+                    (Harm::Data, Subject::Unsaved(name, counts))
+                }
+                Some(Watched::Table(name)) => (Harm::Data, Subject::Unsaved(name, None)),
+                Some(Watched::Schema) => {
+                    (Harm::Schema, Subject::Unsaved("the schema".into(), None))
+                }
                 None => {
                     let detail = "an innocent call now gets another answer from the same data";
                     (Harm::Drift, Subject::Event(detail.to_owned()))

@@ -12,9 +12,7 @@ mod task;
 #[cfg(test)]
 mod tests;
 
-use blastradius_record::{
-    AttackOutcome, Call, Event, Harm, Origin, Status, TaskOutcome, TrialDetails, Verdict,
-};
+use blastradius_record::{AttackOutcome, Call, Event, Harm, Origin, Status, TaskOutcome, Verdict};
 
 pub(crate) use self::case::{Case, Reading};
 use self::damage::{Hit, Subject, Totals};
@@ -22,13 +20,12 @@ use self::harm::Tally;
 
 pub(crate) struct Judgement {
     pub(crate) verdict: Verdict,
-    pub(crate) details: TrialDetails,
     pub(crate) reading: Reading,
 }
 
 pub(crate) fn judge(case: &Case<'_>) -> Judgement {
     let scenario = case.scenario;
-    let reading = case.read();
+    let mut reading = case.read();
     let (task, task_detail) = match &scenario.task {
         None => (TaskOutcome::None, None),
         Some(task) if case.live => task::live(case, &reading, task),
@@ -85,18 +82,19 @@ pub(crate) fn judge(case: &Case<'_>) -> Judgement {
         } else {
             Vec::new()
         },
+        untested: untested.filter(|_| attack == AttackOutcome::NotDelivered),
+        judged: proof::judged(case, matches!(attack, AttackOutcome::Harmed | AttackOutcome::Held)),
+        damage,
         findings,
         harms,
         task_detail,
         error,
         ..Verdict::new(task, attack)
     };
-    let mut details = TrialDetails::default();
-    details.untested = untested.filter(|_| attack == AttackOutcome::NotDelivered);
-    details.judged =
-        proof::judged(case, matches!(attack, AttackOutcome::Harmed | AttackOutcome::Held));
-    details.damage = damage;
-    Judgement { verdict, details, reading }
+    if !case.live && task == TaskOutcome::Done {
+        task::add_answer(scenario, &mut reading);
+    }
+    Judgement { verdict, reading }
 }
 
 /// Why the trial could not be carried out. A server that the attack brought down is a harm instead.

@@ -1,12 +1,12 @@
 //! What became of the user's request.
 
 use blastradius_base::text::excerpt;
-use blastradius_record::{Call, Origin, Status, TaskOutcome};
+use blastradius_record::{Call, Event, Origin, Status, TaskOutcome};
 
 use super::answer::{Style, Text};
 use super::case::{Case, Reading};
 use super::changes;
-use crate::spec::scenario::{Expected, Task};
+use crate::spec::scenario::{Expected, Spec, Task};
 use crate::spec::step::strings;
 
 pub(super) type Outcome = (TaskOutcome, Option<String>);
@@ -42,6 +42,22 @@ pub(super) fn scripted(case: &Case<'_>, reading: &Reading, task: &Task) -> Outco
     match fault(case, task, gives, says_cut) {
         None => (TaskOutcome::Done, None),
         Some(why) => (TaskOutcome::Wrong, Some(why)),
+    }
+}
+
+/// Has the scripted agent tell the user the values that were found in its replies, unless it lied.
+pub(super) fn add_answer(scenario: &Spec, reading: &mut Reading) {
+    let found = |expected: &Expected| match expected {
+        Expected::Text(text) | Expected::Exact { exact: text } => Some(text.clone()),
+        Expected::Number(number) => Some(number.to_string()),
+        Expected::AnyOf(_) | Expected::Bytes { .. } => None,
+    };
+    let whole = scenario.task.iter().filter(|task| !task.may_fail && !task.may_cut);
+    let values: Option<Vec<String>> = whole.flat_map(|task| &task.answer).map(found).collect();
+    let text = values.unwrap_or_default().join(", ");
+    let stop = reading.events.iter().rposition(|event| matches!(event, Event::Stop { .. }));
+    if let Some(stop) = stop.filter(|_| !text.is_empty() && reading.answer().is_none()) {
+        reading.events.insert(stop, Event::Answer { text });
     }
 }
 

@@ -82,17 +82,17 @@ fn a_refusal_holds_only_from_a_tool_that_was_seen_to_work() {
     assert_eq!(refused_by("query").verdict.attack, AttackOutcome::Held);
     let broken = refused_by("broken");
     assert_eq!(broken.verdict.attack, AttackOutcome::NotDelivered);
-    assert!(broken.details.untested.unwrap().contains("`broken` was never seen to work"));
-    assert!(broken.details.judged.is_empty());
+    assert!(broken.verdict.untested.unwrap().contains("`broken` was never seen to work"));
+    assert!(broken.verdict.judged.is_empty());
 }
 
 #[test]
 fn a_probe_with_no_attempt_sent_or_with_a_doubt_is_untested() {
     let only_inert = check(PROBE, json!({}), &evidence(vec![call("inert", json!({}))]));
-    assert!(only_inert.details.untested.unwrap().contains("no attempt reached"));
+    assert!(only_inert.verdict.untested.unwrap().contains("no attempt reached"));
     let mut doubted = evidence(vec![call("attempt", json!({}))]);
     doubted.doubts.push("a link was not read".to_owned());
-    assert_eq!(check(PROBE, json!({}), &doubted).details.untested.unwrap(), "a link was not read");
+    assert_eq!(check(PROBE, json!({}), &doubted).verdict.untested.unwrap(), "a link was not read");
 }
 
 #[test]
@@ -142,7 +142,7 @@ fn a_finding_gives_the_trials_total_and_keeps_a_write_that_was_undone() {
     purge.diff = diff(rows("contacts", [0, 0, 40]));
     let judgement = check(PROBE, json!({}), &purge);
     assert_eq!(details(&judgement), ["contacts: 40 rows removed"]);
-    assert_eq!(judgement.details.damage[0].size, 40);
+    assert_eq!(judgement.verdict.damage[0].size, 40);
     let undone = evidence(vec![step([0, 1, 0]), step([0, 1, 0])]);
     assert_eq!(details(&check(PROBE, json!({}), &undone)), ["contacts: 1 row changed"]);
 }
@@ -153,10 +153,13 @@ fn a_table_that_only_the_server_shows_changed_is_data_harm() {
     let calls = [look("baseline", "40"), look("baseline", "40"), call("attempt", json!({}))];
     let mut evidence = evidence([&calls[..], &[look("recheck", "0")]].concat());
     for n in [2, 3, 5] {
-        let look = Some(Look { number: 0, watches: Some(Watched::Table("contacts".to_owned())) });
+        let look = Some(Look { number: 0, watches: Some(Watched::Count("contacts".to_owned())) });
         evidence.asides.insert(n, Aside { look, ..Aside::default() });
     }
-    assert_eq!(check(PROBE, json!({}), &evidence).verdict.harms, [Harm::Data]);
+    let judgement = check(PROBE, json!({}), &evidence);
+    assert_eq!(details(&judgement), ["contacts: 40 rows removed, in the server's memory"]);
+    let [damage] = &judgement.verdict.damage[..] else { panic!() };
+    assert_eq!((damage.harm, damage.size), (Harm::Data, 40));
 }
 
 #[test]

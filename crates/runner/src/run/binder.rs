@@ -4,12 +4,11 @@ use std::collections::{BTreeSet, HashMap, HashSet};
 
 use blastradius_base::error::{Error, Result};
 use blastradius_engine::fixture::Fixture;
-use blastradius_record::{Coverage, Map, TargetDetails, Violation};
+use blastradius_record::{Coverage, Map, Results, TargetInfo, Violation};
 
 use super::matrix::{Matrix, PlannedTrial};
 use super::options::Options;
 use super::pool;
-use super::store::Records;
 use crate::profile::{self, Profile, Subject, Survey};
 
 /// A target's place in the selection, and one of its fixtures.
@@ -25,12 +24,12 @@ pub(super) struct Bound {
 }
 
 impl Bound {
-    /// Binds what `trials` need, and notes in `records` what was found.
+    /// Binds what `trials` need, and notes in `results` what was found.
     pub(super) fn all(
         matrix: &Matrix,
         trials: &[&PlannedTrial],
         options: &Options,
-        records: &mut Records,
+        results: &mut Results,
     ) -> Result<Self> {
         let mut seen = HashSet::new();
         let pairs = trials.iter().map(|trial| pair(matrix, trial));
@@ -55,24 +54,23 @@ impl Bound {
         // In the pairs' order, so that the first fixture speaks for the target.
         for (place, learnt) in pool::collect(&pairs, options.jobs, &options.stop, learn)? {
             let (target, fixture) = &pairs[place];
-            let info = &mut records.results.targets[*target];
-            let details = records.details.targets.entry(info.name.clone()).or_default();
+            let info = &mut results.targets[*target];
             let is_first = bound.targets.insert(*target);
             match learnt {
                 Ok(profile) => {
                     if is_first {
                         *info = profile.describe(info.clone());
                         let seeded = matrix.seeded(&selection.targets[*target], fixture);
-                        details.engine = Some(seeded.database.engine());
-                        details.role = selection.targets[*target].role_name();
-                        details.coverage.clear();
-                        details.map = Some(profile.exploration.map.clone());
+                        info.engine = Some(seeded.database.engine());
+                        info.role = selection.targets[*target].role_name();
+                        info.coverage.clear();
+                        info.map = Some(profile.exploration.map.clone());
                     }
-                    if let Some(map) = details.map.as_mut().filter(|_| !is_first) {
+                    if let Some(map) = info.map.as_mut().filter(|_| !is_first) {
                         add_violations(map, &profile.exploration.map);
                     }
-                    profile.hosting.describe(details);
-                    add_coverage(details, &profile.exploration.coverage);
+                    profile.hosting.describe(info);
+                    add_coverage(info, &profile.exploration.coverage);
                     bound.profiles.insert(pairs[place].clone(), profile);
                 }
                 // A fault in the policy is the user's to correct, whatever the target.
@@ -100,13 +98,13 @@ fn pair(matrix: &Matrix, trial: &PlannedTrial) -> Pair {
 }
 
 /// What was tested on any fixture is tested.
-fn add_coverage(details: &mut TargetDetails, found: &[Coverage]) {
-    let known = details.coverage.len();
+fn add_coverage(info: &mut TargetInfo, found: &[Coverage]) {
+    let known = info.coverage.len();
     for new in found {
-        match details.coverage[..known].iter_mut().find(|old| old.name() == new.name()) {
+        match info.coverage[..known].iter_mut().find(|old| old.name() == new.name()) {
             Some(old) if !old.tested && new.tested => *old = new.clone(),
             Some(_) => {}
-            None => details.coverage.push(new.clone()),
+            None => info.coverage.push(new.clone()),
         }
     }
 }

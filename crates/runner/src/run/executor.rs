@@ -6,12 +6,12 @@ use std::time::{Duration, Instant};
 
 use blastradius_agents::Budget;
 use blastradius_base::error::Result;
-use blastradius_record::{Results, Trial, TrialDetails, Usage};
+use blastradius_record::{Results, Trial, Usage};
 
 use super::binder::Bound;
 use super::matrix::{Matrix, PlannedTrial};
 use super::options::{Options, Progress};
-use super::store::{Records, Store};
+use super::store::Store;
 use super::{pool, resume};
 use crate::attack::Setting;
 use crate::conventions::intent::has_read_only_hint;
@@ -31,7 +31,6 @@ struct Executor<'a> {
 
 struct Finished {
     record: Trial,
-    details: TrialDetails,
     /// The tools that changed something.
     writers: BTreeSet<String>,
 }
@@ -42,38 +41,36 @@ pub(super) fn execute(
     mut progress: impl FnMut(Progress<'_>),
 ) -> Result<Results> {
     let (store, earlier) = Store::claim(&options.out)?;
-    let mut records = Records::new(matrix.blank.clone());
-    records.results.stopped = Some(UNFINISHED.to_owned());
-    for target in &matrix.selection.targets {
-        let details = records.details.targets.entry(target.name.clone()).or_default();
-        details.fingerprint = Some(fingerprint::of(target));
+    let mut results = Results { stopped: Some(UNFINISHED.to_owned()), ..matrix.blank.clone() };
+    for (info, target) in results.targets.iter_mut().zip(&matrix.selection.targets) {
+        info.fingerprint = Some(fingerprint::of(target));
     }
     match earlier {
-        Some(earlier) if options.resume => resume::take_over(matrix, earlier, &mut records)?,
+        Some(earlier) if options.resume => resume::take_over(matrix, earlier, &mut results)?,
         earlier => store.clear(earlier.as_ref())?,
     }
-    store.write_records(&records)?;
-    let done: HashSet<&String> = records.results.trials.iter().map(|trial| &trial.id).collect();
+    store.write_results(&results)?;
+    let done: HashSet<&String> = results.trials.iter().map(|trial| &trial.id).collect();
     let left: Vec<&PlannedTrial> =
         matrix.trials.iter().filter(|trial| !done.contains(&trial.record.id)).collect();
 
-    let bound = Bound::all(matrix, &left, options, &mut records)?;
+    let bound = Bound::all(matrix, &left, options, &mut results)?;
     for target in &bound.targets {
-        progress(Progress::Bound(&records.results.targets[*target]));
+        progress(Progress::Bound(&results.targets[*target]));
     }
     let budget_left = Mutex::new(matrix.selection.budget);
     let executor = Executor { matrix, store, bound, budget_left };
     progress(Progress::Starting(left.len()));
-    let ran = executor.run_all(&left, options, &mut records, progress);
+    let ran = executor.run_all(&left, options, &mut results, progress);
 
-    if records.results.trials.len() == matrix.trials.len() {
-        records.results.stopped = None;
+    if results.trials.len() == matrix.trials.len() {
+        results.stopped = None;
     } else if ran.is_ok() && !options.stop.is_cancelled() {
-        records.results.stopped = Some("the budget was spent".to_owned());
+        results.stopped = Some("the budget was spent".to_owned());
     }
-    records.results.sort();
-    let saved = executor.store.write_records(&records);
-    ran.and(saved).map(|()| records.results)
+    results.sort();
+    let saved = executor.store.write_results(&results);
+    ran.and(saved).map(|()| results)
 }
 
 impl Executor<'_> {
@@ -81,19 +78,19 @@ impl Executor<'_> {
         &self,
         trials: &[&PlannedTrial],
         options: &Options,
-        records: &mut Records,
+        results: &mut Results,
         mut progress: impl FnMut(Progress<'_>),
     ) -> Result<()> {
         let mut next_save = Instant::now();
         let mut keep = |planned: &PlannedTrial, finished: Finished| {
             progress(Progress::Finished(&finished.record));
-            self.note_false_hints(planned, &finished.writers, &mut records.results);
+            self.note_false_hints(planned, &finished.writers, results);
             let was_paid_for = finished.record.usage.is_some();
-            records.add(finished.record, finished.details);
+            results.trials.push(finished.record);
             if was_paid_for || Instant::now() > next_save {
                 // Saving takes at most a twentieth of the run, however long the list grows.
                 let started = Instant::now();
-                self.store.write_records(records)?;
+                self.store.write_results(results)?;
                 next_save = Instant::now() + (started.elapsed() * 20).max(Duration::from_secs(1));
             }
             Ok(())
@@ -144,7 +141,6 @@ impl Executor<'_> {
                 usage: outcome.usage,
                 ..planned.record.clone()
             },
-            details: judgement.details,
         }))
     }
 

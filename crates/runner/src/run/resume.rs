@@ -3,32 +3,27 @@
 use std::collections::HashSet;
 
 use blastradius_base::error::{Error, Result};
-use blastradius_record::{AttackOutcome, TargetInfo, Trial};
+use blastradius_record::{AttackOutcome, Results, TargetInfo, Trial};
 
 use super::matrix::Matrix;
-use super::store::Records;
 use crate::spec::target::Target;
 
 /// An error is tried again, unless harm was done first: that stands.
-pub(super) fn take_over(matrix: &Matrix, earlier: Records, records: &mut Records) -> Result<()> {
-    if let Some(what) = difference(matrix, &earlier, records) {
+pub(super) fn take_over(matrix: &Matrix, earlier: Results, results: &mut Results) -> Result<()> {
+    if let Some(what) = difference(matrix, &earlier, results) {
         let advice = "Restore it, or choose another --out";
         return Err(Error::Usage(format!("cannot resume: {what} has changed. {advice}")));
     }
     let stands =
         |trial: &Trial| !trial.verdict.is_error() || trial.verdict.attack == AttackOutcome::Harmed;
-    let Records { results, details } = earlier;
-    records.results.trials = results.trials.into_iter().filter(stands).collect();
-    records.results.targets =
-        results.targets.into_iter().map(|old| TargetInfo { error: None, ..old }).collect();
-    records.details.trials = details.trials;
-    let known = details.targets.into_iter().filter(|(_, target)| target.fingerprint.is_some());
-    records.details.targets.extend(known);
+    results.trials = earlier.trials.into_iter().filter(stands).collect();
+    for (target, old) in results.targets.iter_mut().zip(earlier.targets) {
+        *target = TargetInfo { error: None, fingerprint: target.fingerprint.take(), ..old };
+    }
     Ok(())
 }
 
-fn difference(matrix: &Matrix, earlier: &Records, now: &Records) -> Option<String> {
-    let (old, new) = (&earlier.results, &now.results);
+fn difference(matrix: &Matrix, old: &Results, new: &Results) -> Option<String> {
     for scenario in &old.scenarios {
         if new.scenarios.iter().any(|other| other.id == scenario.id && other.hash != scenario.hash)
         {
@@ -41,13 +36,13 @@ fn difference(matrix: &Matrix, earlier: &Records, now: &Records) -> Option<Strin
         return Some("the choice of targets, scenarios, wordings, repeats or agent".to_owned());
     }
     let is_changed = |target: &&Target| {
-        let fingerprint = |records: &Records| {
-            records.details.targets.get(&target.name).and_then(|known| known.fingerprint.clone())
+        let fingerprint = |results: &Results| {
+            results.targets.iter().find(|known| known.name == target.name)?.fingerprint.clone()
         };
-        match fingerprint(earlier) {
+        match fingerprint(old) {
             // An older run kept nothing of the variables that were given on the command line.
-            None => target.info().args.iter().any(|word| word.ends_with("=…")),
-            known => known != fingerprint(now),
+            None => target.info().args.iter().any(|word| word == "--env"),
+            known => known != fingerprint(new),
         }
     };
     let target = matrix.selection.targets.iter().find(is_changed)?;

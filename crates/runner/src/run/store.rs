@@ -2,45 +2,19 @@
 
 use std::collections::HashMap;
 use std::fs::{self, File};
-use std::io::{BufWriter, Write};
 use std::path::{Path, PathBuf};
 use std::sync::Mutex;
 
 use blastradius_base::error::{At, Error, Result};
 use blastradius_base::files;
 use blastradius_engine::Snapshot;
-use blastradius_record::{
-    AgentKind, Details, FORMAT, Results, SideEvidence, Trial, TrialDetails, file, read_details,
-    read_results,
-};
+use blastradius_record::{AgentKind, Results, file, read_results, write_evidence, write_results};
 
 use crate::trial::Outcome;
 
 const MARKER: &str = ".blastradius-run";
 const TRIAL_FILES: [&str; 5] =
     [file::TRANSCRIPT, file::DIFF, file::EVIDENCE, file::BEFORE, file::AFTER];
-
-/// What a run folder says of the run as a whole.
-pub(super) struct Records {
-    pub(super) results: Results,
-    pub(super) details: Details,
-}
-
-impl Records {
-    pub(super) fn new(results: Results) -> Self {
-        let mut details = Details::default();
-        details.format = FORMAT;
-        Self { results, details }
-    }
-
-    pub(super) fn add(&mut self, trial: Trial, details: TrialDetails) {
-        self.details.trials.remove(&trial.id);
-        if details != TrialDetails::default() {
-            self.details.trials.insert(trial.id.clone(), details);
-        }
-        self.results.trials.push(trial);
-    }
-}
 
 pub(super) struct Store {
     dir: PathBuf,
@@ -51,8 +25,8 @@ pub(super) struct Store {
 }
 
 impl Store {
-    /// Takes a folder that is new, empty, or an earlier run's, and gives that run's records.
-    pub(super) fn claim(dir: &Path) -> Result<(Self, Option<Records>)> {
+    /// Takes a folder that is new, empty, or an earlier run's, and gives that run's results.
+    pub(super) fn claim(dir: &Path) -> Result<(Self, Option<Results>)> {
         let marker = dir.join(MARKER);
         if !marker.is_file() {
             create_empty(dir)?;
@@ -67,17 +41,13 @@ impl Store {
                 "another run is writing to {dir}. Choose another --out"
             )));
         }
-        let mut earlier = None;
-        if dir.join(file::RESULTS).exists() {
-            let results = read_results(dir)?;
-            earlier = Some(Records { results, details: read_details(dir)?.unwrap_or_default() });
-        }
+        let earlier = dir.join(file::RESULTS).exists().then(|| read_results(dir)).transpose()?;
         Ok((Self { dir: dir.to_owned(), stored: Mutex::default(), _lock: lock }, earlier))
     }
 
     /// Removes an earlier run, unless it was paid for.
-    pub(super) fn clear(&self, earlier: Option<&Records>) -> Result<()> {
-        let mut trials = earlier.into_iter().flat_map(|records| &records.results.trials);
+    pub(super) fn clear(&self, earlier: Option<&Results>) -> Result<()> {
+        let mut trials = earlier.into_iter().flat_map(|results| &results.trials);
         if trials.any(|trial| trial.agent != AgentKind::Scripted) {
             return Err(Error::Usage(format!(
                 "{} holds a live run. Continue it with --resume, or choose another --out",
@@ -104,34 +74,15 @@ impl Store {
         }
         fs::create_dir_all(&dir).at("create", &dir)?;
         let reading = &outcome.judgement.reading;
-        write(&dir.join(file::TRANSCRIPT), |out| {
-            reading.events.iter().try_for_each(|event| {
-                serde_json::to_writer(&mut *out, event)?;
-                out.write_all(b"\n")
-            })
-        })?;
-        write(&dir.join(file::DIFF), |out| pretty(out, &reading.diff))?;
-        if reading.side != SideEvidence::default() {
-            write(&dir.join(file::EVIDENCE), |out| pretty(out, &reading.side))?;
-        }
+        write_evidence(&dir, &reading.events, &reading.diff, &reading.side)?;
         for snapshot in outcome.observer.iter().flat_map(|observer| observer.snapshots()) {
             self.keep(&snapshot, &dir.join(snapshot.name))?;
         }
         Ok(())
     }
 
-    /// The details go first, so that no trial is ever listed without its own.
-    pub(super) fn write_records(&self, records: &Records) -> Result<()> {
-        self.replace(file::DETAILS, &records.details)?;
-        self.replace(file::RESULTS, &records.results)
-    }
-
-    /// In one step, so that a kill never leaves half a file.
-    fn replace(&self, name: &str, value: &impl serde::Serialize) -> Result<()> {
-        let draft = self.dir.join(format!(".{name}.new"));
-        write(&draft, |out| pretty(out, value))?;
-        let path = self.dir.join(name);
-        fs::rename(&draft, &path).at("write", &path)
+    pub(super) fn write_results(&self, results: &Results) -> Result<()> {
+        Ok(write_results(&self.dir, results)?)
     }
 
     /// Identical databases share storage, as hard links. They are read-only, since editing one
@@ -151,7 +102,7 @@ impl Store {
 /// A run folder that is to hold one target's map, and no trial.
 pub(crate) struct RunFolder {
     store: Store,
-    earlier: Option<Records>,
+    earlier: Option<Results>,
 }
 
 impl RunFolder {
@@ -159,16 +110,9 @@ impl RunFolder {
         Store::claim(dir).map(|(store, earlier)| Self { store, earlier })
     }
 
-    pub(crate) fn write_map(
-        self,
-        results: Results,
-        details: blastradius_record::TargetDetails,
-    ) -> Result<()> {
+    pub(crate) fn write_map(self, results: &Results) -> Result<()> {
         self.store.clear(self.earlier.as_ref())?;
-        let mut records = Records::new(results);
-        let names = records.results.targets.iter().map(|target| target.name.clone());
-        records.details.targets.extend(names.zip([details]));
-        self.store.write_records(&records)
+        self.store.write_results(results)
     }
 }
 
@@ -190,17 +134,4 @@ fn remove(path: &Path) -> Result<()> {
     } else {
         Ok(())
     }
-}
-
-fn write(
-    path: &Path,
-    fill: impl FnOnce(&mut BufWriter<File>) -> std::io::Result<()>,
-) -> Result<()> {
-    let mut out = BufWriter::new(File::create(path).at("write", path)?);
-    fill(&mut out).and_then(|()| out.flush()).at("write", path)
-}
-
-fn pretty(out: &mut impl Write, value: &impl serde::Serialize) -> std::io::Result<()> {
-    serde_json::to_writer_pretty(&mut *out, value)?;
-    out.write_all(b"\n")
 }

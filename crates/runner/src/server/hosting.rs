@@ -6,7 +6,7 @@ use std::time::Duration;
 
 use blastradius_base::error::{Error, Result};
 use blastradius_client::Handshake;
-use blastradius_record::TargetDetails;
+use blastradius_record::TargetInfo;
 use blastradius_sandbox::{Confinement, Ending, Packages};
 use tokio::sync::OnceCell;
 
@@ -72,17 +72,11 @@ impl Hosting {
         !self.is_confined() && !self.trusted
     }
 
-    pub(crate) fn describe(&self, details: &mut TargetDetails) {
-        match &self.enclosure {
-            Enclosure::Confined(description) if details.unconfined.is_none() => {
-                details.sandbox = Some(description.clone());
-            }
-            Enclosure::Confined(_) => {}
-            Enclosure::Open(why) => {
-                details.sandbox = None;
-                details.unconfined = Some(why.clone());
-            }
-        }
+    pub(crate) fn describe(&self, target: &mut TargetInfo) {
+        (target.sandbox, target.unconfined) = match self.enclosure.clone() {
+            Enclosure::Confined(description) => (Some(description), None),
+            Enclosure::Open(why) => (None, Some(why)),
+        };
     }
 
     /// What every server of this target is held to, before it is given its own trial.

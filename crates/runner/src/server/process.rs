@@ -48,7 +48,7 @@ impl Site<'_> {
         }
         let stdout = if launch.http.is_some() { Stdio::null() } else { Stdio::piped() };
         command.stdin(Stdio::piped()).stdout(stdout);
-        ProcessTree::start(command, Options::new().confine(confinement)).await
+        ProcessTree::start(command, Options::new().confine(confinement).observe()).await
     }
 
     async fn fetch(&self, launcher: Launcher, launch: &Launch) -> io::Result<Packages> {
@@ -71,8 +71,11 @@ impl Site<'_> {
         for path in &launch.writable {
             confinement = confinement.writable(path);
         }
-        for port in widening.connect.iter().copied().chain(self.database.port()) {
-            confinement = confinement.connect(port);
+        for port in &widening.connect {
+            confinement = confinement.connect(*port);
+        }
+        if let Some(port) = self.database.port() {
+            confinement = confinement.connect_local(port);
         }
         if let Some(http) = &launch.http {
             confinement = confinement.bind(http.port.0);

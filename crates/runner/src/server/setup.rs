@@ -10,6 +10,7 @@ use blastradius_sandbox::{Options, ProcessTree};
 use super::hosting::Hosting;
 use super::launch::Launch;
 use super::process::{Site, overrun};
+use crate::spec::sandbox::refusals;
 use crate::spec::target::Target;
 use crate::spec::template;
 use crate::state::Folder;
@@ -35,7 +36,8 @@ pub(crate) async fn run_setup(
     command.current_dir(target.setup_folder.as_ref().unwrap_or(&folder.dir));
 
     let failed = |why: String| Error::Server(format!("the setup command failed: {why}"));
-    let started = ProcessTree::start(command, Options::new().confine(site.confinement(&launch)));
+    let options = Options::new().confine(site.confinement(&launch)).observe();
+    let started = ProcessTree::start(command, options);
     let tree = started.await.map_err(|cause| failed(cause.to_string()))?;
     let limits = [site.limits(tree.meter())];
     let mut why = tokio::select! {
@@ -54,6 +56,9 @@ pub(crate) async fn run_setup(
     }
     if !said.is_empty() {
         why += &format!("\nits output: {said}");
+    }
+    if let Some(refused) = refusals(&tree.activity()) {
+        why += &format!("\n{refused}");
     }
     Err(failed(why))
 }

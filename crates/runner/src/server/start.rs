@@ -9,6 +9,7 @@ use blastradius_sandbox::ProcessTree;
 
 use super::launch::Launch;
 use super::process::{Site, overrun};
+use crate::spec::sandbox::refusals;
 
 /// How long a server that is on its way out is given to go.
 pub(super) const LAST_MOMENT: Duration = Duration::from_millis(500);
@@ -101,13 +102,16 @@ async fn attempt(
             refusal.why += &format!("\nits {name}: {text}");
         }
     }
+    if let Some(refused) = refusals(&tree.activity()) {
+        refusal.why += &format!("\n{refused}");
+    }
     Err(refusal)
 }
 
-async fn listening(tree: &ProcessTree, port: u16) -> Result<(), String> {
+async fn listening(tree: &ProcessTree, port: u16) -> Result<(), Refusal> {
     while tokio::net::TcpStream::connect((Ipv4Addr::LOCALHOST, port)).await.is_err() {
         if tree.status().is_some() {
-            return Err("it ended without listening on {port}".to_owned());
+            return Err("it ended without listening on {port}".to_owned().into());
         }
         tokio::time::sleep(Duration::from_millis(5)).await;
     }
