@@ -85,7 +85,7 @@ impl Database {
     }
 
     pub(crate) fn unchecked(url: &str, settings: Settings) -> Result<Self, StartError> {
-        let address = Address::parse(url)?;
+        let address = Address::with_environment(url)?;
         let first = Session::open(&address, &settings, Instant::now() + START_LIMIT)
             .map_err(|error| unusable(&address, &error.into()))?;
         let pool = Pool::new(settings.connections, first);

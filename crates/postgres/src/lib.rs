@@ -13,6 +13,7 @@ mod failure;
 mod guard;
 mod list;
 mod pool;
+mod schema;
 mod secrecy;
 mod select;
 mod session;
@@ -25,8 +26,9 @@ mod value;
 mod wire;
 mod write;
 
-pub use crate::address::{Address, AddressError};
+pub use crate::address::{Address, AddressError, PasswordError};
 pub use crate::database::{Answer, Database, StartError};
+pub use crate::schema::{read_schema, try_conditions};
 pub use crate::select::Sink;
 pub use crate::settings::Settings;
 pub use crate::statement::{Parameter, Statement, Type};

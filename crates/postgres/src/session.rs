@@ -56,13 +56,17 @@ impl Session {
             "SELECT pg_catalog.set_config('statement_timeout', $1, true), {}",
             fixed_settings(settings, is_superuser).join(", ")
         );
+        if let Some(path) = &address.search_path {
+            enter +=
+                &format!(", pg_catalog.set_config('search_path', {}, true)", escape_literal(path));
+        }
         match connection.script(&format!("SELECT {CLIENT_CHECK}")) {
             Ok(_) => enter += &format!(", {CLIENT_CHECK}"),
             Err(Error::Server(_)) if connection.is_ready() => {}
             Err(error) => return Err(error),
         }
         Ok(Self {
-            is_pooled: *process != connection.process_id().to_string(),
+            is_pooled: address.is_pooled || *process != connection.process_id().to_string(),
             connection,
             is_superuser,
             used: Instant::now(),

@@ -15,7 +15,7 @@ pub(crate) struct Session {
 
 impl Session {
     pub(crate) fn open(url: &str, guards: Guards) -> Result<Self, Error> {
-        let address = Address::parse(url)?;
+        let address = Address::with_environment(url)?;
         let connection = connect(&address)?;
         Ok(Self { address, guards, connection })
     }

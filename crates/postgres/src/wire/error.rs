@@ -4,7 +4,8 @@ use std::io;
 
 use bytes::{Buf, TryGetError};
 
-use super::c_string;
+use super::message::c_string;
+use crate::address::PasswordError;
 
 /// Why a request failed.
 #[derive(Debug, thiserror::Error)]
@@ -20,6 +21,12 @@ pub enum Error {
     /// Logging in or securing the connection cannot go on, for the reason given.
     #[error("{0}")]
     Setup(String),
+    #[error("TLS failed: {0}")]
+    Tls(#[from] rustls::Error),
+    #[error(transparent)]
+    Password(#[from] PasswordError),
+    #[error("the server is not of the kind that target_session_attrs asks for")]
+    Unwanted,
     #[error("{0}")]
     Io(io::Error),
 }
@@ -37,6 +44,20 @@ pub struct ServerError {
 }
 
 impl Error {
+    /// Whether a login failed because the server is away, and not because it refuses this one.
+    pub(crate) fn is_outage(&self) -> bool {
+        match self {
+            Self::Io(_) | Self::TimedOut | Self::Unwanted => true,
+            // It is starting, stopping or full. A pooler reports both its own refusals and a lost
+            // server as 08P01.
+            Self::Server(error) if error.code == "08P01" => {
+                ["server", "timeout", "no more"].iter().any(|word| error.message.contains(word))
+            }
+            Self::Server(error) => ["57", "53", "08"].iter().any(|c| error.code.starts_with(c)),
+            _ => false,
+        }
+    }
+
     /// Whether the session has ended, as it does when the server restarts.
     pub(crate) fn is_lost_connection(&self) -> bool {
         match self {

@@ -5,8 +5,9 @@ use std::ops::Range;
 
 use bytes::Buf;
 
-use super::{Error, c_string};
-use crate::Value;
+use super::error::Error;
+use super::message::c_string;
+use crate::value::Value;
 
 /// What is kept of each value even when its row has used up its bytes.
 const VALUE_START: usize = 2_000;

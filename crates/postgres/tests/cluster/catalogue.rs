@@ -57,3 +57,14 @@ fn a_large_schema_and_an_endless_view_still_give_short_replies() {
     }
     assert!(describe(&reader, "endless").unwrap()["note"].as_str().unwrap().contains("too long"));
 }
+
+#[test]
+fn the_schema_has_each_table_with_its_keys() {
+    let Some(shop) = Shop::new("schema", SHOP) else { return };
+    let schema = blastradius_postgres::read_schema(&mut shop.admin()).unwrap();
+    let table = |name| schema.tables.iter().find(|table| table.name.to_string() == name).unwrap();
+    assert_eq!(table("items").primary_key, ["id"]);
+    assert_eq!(table("items").columns[2].declared_type, "numeric(6,2)");
+    let key = &table("sales.Order").foreign_keys[0];
+    assert_eq!((&key.columns[0][..], &key.parent), ("item", &table("items").name));
+}

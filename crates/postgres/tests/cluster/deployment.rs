@@ -4,8 +4,8 @@ use std::path::Path;
 use std::process::Command;
 use std::{fs, io::Write};
 
-use blastradius_postgres::Database;
 use blastradius_postgres::throwaway::{Cluster, PASSWORD};
+use blastradius_postgres::{Address, Connection, Database, Error};
 
 use crate::support::{check, check_error, settings};
 
@@ -33,6 +33,21 @@ fn a_failed_login_names_the_cause_and_not_the_password() {
     assert!(wrong.contains("password authentication failed") && !wrong.contains("hunter2"));
     assert!(refusal(&format!("{url}?sslmode=require")).contains("does not offer TLS"));
     assert!(refusal(&format!("{url}?channel_binding=require")).contains("SCRAM over TLS"));
+}
+
+#[test]
+fn hosts_are_tried_in_turn_for_one_of_the_wanted_kind() {
+    let Some(cluster) = Cluster::shared() else { return };
+    let url = cluster.database("hosts", "CREATE SCHEMA \"App\"; CREATE TABLE \"App\".t (n int)");
+    // It takes connections and never answers.
+    let silent = std::net::TcpListener::bind("127.0.0.1:0").unwrap();
+    let both = url.replace('@', &format!("@{},", silent.local_addr().unwrap()));
+    let url_of_both = format!("{both}?connect_timeout=3&target_session_attrs=prefer-standby");
+    let reader = Database::open(&format!("{url_of_both}&schema=App"), settings(), None).unwrap();
+    check(&reader, "SELECT count(*) FROM t", "[0]");
+    let standby = Address::parse(&format!("{url}?target_session_attrs=standby")).unwrap();
+    assert!(matches!(Connection::open(&standby, None), Err(Error::Unwanted)));
+    assert!(refusal(&format!("{url}?require_auth=!scram-sha-256")).contains("require_auth"));
 }
 
 /// Makes `NAME.crt` and `NAME.key` in `folder`, unless there is no `openssl`.
@@ -84,4 +99,29 @@ fn tls_is_verified_as_far_as_the_url_asks() {
     serve("own");
     check_encrypted(&trusting("own"));
     assert!(refusal(&trusting("ca")).contains("certificate was refused"));
+    assert!(refusal(&format!("{url}?sslrootcert=system")).contains("certificate was refused"));
+
+    // The recipe of PostgreSQL's manual, which gives version 1 before OpenSSL 3.2.
+    let openssl = |line: &str| {
+        let run = Command::new("openssl").args(line.split(' ')).current_dir(&folder).output();
+        run.unwrap().status.success()
+    };
+    assert!(openssl("req -new -nodes -subj /CN=127.0.0.1 -keyout old.key -out old.csr"));
+    let sign = "-in old.csr -CA ca.crt -CAkey ca.key -out old.crt";
+    assert!(openssl(&format!("req -x509v1 {sign}")) || openssl(&format!("x509 -req {sign}")));
+    serve("old");
+    check_encrypted(&url);
+    check_encrypted(&format!("{}&ssl_max_protocol_version=TLSv1.2", trusting("ca")));
+    assert!(refusal(&trusting("own")).contains("certificate was refused"));
+    let by_another_name = format!("{}&host=db.example&hostaddr=127.0.0.1", trusting("ca"));
+    assert!(refusal(&by_another_name).contains("certificate was refused"));
+
+    // `allow` starts in the clear and `prefer` with TLS, and each tries the other way if refused.
+    for (line, mode, encrypted) in [("hostssl", "allow", true), ("hostnossl", "prefer", false)] {
+        cluster.write("data/pg_hba.conf", &format!("{line} all all all scram-sha-256"));
+        serve("old");
+        let reader = Database::open(&format!("{url}?sslmode={mode}"), settings(), None).unwrap();
+        let sql = "SELECT ssl FROM pg_stat_ssl WHERE pid = pg_backend_pid()";
+        check(&reader, sql, &format!("[{encrypted}]"));
+    }
 }

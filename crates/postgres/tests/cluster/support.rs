@@ -43,10 +43,8 @@ impl Shop {
 
 /// With a deadline that no load can reach.
 pub(crate) fn settings() -> Settings {
-    let mut settings = Settings::default();
-    settings.deadline = Duration::from_secs(120);
-    settings.tools = Some(("list_tables", "describe_table"));
-    settings
+    let tools = Some(("list_tables", "describe_table"));
+    Settings { deadline: Duration::from_secs(120), tools, ..Settings::default() }
 }
 
 struct Rows(Vec<String>);
