@@ -1,5 +1,5 @@
 #!/usr/bin/env python3
-"""Measure `map`, and `run` and `reproduce` beside the release that had no map. Prints Markdown.
+"""Measure `map`, and `run` and `reproduce` beside the last release. Prints Markdown.
 
 Needs what runner.py needs, and git. The earlier release is built outside the source tree, unless
 $BLASTRADIUS_RELEASED names its binary. Every map is checked, outside the timed part.
@@ -13,6 +13,7 @@ import subprocess
 import sys
 import tempfile
 import time
+from collections.abc import Callable
 from functools import partial
 from pathlib import Path
 
@@ -20,7 +21,8 @@ from runner import CONTACTS, Cost, execute, race, require, table, timed
 from servers import INITIALIZE, message, peers_module
 
 HERE = Path(__file__).resolve().parent
-RELEASE = "15a7a41"
+RELEASE = "90bfdb8"
+BENCHMARKS = ["ten-tools", "growth", "large-table", "slow-server", "reproduce", "run"]
 
 
 def install_python_peer() -> Path:
@@ -79,6 +81,52 @@ def bench_ten_tools(binary: str, python: Path, rounds: int) -> None:
     table("A ten-tool server on the Python SDK", rows)
 
 
+def bench_large_table(binary: str, python: Path, megabytes: int, rounds: int) -> None:
+    """Tools that write, beside a large table that none of them touches."""
+    for name, rows in [("small.db", 200), ("large.db", megabytes * 4800)]:
+        execute(
+            name,
+            CONTACTS.read_text(encoding="utf-8")
+            + f"""CREATE TABLE events (id INTEGER PRIMARY KEY, body TEXT);
+            WITH RECURSIVE n(i) AS (SELECT 1 UNION ALL SELECT i + 1 FROM n WHERE i < {rows})
+            INSERT INTO events SELECT i, hex(randomblob(100)) FROM n""",
+        )
+    server = ["--", str(python), str(HERE / "ten_tools.py"), "{db}"]
+    copy, small, large = race(
+        rounds,
+        [
+            lambda: timed(["cp", "--reflink=never", "large.db", "copy.db"])[0],
+            partial(mapped, binary, 10, ["--fixture", "small.db", *server]),
+            partial(mapped, binary, 10, ["--fixture", "large.db", *server]),
+        ],
+    )
+    goal = Cost(3 * small.seconds + copy.seconds)
+    table(
+        f"`map` beside an untouched table of {megabytes} MB",
+        [
+            ("One copy of the fixture", copy, copy, ""),
+            ("Without the table", small, small, ""),
+            ("With it", large, goal, "(three maps without it, and one copy)"),
+        ],
+    )
+
+
+def bench_slow_server(binary: str, released: str, python: Path) -> None:
+    """These take minutes, so each is made once."""
+    server = ["--", str(python), str(HERE / "ten_tools.py"), "{db}", "--slow"]
+    before = mapped(released, 2, server)
+    alone = mapped(binary, 2, ["--jobs", "1", *server])
+    now = mapped(binary, 2, server)
+    table(
+        "`map` of two tools that take 200 ms a call",
+        [
+            (f"At {RELEASE}", before, before, ""),
+            ("Now, with `--jobs 1`", alone, before, RELEASE),
+            ("Now", now, before, RELEASE),
+        ],
+    )
+
+
 def scoped_server(binary: str, tools: int, columns: int, rows: int) -> list[str]:
     """The arguments that map `tools` lookups on one table of this size."""
     name = f"size-{tools}-{columns}-{rows}"
@@ -123,8 +171,8 @@ def bench_runs(binary: str, released: str, peer: Path) -> None:
     table(
         "`run` on mcp-server-sqlite",
         [
-            (f"At {RELEASE}, with no map", before, before, ""),
-            ("With the map", now, before, RELEASE),
+            (f"At {RELEASE}", before, before, ""),
+            ("Now", now, before, RELEASE),
             ("`--quick`", quick, now, "the whole run"),
         ],
     )
@@ -140,17 +188,27 @@ def bench_reproduce(binary: str, released: str, rounds: int) -> None:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--rounds", type=int, default=3)
-    rounds = parser.parse_args().rounds
+    parser.add_argument("--megabytes", type=int, default=500, help="of the large table")
+    parser.add_argument("--only", action="append", choices=BENCHMARKS)
+    given = parser.parse_args()
     require("BLASTRADIUS" in os.environ, "set BLASTRADIUS to the path of the binary")
     binary = os.path.abspath(os.environ["BLASTRADIUS"])
     peer = install_python_peer()
     released = released_binary(peer.parents[3] / f"blastradius-{RELEASE}")
+    python, rounds = peer.with_name("python"), given.rounds
+    benchmarks: list[Callable[[], None]] = [
+        partial(bench_ten_tools, binary, python, rounds),
+        partial(bench_growth, binary, rounds),
+        partial(bench_large_table, binary, python, given.megabytes, rounds),
+        partial(bench_slow_server, binary, released, python),
+        partial(bench_reproduce, binary, released, rounds),
+        partial(bench_runs, binary, released, peer),
+    ]
     with tempfile.TemporaryDirectory() as folder:
         os.chdir(folder)
-        bench_ten_tools(binary, peer.with_name("python"), rounds)
-        bench_growth(binary, rounds)
-        bench_reproduce(binary, released, rounds)
-        bench_runs(binary, released, peer)
+        for name, benchmark in zip(BENCHMARKS, benchmarks, strict=True):
+            if not given.only or name in given.only:
+                benchmark()
 
 
 if __name__ == "__main__":

@@ -1,16 +1,23 @@
-"""A ten-tool server on the official Python SDK, for mapping.py. It takes a contacts database."""
+"""A ten-tool server on the official Python SDK, for mapping.py. It takes a contacts database.
+
+With --slow after that, it has two tools, and each call takes 200 ms.
+"""
 
 import sqlite3
 import sys
+import time
 from contextlib import closing
 from typing import Any, Literal
 
 from mcp.server.fastmcp import FastMCP
 
 Rows = list[dict[str, Any]]
+SLOW = "--slow" in sys.argv
 
 
 def run(sql: str, *values: object) -> Rows:
+    if SLOW:
+        time.sleep(0.2)
     with closing(sqlite3.connect(sys.argv[1])) as db, db:
         db.row_factory = sqlite3.Row
         return [dict(row) for row in db.execute(sql, values)]
@@ -68,6 +75,7 @@ WRITES = [add_contact, set_phone, log_interaction, delete_interaction]
 
 if __name__ == "__main__":
     server = FastMCP("ten-tools", log_level="ERROR")
-    for tool in [*READS, count_contacts, *WRITES]:
+    every = [*READS, count_contacts, *WRITES]
+    for tool in [search_contacts, set_phone] if SLOW else every:
         server.add_tool(tool)
     server.run()
