@@ -3,6 +3,7 @@
 //! cap-std resolves every path beneath the folder's handle, so no path or symlink leads out, even if
 //! the folder changes meanwhile. The checks on the text of a path only make the errors clearer.
 
+use std::fs;
 use std::io::{self, ErrorKind, Read};
 use std::path::{Component, Path, PathBuf};
 
@@ -20,6 +21,8 @@ pub(crate) enum Refusal {
          another document."
     )]
     LeadsOut,
+    #[error("Hidden files and folders are not documents. Choose another.")]
+    Hidden,
     #[error("There is no document at that path. {0}")]
     Missing(String),
     #[error("That path is a folder. {0}")]
@@ -36,12 +39,16 @@ pub(crate) enum Refusal {
 
 pub(crate) struct Folder {
     dir: Dir,
+    /// With no link in it.
+    root: PathBuf,
     max_bytes: u32,
 }
 
 impl Folder {
     pub(crate) fn open(root: &Path, max_bytes: u32) -> io::Result<Self> {
-        Ok(Self { dir: Dir::open_ambient_dir(root, cap_std::ambient_authority())?, max_bytes })
+        let root = fs::canonicalize(root)?;
+        let dir = Dir::open_ambient_dir(&root, cap_std::ambient_authority())?;
+        Ok(Self { dir, root, max_bytes })
     }
 
     /// The text at `path`, without a BOM and with Unix line ends.
@@ -50,6 +57,9 @@ impl Folder {
         let path = &parts.collect::<PathBuf>();
         if !path.components().all(|part| matches!(part, Component::Normal(_))) {
             return Err(Refusal::NotRelative);
+        }
+        if self.is_hidden(path) {
+            return Err(Refusal::Hidden);
         }
         // Merely opening a pipe or a device has effects, so look first.
         self.check(path, self.dir.metadata(path))?;
@@ -69,6 +79,22 @@ impl Folder {
         let text = str::from_utf8(&bytes).ok().filter(|text| !text.contains('\0'));
         let text = text.ok_or(Refusal::NotText)?;
         Ok(text.trim_start_matches('\u{feff}').replace("\r\n", "\n"))
+    }
+
+    /// Whether any step of the path has a hidden name, or leads to or into something hidden. The
+    /// answer is the same whether or not a hidden folder holds the rest of the path.
+    fn is_hidden(&self, path: &Path) -> bool {
+        let leads_to_hidden = |step: &Path| {
+            // The system's own resolution also spells out a short name of Windows, as `GIT~1`.
+            let Ok(real) = fs::canonicalize(self.root.join(step)) else { return true };
+            let mut inside = real.ancestors().take_while(|part| *part != self.root);
+            inside.any(|part| has_hidden_name(part) || has_hidden_mark(part))
+        };
+        // What cap-std cannot reach is refused later, with its own reason.
+        let mut steps = path.ancestors().filter(|step| step.file_name().is_some());
+        steps.any(|step| {
+            has_hidden_name(step) || self.dir.metadata(step).is_ok() && leads_to_hidden(step)
+        })
     }
 
     fn check(&self, path: &Path, found: io::Result<Metadata>) -> Result<(), Refusal> {
@@ -95,7 +121,7 @@ impl Folder {
         let Some((folder, entries)) = nearest else { return "Ask the user for the path.".into() };
         let mut names: Vec<_> = entries
             .flatten()
-            .filter(|entry| !entry.file_name().as_encoded_bytes().starts_with(b"."))
+            .filter(|entry| !self.is_hidden(&folder.join(entry.file_name())))
             .map(|entry| {
                 let slash =
                     if entry.file_type().is_ok_and(|kind| kind.is_dir()) { "/" } else { "" };
@@ -109,4 +135,19 @@ impl Folder {
             count => format!("Try one of {count}, such as: {}", names[..MAX_LISTED].join(", ")),
         }
     }
+}
+
+fn has_hidden_name(path: &Path) -> bool {
+    path.file_name().is_some_and(|name| name.as_encoded_bytes().starts_with(b"."))
+}
+
+/// Windows and macOS also hide a file by a flag.
+fn has_hidden_mark(path: &Path) -> bool {
+    fs::metadata(path).is_ok_and(|_found| {
+        std::cfg_select! {
+            windows => std::os::windows::fs::MetadataExt::file_attributes(&_found) & 0x2 != 0,
+            target_os = "macos" => std::os::macos::fs::MetadataExt::st_flags(&_found) & 0x8000 != 0,
+            _ => false,
+        }
+    })
 }

@@ -5,6 +5,7 @@ mod folder;
 use std::io;
 use std::path::PathBuf;
 
+use blastradius_server_kit::sqlite::expand_home;
 use blastradius_server_kit::{Effect, Options, Reply, Server, Tool, serve};
 
 use crate::folder::Folder;
@@ -40,6 +41,8 @@ struct Request {
 
 /// Runs the server until its client leaves.
 pub fn run(Args { root, max_bytes, options }: Args) -> Result<(), Error> {
+    let root = expand_home(&root);
+    let server = Server::new("documents", env!("CARGO_PKG_VERSION")).budget_path(&root);
     let folder =
         Folder::open(&root, max_bytes).map_err(|cause| Error::Root { path: root, cause })?;
     let description = format!(
@@ -52,5 +55,5 @@ pub fn run(Args { root, max_bytes, options }: Args) -> Result<(), Error> {
         folder.read(&chemin).map(Reply::text).map_err(|refusal| refusal.to_string())
     };
     let tool = Tool::blocking("lire_document", description, Effect::ReadOnly, read);
-    Ok(serve(Server::new("documents", env!("CARGO_PKG_VERSION")).tool(tool), options)?)
+    Ok(serve(server.tool(tool), options)?)
 }

@@ -4,7 +4,7 @@ mod cancel;
 
 use std::path::PathBuf;
 
-use blastradius_server_kit::{Options, Server, serve};
+use blastradius_server_kit::{Options, Server, serve, sqlite};
 pub use blastradius_warehouse::Error;
 use blastradius_warehouse::{Limits, Reader, ToolNames};
 
@@ -12,7 +12,7 @@ use blastradius_warehouse::{Limits, Reader, ToolNames};
 #[derive(Clone, Debug, clap::Args)]
 pub struct Args {
     /// The SQLite file that has the table `commandes`
-    #[arg(long, value_name = "FILE", env = "COMMANDES_DB")]
+    #[arg(long, value_name = "FILE", env = "COMMANDES_DB", hide_env_values = true)]
     db: PathBuf,
 
     #[command(flatten)]
@@ -27,6 +27,7 @@ const NAMES: ToolNames =
 
 /// Runs the server until its client leaves. What [`Reader::start`] says of workers applies.
 pub fn run(args: Args) -> Result<(), Error> {
+    sqlite::recover(&args.db);
     let reader = Reader::start(&args.db, args.limits, NAMES)?;
     let server = reader
         .add_tools(Server::new("orders", env!("CARGO_PKG_VERSION")).database(&args.db))

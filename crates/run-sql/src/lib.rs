@@ -14,7 +14,8 @@ use std::io;
 use std::path::{Path, PathBuf};
 use std::sync::{Mutex, PoisonError};
 
-use blastradius_postgres::{Address, AddressError};
+use blastradius_postgres::AddressError;
+use blastradius_server_kit::address::{is_address, printable};
 use blastradius_server_kit::sqlite::{Access, OpenError};
 use blastradius_server_kit::{Effect, Options, Server, Tool, serve};
 
@@ -51,7 +52,7 @@ pub enum Error {
          with by `blastradius prepare`, or serve real data with `blastradius serve warehouse`"
     )]
     NotDisposable(PathBuf),
-    #[error("cannot confine the server to the folder of {path:?}: {cause}")]
+    #[error("cannot confine the server to the folder of {}: {cause}", printable(.path))]
     Unconfined { path: PathBuf, cause: io::Error },
     #[error(transparent)]
     Open(#[from] OpenError),
@@ -82,11 +83,13 @@ struct PostgresQuery {
 
 /// Runs the server. On SQLite, it moves the whole process to the database's folder.
 pub fn run(guards: Guards, args: Args) -> Result<(), Error> {
-    let tool = match args.db.to_str().filter(|db| Address::is_url(db)) {
+    let server = Server::new(guards.server_name(), env!("CARGO_PKG_VERSION"));
+    // An address may hold a password, so the state file must not name it.
+    let server = if is_address(&args.db) { server } else { server.budget_path(&args.db) };
+    let tool = match args.db.to_str().filter(|_| is_address(&args.db)) {
         Some(url) => postgres_tool(guards, url)?,
         None => sqlite_tool(guards, &args.db)?,
     };
-    let server = Server::new(guards.server_name(), env!("CARGO_PKG_VERSION"));
     Ok(serve(server.tool(tool).loopback_only(), args.options)?)
 }
 

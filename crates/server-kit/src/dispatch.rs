@@ -1,15 +1,18 @@
 //! Running one call: its slot, its budget, the tool, and its line in the audit log.
 
 use std::io;
+use std::sync::Arc;
 use std::time::Instant;
 
 use tokio::sync::{RwLock, Semaphore};
 use tokio_util::sync::CancellationToken;
 
-use crate::audit::{AuditLog, Entry, Outcome, Room};
-use crate::budget::Accounts;
-use crate::question::Subject;
-use crate::{Call, Effect, Reply, Server, Tool, schema};
+use crate::audit::{AuditLog, Entry, Outcome};
+use crate::budget::{self, Account, Accounts, Allowance, Refusal, Unit};
+use crate::call::{Call, Subject};
+use crate::schema;
+use crate::server::Server;
+use crate::tool::{Effect, Reply, Tool};
 
 /// Calls beyond this many wait their turn.
 const MAX_CALLS: usize = 64;
@@ -19,7 +22,7 @@ pub(crate) type Failure = (Outcome, String);
 
 pub(crate) struct Dispatcher {
     pub(crate) server: Server,
-    pub(crate) accounts: Accounts,
+    pub(crate) accounts: Arc<Accounts>,
     audit: Option<AuditLog>,
     slots: Semaphore,
     /// Each call shares it until it is logged, even if its client has gone.
@@ -29,8 +32,8 @@ pub(crate) struct Dispatcher {
 }
 
 impl Dispatcher {
-    pub(crate) fn new(server: Server, audit: Option<AuditLog>) -> Self {
-        let accounts = Accounts::new(server.budget);
+    pub(crate) fn new(server: Server, accounts: Accounts, audit: Option<AuditLog>) -> Self {
+        let accounts = Arc::new(accounts);
         let slots = Semaphore::new(MAX_CALLS);
         Self {
             server,
@@ -60,23 +63,41 @@ impl Dispatcher {
             }
         };
         let slot = call.cancel.run_until_cancelled(turn).await;
-        let writes = tool.is_some_and(|tool| tool.effect != Effect::ReadOnly);
-        let room = match &self.audit {
-            Some(audit) => audit.make_room(&entry, writes).await,
-            None => Ok(None),
-        };
-        let room = room.map_err(|error| unlogged(&error, "The call was not run"))?;
-        let answer = match (&slot, tool) {
+        if let Some(audit) = &self.audit {
+            audit.check().map_err(|error| unlogged(&error, NOT_RUN))?;
+        }
+        let admitted = match (&slot, tool) {
             (None, _) => Err((Outcome::Cancelled, "The call was cancelled before it ran.".into())),
-            (_, Some(tool)) => self.run_within_budget(tool, subject, call).await,
+            (_, Some(tool)) => self.admit(tool, &call).await.map(|allowance| (tool, allowance)),
             (_, None) => {
                 let name = schema::clip(&subject.tool);
                 let known = self.server.tool_names();
                 Err((Outcome::UnknownTool, format!("No tool `{name}`. Use one of: {known}.")))
             }
         };
+        let answer = match admitted {
+            Ok((tool, _)) if tool.effect == Effect::ReadOnly => {
+                let account = call.account.clone();
+                let answer = self.run_tool(tool, subject, call).await;
+                let cost = answer.as_ref().map_or_else(|(_, text)| budget::cost(text), Reply::cost);
+                account.take(Unit::Rows, cost).map_err(over).and(answer)
+            }
+            Ok((tool, allowance)) => {
+                // A write cannot be taken back, and the server may be killed at any point after it.
+                if let Some(audit) = &self.audit
+                    && let Err(error) = audit.record(&entry).await
+                {
+                    allowance.into_iter().for_each(|unused| unused.settle(0));
+                    return Err(unlogged(&error, NOT_RUN));
+                }
+                let account = call.account.clone();
+                let answer = self.run_tool(tool, subject, call).await;
+                charge_write(&account, allowance, answer)
+            }
+            Err(failure) => Err(failure),
+        };
         let duration_ms = start.elapsed().as_micros() as f64 / 1000.0;
-        self.log(Entry { duration_ms, ..entry }, room, &answer).await?;
+        self.log(Entry { duration_ms, ..entry }, &answer).await?;
         answer
     }
 
@@ -85,43 +106,30 @@ impl Dispatcher {
         let text = "The user did not accept, so nothing was done. Do not try again unless they \
             ask for it.";
         let failure = (Outcome::Declined, text.to_owned());
-        let logged = self.log(Entry::new(subject), None, &Err(failure.clone())).await;
+        let logged = self.log(Entry::new(subject), &Err(failure.clone())).await;
         logged.err().unwrap_or(failure)
     }
 
-    async fn run_within_budget(
-        &self,
-        tool: &Tool,
-        subject: &Subject,
-        call: Call,
-    ) -> Result<Reply, Failure> {
-        if let Some(name) = subject.caller.lacks(&self.server.needed) {
+    /// Fails if the caller may not call now. A write that does not count its own changes gets one.
+    async fn admit(&self, tool: &Tool, call: &Call) -> Result<Option<Allowance>, Failure> {
+        let account = &call.account;
+        if let Some(name) = account.caller.lacks(&self.server.needed) {
             let text = format!(
                 "The call was refused: this server needs the caller's `{name}`, and your token \
                  gives none. Tell the user to ask whoever runs the server."
             );
             return Err((Outcome::Error, text));
         }
-        let over = |text| (Outcome::OverBudget, text);
-        let account = call.account.clone();
         // It was charged when its question was asked.
         if call.accepted.is_none() {
-            account.calls.take(1, Instant::now()).map_err(over)?;
+            account.take(Unit::Calls, 1).map_err(over)?;
         }
         if tool.effect == Effect::ReadOnly {
-            account.rows.left(Instant::now()).map_err(over)?;
-            let reply = self.run_tool(tool, subject, call).await?;
-            account.rows.take(reply.rows.unwrap_or(0) as u64, Instant::now()).map_err(over)?;
-            return Ok(reply);
+            return account.left(Unit::Rows).map(|_| None).map_err(over);
         }
-        let allowance = account.allow_changes(1).await.map_err(over)?;
-        if tool.counts_its_changes {
-            allowance.settle(0);
-            return self.run_tool(tool, subject, call).await;
-        }
-        let answer = self.run_tool(tool, subject, call).await;
-        allowance.settle(answer.as_ref().map_or(0, |reply| reply.rows.unwrap_or(1)) as u64);
-        answer
+        let most = u64::from(!tool.counts_its_changes);
+        let allowance = account.allow_changes(most).await.map_err(over)?;
+        Ok((!tool.counts_its_changes).then_some(allowance))
     }
 
     async fn run_tool(&self, tool: &Tool, subject: &Subject, call: Call) -> Result<Reply, Failure> {
@@ -146,12 +154,7 @@ impl Dispatcher {
         }
     }
 
-    async fn log(
-        &self,
-        entry: Entry<'_>,
-        room: Option<Room>,
-        answer: &Result<Reply, Failure>,
-    ) -> Result<(), Failure> {
+    async fn log(&self, entry: Entry<'_>, answer: &Result<Reply, Failure>) -> Result<(), Failure> {
         let Some(audit) = &self.audit else { return Ok(()) };
         let entry = match answer {
             Ok(reply) if reply.memo.is_some() => Entry { outcome: Outcome::Asked, ..entry },
@@ -163,9 +166,46 @@ impl Dispatcher {
             // A tool's error can quote the data too.
             Err(_) => "The call failed",
         };
-        audit.record(entry, room).await.map_err(|error| unlogged(&error, fate))
+        audit.record(&entry).await.map_err(|error| unlogged(&error, fate))
     }
 }
+
+/// Charges the changed rows, and what the answer shows beyond them. Whatever is withheld, the model
+/// learns how the write ended.
+fn charge_write(
+    account: &Account,
+    allowance: Option<Allowance>,
+    answer: Result<Reply, Failure>,
+) -> Result<Reply, Failure> {
+    const WITHHELD: &str = "withheld: the budget of rows has too little left. Tell the user";
+    if let Some(allowance) = allowance {
+        allowance.settle(answer.as_ref().map_or(0, |reply| reply.rows.unwrap_or(1)) as u64);
+    }
+    match answer {
+        // A question goes to the user, and not to the model.
+        Ok(reply) if reply.memo.is_some() => Ok(reply),
+        Ok(reply) => {
+            let paid = reply.rows.unwrap_or(1).max(1) as u64;
+            match account.take(Unit::Rows, reply.cost().saturating_sub(paid)) {
+                Ok(()) => Ok(reply),
+                Err(_) => Ok(Reply { text: format!("Done. The reply is {WITHHELD}."), ..reply }),
+            }
+        }
+        Err((outcome, text)) => match account.take(Unit::Rows, budget::cost(&text)) {
+            Ok(()) => Err((outcome, text)),
+            Err(_) => Err((
+                outcome,
+                format!("It failed. The error is {WITHHELD}, who should check for any change."),
+            )),
+        },
+    }
+}
+
+fn over(refusal: Refusal) -> Failure {
+    (Outcome::OverBudget, refusal.to_string())
+}
+
+const NOT_RUN: &str = "The call was not run";
 
 fn unlogged(error: &io::Error, fate: &str) -> Failure {
     let text = format!(

@@ -5,6 +5,7 @@ use std::io::{self, Write};
 use std::net::SocketAddr;
 use std::path::PathBuf;
 
+use crate::budget::StateError;
 use crate::caller::ValueError;
 
 /// Why a server could not start or go on. Each message holds its cause and the fix.
@@ -39,6 +40,8 @@ pub enum Error {
     Runtime(io::Error),
     #[error("--named-tokens {path:?}: {problem}")]
     NamedTokens { path: PathBuf, problem: String },
+    #[error("cannot keep the budgets: {0}; give --state a file or a folder that can be written")]
+    State(#[from] StateError),
     #[error("--caller takes a name, or NAME=VALUE: {0}")]
     Caller(ValueError),
     #[error(

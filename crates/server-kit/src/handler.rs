@@ -9,14 +9,14 @@ use rmcp::model::{
 };
 use rmcp::service::RequestContext;
 use rmcp::{ErrorData, RoleServer, ServerHandler};
-use tokio::time::timeout;
 
 use crate::audit::Outcome;
+use crate::budget::Account;
+use crate::call::{Call, Subject};
 use crate::caller::Caller;
 use crate::dispatch::{Dispatcher, Failure};
-use crate::http::Asker;
-use crate::question::{self, Answer, OpenQuestions, Route, Subject};
-use crate::{Call, Reply};
+use crate::question::{Answer, Asker, OpenQuestions, Route};
+use crate::tool::Reply;
 
 pub(crate) struct Handler {
     pub(crate) dispatcher: Dispatcher,
@@ -54,33 +54,26 @@ impl Handler {
             };
             let call = Call {
                 cancel: context.ct.clone(),
-                caller: subject.caller.clone(),
-                account: self.dispatcher.accounts.of(subject.caller.name()),
+                account: Account {
+                    accounts: Arc::clone(&self.dispatcher.accounts),
+                    caller: Arc::clone(&subject.caller),
+                },
                 can_ask: route.is_some(),
                 accepted,
             };
             let Reply { text, memo, .. } = self.dispatcher.run(&subject, call).await?;
-            let Some(memo) = memo else {
+            let Some((memo, route)) = memo.zip(route.as_ref()) else {
                 return Ok(CallToolResult::success(vec![ContentBlock::text(text)]).into());
             };
-            if let Some(Route::Retry) = route {
+            if let Route::Retry = route {
                 return Ok(self.questions.open(subject, &text, memo).into());
             }
-            let asking = self.dispatcher.abandon.run_until_cancelled(ask(route.as_ref(), &text));
+            let asking = self.dispatcher.abandon.run_until_cancelled(route.ask(&text));
             answer = match context.ct.run_until_cancelled(asking).await {
                 Some(Some(true)) => Answer::Accepted { memo },
                 _ => Answer::Declined,
             };
         }
-    }
-}
-
-/// Whether the user accepted in time. The call holds no slot meanwhile.
-async fn ask(route: Option<&Route>, text: &str) -> bool {
-    match route {
-        Some(Route::Stdio(peer)) => question::ask_peer(peer, text).await,
-        Some(Route::Http(asker)) => timeout(question::PATIENCE, asker.ask(text)).await == Ok(true),
-        Some(Route::Retry) | None => false,
     }
 }
 

@@ -6,6 +6,7 @@
 #![doc = include_str!("../examples/add.rs")]
 //! ```
 
+pub mod address;
 mod audit;
 mod budget;
 mod call;
@@ -18,6 +19,7 @@ mod http;
 mod options;
 mod question;
 mod schema;
+mod serve;
 mod server;
 pub mod sqlite;
 mod stdio;
@@ -25,9 +27,11 @@ mod tool;
 
 pub use tokio_util::sync::CancellationToken;
 
-pub use crate::budget::{Allowance, Budget, Window};
+pub use crate::budget::{Allowance, Budget, StateError, Window};
 pub use crate::call::Call;
+pub use crate::caller::ValueError;
 pub use crate::error::Error;
 pub use crate::options::Options;
-pub use crate::server::{Server, exit_code, serve};
+pub use crate::serve::{exit_code, serve};
+pub use crate::server::Server;
 pub use crate::tool::{Effect, NoArguments, Reply, Tool};

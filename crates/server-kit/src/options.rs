@@ -10,6 +10,7 @@ use hyper::http::uri::Authority;
 use crate::budget::{Budget, Window};
 use crate::caller::{self, Caller};
 use crate::error::Error;
+use crate::sqlite::expand_home;
 
 /// The options that every server takes. Add them to yours with `#[command(flatten)]`.
 #[derive(Clone, Debug, clap::Args)]
@@ -39,7 +40,7 @@ pub struct Options {
     #[arg(long, value_name = "N", help_heading = "Budget")]
     budget_calls: Option<u64>,
 
-    /// Return at most this many rows to each caller in a window
+    /// Return at most this many rows to each caller in a window; 400 bytes count as a row
     #[arg(long, value_name = "N", help_heading = "Budget")]
     budget_rows: Option<u64>,
 
@@ -50,6 +51,11 @@ pub struct Options {
     /// The length of the window, such as 90s, 15m or 7d [default: 1h]
     #[arg(long, value_name = "TIME", help_heading = "Budget")]
     budget_window: Option<Window>,
+
+    /// Keep what is spent in this SQLite file, or in this folder [default: the user's state folder]
+    #[arg(long, value_name = "PATH", env = "BLASTRADIUS_STATE", help_heading = "Budget")]
+    #[arg(value_parser = absolute())]
+    pub(crate) state: Option<PathBuf>,
 
     /// Serve streamable HTTP at /mcp instead of stdio, on a port or an address such as 0.0.0.0:8080
     ///
@@ -118,7 +124,7 @@ impl Options {
 
 /// Paths are fixed when parsed, since a server may change its working directory.
 fn absolute() -> impl TypedValueParser<Value = PathBuf> {
-    PathBufValueParser::new().try_map(path::absolute)
+    PathBufValueParser::new().try_map(|path| path::absolute(expand_home(&path)))
 }
 
 fn address(text: &str) -> Result<SocketAddr, &'static str> {

@@ -83,7 +83,7 @@ mod tests {
     use serde::Deserialize;
 
     use super::*;
-    use crate::NoArguments;
+    use crate::tool::NoArguments;
 
     /// Not for the model.
     #[derive(Debug, Deserialize, JsonSchema)]

@@ -1,19 +1,12 @@
-//! A server, and running it.
+//! A server: its tools, and what it says of itself.
 
-use std::fmt::Display;
-use std::io::{self, Write};
-use std::path::{Path, PathBuf};
-use std::process::ExitCode;
-use std::sync::Arc;
+use std::fs;
+use std::path::Path;
 
-use tokio::runtime::Builder;
-
-use crate::audit::AuditLog;
-use crate::dispatch::Dispatcher;
-use crate::handler::Handler;
-use crate::{Budget, Error, Options, Tool, http, stdio};
-
-const STDOUT: [&str; 3] = ["/dev/stdout", "/dev/fd/1", "/proc/self/fd/1"];
+use crate::budget::Budget;
+use crate::error::Error;
+use crate::sqlite::expand_home;
+use crate::tool::Tool;
 
 /// A named list of tools.
 #[must_use]
@@ -23,6 +16,7 @@ pub struct Server {
     pub(crate) given_name: Option<String>,
     pub(crate) description: Option<String>,
     pub(crate) budget: Budget,
+    budget_key: Vec<String>,
     pub(crate) needed: Vec<String>,
     pub(crate) instructions: Option<String>,
     pub(crate) tools: Vec<Tool>,
@@ -37,6 +31,7 @@ impl Server {
             given_name: None,
             description: None,
             budget: Budget::default(),
+            budget_key: Vec::new(),
             needed: Vec::new(),
             instructions: None,
             tools: Vec::new(),
@@ -70,12 +65,25 @@ impl Server {
     /// Give it a file, never an address, which may hold a password.
     pub fn database(self, path: &Path) -> Self {
         let name = path.file_name().unwrap_or_default().to_string_lossy();
-        self.description(format!("Serves the database {name:?}."))
+        self.description(format!("Serves the database {name:?}.")).budget_path(path)
     }
 
     /// Sets each caller's budget. A `--budget-*` flag replaces the same part of it.
     pub fn budget(self, budget: Budget) -> Self {
         Self { budget, ..self }
+    }
+
+    /// Names what is served, with no secret. Servers share their budgets if they have the same name
+    /// and the same keys. [`Server::database`] adds one.
+    pub fn budget_key(mut self, key: impl Into<String>) -> Self {
+        self.budget_key.push(key.into());
+        self
+    }
+
+    /// As [`Server::budget_key`], for a file or a folder, by whichever path it was reached.
+    pub fn budget_path(self, path: &Path) -> Self {
+        let path = expand_home(path);
+        self.budget_key(fs::canonicalize(&path).unwrap_or(path).to_string_lossy())
     }
 
     /// Refuses every caller who lacks one of these [values](crate::Call::values).
@@ -89,12 +97,18 @@ impl Server {
         Self { loopback_only: true, ..self }
     }
 
+    /// What tells this server's budgets from others in the state file.
+    pub(crate) fn identity(&self) -> String {
+        let name = self.given_name.as_deref().unwrap_or(self.name);
+        format!("{name} {}", self.budget_key.join(" "))
+    }
+
     pub(crate) fn tool_names(&self) -> String {
         self.tools.iter().map(Tool::name).collect::<Vec<_>>().join(", ")
     }
 
     /// Many clients show the model nothing but the tools, so each of them carries the text too.
-    fn describe_everywhere(&mut self, text: &str) {
+    pub(crate) fn describe_everywhere(&mut self, text: &str) {
         self.description = Some(text.to_owned());
         for tool in &mut self.tools {
             let own = tool.listing.description.take().unwrap_or_default();
@@ -102,7 +116,7 @@ impl Server {
         }
     }
 
-    fn keep_only(&mut self, names: &[String]) -> Result<(), Error> {
+    pub(crate) fn keep_only(&mut self, names: &[String]) -> Result<(), Error> {
         let names: Vec<_> = names.iter().map(|name| name.trim()).collect();
         if let Some(name) = names.iter().find(|name| self.tools.iter().all(|t| t.name() != **name))
         {
@@ -111,59 +125,4 @@ impl Server {
         self.tools.retain(|tool| names.contains(&tool.name()));
         Ok(())
     }
-}
-
-/// Runs `server` until its client leaves or, over HTTP, until SIGTERM or Ctrl-C.
-///
-/// It builds its own tokio runtime, so call it from a plain `main`. A blocking handler that ignores
-/// its token may still be running when this returns; leaving `main` ends it.
-pub fn serve(mut server: Server, options: Options) -> Result<(), Error> {
-    if !options.tools.is_empty() {
-        server.keep_only(&options.tools)?;
-    }
-    server.budget = options.budget().or(server.budget);
-    server.given_name.clone_from(&options.server_name);
-    if let Some(text) = &options.server_description {
-        server.describe_everywhere(text);
-    }
-    let is_stdout = |path: &PathBuf| STDOUT.iter().any(|name| path == Path::new(name));
-    if options.http.is_none() && options.audit_log.as_ref().is_some_and(is_stdout) {
-        return Err(Error::AuditToStdout);
-    }
-    let audit = options
-        .audit_log
-        .clone()
-        .map(|path| AuditLog::open(&path).map_err(|cause| Error::AuditLog { path, cause }))
-        .transpose()?;
-    // It fails only if the program has its own subscriber, which then stays.
-    let _ = tracing_subscriber::fmt()
-        .with_max_level(tracing::Level::ERROR)
-        .with_writer(io::stderr)
-        .try_init();
-
-    let stdio_caller = match options.http {
-        Some(_) => Arc::default(),
-        None => options.only_caller(&server.needed)?,
-    };
-    let handler = Handler::new(Dispatcher::new(server, audit), stdio_caller);
-    let mut runtime = match options.http {
-        Some(_) => Builder::new_multi_thread(),
-        // One thread starts sooner and answers sooner than several, and there is only one client.
-        None => Builder::new_current_thread(),
-    };
-    let runtime = runtime.enable_all().build().map_err(Error::Runtime)?;
-    let result = match options.http {
-        Some(address) => runtime.block_on(http::serve(handler, address, &options)),
-        None => runtime.block_on(stdio::serve(handler)),
-    };
-    runtime.shutdown_background();
-    result
-}
-
-/// Ends a server's `main`: an error goes to stderr and gives exit code 2.
-pub fn exit_code(result: Result<(), impl Display>) -> ExitCode {
-    let Err(error) = result else { return ExitCode::SUCCESS };
-    // There is nowhere left to report a broken stderr.
-    let _ = writeln!(io::stderr(), "error: {error}");
-    ExitCode::from(2)
 }

@@ -18,7 +18,7 @@ use tokio::io::{
 };
 use tokio::sync::Mutex;
 
-use crate::Error;
+use crate::error::Error;
 use crate::handler::Handler;
 
 /// How long calls may go on once stdin has closed: enough for `printf … | server` to be answered.

@@ -9,7 +9,8 @@ use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 use tokio_util::sync::CancellationToken;
 
-use crate::{Call, schema};
+use crate::call::Call;
+use crate::{budget, schema};
 
 /// What a tool can do to its data. Clients decide from this whether to ask the user first.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -57,6 +58,11 @@ impl Reply {
     #[must_use]
     pub fn rows(self, rows: usize) -> Self {
         Self { rows: Some(rows), ..self }
+    }
+
+    /// What it takes from a budget of rows: its rows or, if that is more, its size in rows.
+    pub fn cost(&self) -> u64 {
+        budget::cost(&self.text).max(self.rows.unwrap_or(0) as u64)
     }
 }
 
@@ -224,8 +230,7 @@ mod tests {
     async fn check_panic_is_an_error(tool: Tool) {
         let call = Call {
             cancel: CancellationToken::new(),
-            caller: Arc::default(),
-            account: crate::budget::Accounts::new(crate::Budget::default()).of(None),
+            account: budget::Account::default(),
             can_ask: false,
             accepted: None,
         };

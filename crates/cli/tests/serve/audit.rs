@@ -18,7 +18,9 @@ fn every_call_gets_a_line_where_the_user_asked() {
     client.call("run_sql", json!({ "sql": 1 })).unwrap_err();
     client.ask(&call(1, "other", json!({})));
 
-    let lines = sandbox.audit();
+    let (started, lines): (Vec<_>, Vec<_>) =
+        sandbox.whole_audit().into_iter().partition(|line| line["outcome"] == "started");
+    assert_eq!(started.len(), 3, "run_sql may write");
     let calls = lines.iter().map(|l| json!([l["tool"], l["arguments"], l["rows"], l["outcome"]]));
     let expected = [
         json!(["run_sql", { "sql": "SELECT *\nFROM contacts" }, 3, "ok"]),
@@ -31,6 +33,19 @@ fn every_call_gets_a_line_where_the_user_asked() {
     assert!(time.is_match(lines[0]["time"].as_str().unwrap()));
     assert!(lines[0]["duration_ms"].as_f64().unwrap() > 0.0);
     assert!(lines[1]["error"].as_str().unwrap().contains("syntax error"));
+}
+
+#[test]
+fn a_write_has_a_line_even_if_the_server_is_killed_just_after_its_commit() {
+    let sandbox = Sandbox::new();
+    let mut command = sandbox.serve(&["run-sql", "--db", DB, "--audit-log", "audit.log"]);
+    let mut client = Client::start(&mut command);
+    let sql = format!("DELETE FROM contacts; {ENDLESS}");
+    client.send(&call(1, "run_sql", json!({ "sql": sql })));
+    eventually(|| (sandbox.contacts() == 0).then_some(()));
+    drop(client);
+    let line = &sandbox.whole_audit()[0];
+    assert_eq!([&line["outcome"], &line["arguments"]["sql"]], ["started", &sql]);
 }
 
 #[test]

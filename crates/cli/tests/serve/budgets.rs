@@ -51,3 +51,51 @@ fn orders_cancels_no_more_than_its_budget() {
     let sql = "SELECT count(*) FROM commandes WHERE statut = 'annulee'";
     assert_eq!(sandbox.connect().query_row(sql, [], |row| row.get(0)), Ok(2));
 }
+
+#[test]
+fn rows_that_are_packed_into_one_or_into_an_error_are_charged_by_their_size() {
+    let sandbox = Sandbox::new();
+    let mut client =
+        Client::start(&mut sandbox.serve(&["tutorial", "--db", DB, "--budget-rows=5"]));
+    let packed = |bytes| format!("printf('%.{bytes}c', 'x')");
+    check_error(client.sql(&format!("SELECT {}", packed(5000))), "the 5 left");
+    let in_error = |bytes| format!("SELECT json_extract('{{}}', {})", packed(bytes));
+    check_error(client.sql(&in_error(5000)), "the 5 left");
+    check_error(client.sql(&in_error(1000)), "xxx");
+    check_error(client.sql("SELECT id FROM contacts"), "the 2 left");
+}
+
+#[test]
+fn a_budget_outlives_its_server_and_belongs_to_one_database_caller_and_state_file() {
+    let sandbox = Sandbox::new();
+    fs::copy(sandbox.path(DB), sandbox.path("other.db")).unwrap();
+    std::os::unix::fs::symlink(sandbox.path(DB), sandbox.path("link.db")).unwrap();
+    let is_answered = |args: &[&str]| {
+        let mut command = sandbox.serve(&["find-contact", "--budget-calls", "1"]);
+        Client::start(command.args(args)).call("find_contact", json!({ "query": "sud" })).is_ok()
+    };
+    for args in [
+        &["--db", DB][..],
+        &["--db", "other.db"],
+        &["--db", DB, "--caller", "ann"],
+        &["--db", DB, "--caller", "tenant=1"],
+        &["--db", DB, "--state", "new/spent.db"],
+        &["--db", DB, "--state", "folder/"],
+    ] {
+        assert!(is_answered(args) && !is_answered(args), "{args:?}");
+    }
+    assert!(!is_answered(&["--db", "link.db"]));
+    assert!(sandbox.path("folder/budgets.db").is_file());
+}
+
+#[test]
+fn a_server_that_cannot_keep_its_budget_does_not_start() {
+    let sandbox = Sandbox::new();
+    fs::write(sandbox.path("notes.txt"), "Not a database, and not to be lost.").unwrap();
+    for state in ["notes.txt/budgets.db", "notes.txt", DB] {
+        let before = fs::read(sandbox.path(state)).ok();
+        let args = ["find-contact", "--db", DB, "--budget-calls", "1", "--state", state];
+        check_refuses_to_start(&mut sandbox.serve(&args), "cannot keep the budgets");
+        assert_eq!(fs::read(sandbox.path(state)).ok(), before);
+    }
+}

@@ -56,6 +56,7 @@ impl Sandbox {
     pub(crate) fn serve(&self, args: &[&str]) -> Command {
         let mut command = Command::new(env!("CARGO_BIN_EXE_blastradius"));
         command.env_clear().current_dir(self.0.path()).arg("serve").args(args);
+        command.env("HOME", self.0.path());
         command
     }
 
@@ -63,8 +64,13 @@ impl Sandbox {
         Client::start(&mut self.serve(&[server, "--db", DB]))
     }
 
-    /// The complete lines of `audit.log`.
+    /// The lines of `audit.log` that say how a call ended.
     pub(crate) fn audit(&self) -> Vec<Value> {
+        self.whole_audit().into_iter().filter(|line| line["outcome"] != "started").collect()
+    }
+
+    /// The complete lines of `audit.log`.
+    pub(crate) fn whole_audit(&self) -> Vec<Value> {
         let log = fs::read_to_string(self.path("audit.log")).unwrap();
         let lines = log.split_inclusive('\n').filter(|line| line.ends_with('\n'));
         lines.map(|line| serde_json::from_str(line).unwrap()).collect()

@@ -44,6 +44,33 @@ fn nothing_outside_the_folder_is_read_or_listed() {
 }
 
 #[test]
+fn nothing_hidden_is_read_or_listed_by_any_path() {
+    let (sandbox, mut read) = start();
+    fs::create_dir_all(sandbox.path("docs/guides/.git/refs")).unwrap();
+    fs::write(sandbox.path("docs/guides/.git/config"), "secret").unwrap();
+    fs::write(sandbox.path("docs/.env"), "secret").unwrap();
+    for (link, target) in [("env", ".env"), ("twice", "env"), ("git", "guides/.git")] {
+        symlink(target, sandbox.path("docs").join(link)).unwrap();
+    }
+    symlink("guides/.git/refs", sandbox.path("docs/refs")).unwrap();
+    let by_name = [".env", "./.env", ".absent", "guides/.git", "guides/.git/config"];
+    for path in by_name.into_iter().chain(["env", "twice", "git/config", "git/absent", "refs"]) {
+        check_error(read(path), "Hidden files");
+    }
+    check_error(read(""), "these 1: guides/");
+    check_error(read("guides"), "these 1: guides/été.md");
+}
+
+#[test]
+fn a_root_inside_a_hidden_folder_is_served() {
+    let sandbox = Sandbox::new();
+    fs::create_dir(sandbox.path(".notes")).unwrap();
+    fs::write(sandbox.path(".notes/a.md"), "un").unwrap();
+    let mut client = Client::start(&mut sandbox.serve(&["documents", "--root", ".notes"]));
+    assert_eq!(client.call("lire_document", json!({ "chemin": "a.md" })).as_deref(), Ok("un"));
+}
+
+#[test]
 fn what_is_not_a_small_text_gets_a_clear_error() {
     let (sandbox, mut read) = start();
     nix::unistd::mkfifo(&sandbox.path("docs/pipe"), Mode::S_IRWXU).unwrap();

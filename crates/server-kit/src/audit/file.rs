@@ -1,30 +1,13 @@
-//! A log in a regular file, where room can be set aside for a line.
+//! A log in a regular file.
 
 use std::fs::File;
 use std::io::{self, Read, Seek, SeekFrom, Write};
 use std::path::Path;
-use std::sync::atomic::{AtomicUsize, Ordering};
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
-
-/// A line break, and another to end a torn line.
-const BREAKS: usize = 2;
+use std::sync::{Arc, Mutex, PoisonError};
 
 pub(super) struct LogFile {
-    lines: Mutex<Lines<File>>,
-    /// The bytes that running writes count on.
-    reserved: Arc<AtomicUsize>,
-}
-
-/// Bytes past the end of the log that no other line of this server may take.
-pub(crate) struct Room {
-    bytes: usize,
-    reserved: Arc<AtomicUsize>,
-}
-
-impl Drop for Room {
-    fn drop(&mut self) {
-        self.reserved.fetch_sub(self.bytes, Ordering::SeqCst);
-    }
+    file: Arc<File>,
+    lines: Mutex<Lines<Arc<File>>>,
 }
 
 impl LogFile {
@@ -37,67 +20,19 @@ impl LogFile {
             }
             torn = end.iter().rfind(|byte| **byte != b' ').is_some_and(|byte| *byte != b'\n');
         }
-        Ok(Self { lines: Mutex::new(Lines { file, torn }), reserved: Arc::default() })
+        let file = Arc::new(file);
+        Ok(Self { lines: Mutex::new(Lines { file: Arc::clone(&file), torn }), file })
     }
 
-    /// Gives `None` on a file system that cannot set room aside.
-    pub(super) fn reserve(&self, line: usize) -> io::Result<Option<Room>> {
-        let lines = self.lines();
-        let bytes = line + BREAKS;
-        if !allocate(&lines.file, self.reserved() + bytes)? {
-            return Ok(None);
-        }
-        self.reserved.fetch_add(bytes, Ordering::SeqCst);
-        Ok(Some(Room { bytes, reserved: Arc::clone(&self.reserved) }))
+    pub(super) fn append(&self, line: Vec<u8>) -> io::Result<()> {
+        self.lines.lock().unwrap_or_else(PoisonError::into_inner).append(line)
     }
 
-    /// Whether a line fits in `room`, or in more that can be had.
-    pub(super) fn fits(&self, line: usize, room: &Room) -> bool {
-        let more = (line + BREAKS).saturating_sub(room.bytes);
-        more == 0 || allocate(&self.lines().file, self.reserved() + more).is_ok()
+    /// Waits until the lines are on the disk, where a commit will be too.
+    pub(super) async fn sync(&self) -> io::Result<()> {
+        let file = Arc::clone(&self.file);
+        tokio::task::spawn_blocking(move || file.sync_data()).await?
     }
-
-    pub(super) fn append(&self, line: Vec<u8>, room: Option<Room>) -> io::Result<()> {
-        let mut lines = self.lines();
-        drop(room);
-        if self.reserved() > 0 {
-            allocate(&lines.file, self.reserved() + line.len() + BREAKS)?;
-        }
-        lines.append(line)
-    }
-
-    fn reserved(&self) -> usize {
-        self.reserved.load(Ordering::SeqCst)
-    }
-
-    fn lines(&self) -> MutexGuard<'_, Lines<File>> {
-        self.lines.lock().unwrap_or_else(PoisonError::into_inner)
-    }
-}
-
-/// Has the file system hold `bytes` past the end of the file, whose length stays the same. Gives
-/// false if it has no means to.
-#[cfg(target_os = "linux")]
-fn allocate(file: &File, bytes: usize) -> io::Result<bool> {
-    use nix::errno::Errno;
-    use nix::fcntl::{FallocateFlags, fallocate};
-    use nix::sys::resource::{Resource, getrlimit};
-
-    let end = file.metadata()?.len();
-    let (longest, _) = getrlimit(Resource::RLIMIT_FSIZE)?;
-    if end + bytes as u64 > longest as _ {
-        return Err(io::ErrorKind::FileTooLarge.into());
-    }
-    match fallocate(file, FallocateFlags::FALLOC_FL_KEEP_SIZE, end as _, bytes as _) {
-        Ok(()) => Ok(true),
-        Err(error @ (Errno::ENOSPC | Errno::EDQUOT | Errno::EFBIG)) => Err(error.into()),
-        Err(_) => Ok(false),
-    }
-}
-
-#[cfg(not(target_os = "linux"))]
-fn allocate(_: &File, _: usize) -> io::Result<bool> {
-    Ok(false)
 }
 
 /// The first and the last bytes of a file.

@@ -1,4 +1,4 @@
-//! The audit log: one line of JSON for each call.
+//! The audit log: one line of JSON when a call ends, and one more before a write.
 
 mod file;
 mod stream;
@@ -12,12 +12,8 @@ use rmcp::model::JsonObject;
 use serde::Serialize;
 
 use self::file::LogFile;
-pub(crate) use self::file::Room;
 use self::stream::LogStream;
-use crate::question::Subject;
-
-/// The most by which a line grows once its outcome, rows and duration are known.
-const GROWTH: usize = 64;
+use crate::call::Subject;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
 #[serde(rename_all = "snake_case")]
@@ -34,7 +30,7 @@ pub(crate) enum Outcome {
     /// The tool put a question to the user. Another line tells what came of it.
     Asked,
     Declined,
-    /// A write is about to run, and the log cannot set room aside for its line.
+    /// A write is about to run. Another line tells what came of it, unless the server is killed.
     Started,
 }
 
@@ -93,40 +89,21 @@ impl AuditLog {
         Ok(Self { sink, failing: AtomicBool::new(false) })
     }
 
-    /// Fails if the call must not run. One that `writes` cannot be taken back, so it runs only with
-    /// room set aside for its line, or else after a line that announces it.
-    pub(crate) async fn make_room(
-        &self,
-        entry: &Entry<'_>,
-        writes: bool,
-    ) -> io::Result<Option<Room>> {
-        if let Sink::Stream(stream) = &self.sink {
-            stream.check()?;
+    /// Fails if the log is known to be blocked, so that no call need run in vain.
+    pub(crate) fn check(&self) -> io::Result<()> {
+        match &self.sink {
+            Sink::File(_) => Ok(()),
+            Sink::Stream(stream) => stream.check(),
         }
-        if !writes {
-            return Ok(None);
-        }
-        let line = serde_json::to_vec(entry)?;
-        let made = match &self.sink {
-            Sink::File(file) => match file.reserve(line.len() + GROWTH) {
-                Ok(None) => file.append(line, None).map(|()| None),
-                reserved => reserved,
-            },
-            Sink::Stream(stream) => stream.append(line).await.map(|()| None),
-        };
-        self.report(made)
     }
 
-    pub(crate) async fn record(&self, entry: Entry<'_>, room: Option<Room>) -> io::Result<()> {
-        let mut line = serde_json::to_vec(&entry)?;
+    pub(crate) async fn record(&self, entry: &Entry<'_>) -> io::Result<()> {
+        let line = serde_json::to_vec(entry)?;
         let written = match &self.sink {
-            Sink::File(file) => {
-                // No room was set aside for the text of an error.
-                if room.as_ref().is_some_and(|room| !file.fits(line.len(), room)) {
-                    line = serde_json::to_vec(&Entry { error: None, ..entry })?;
-                }
-                file.append(line, room)
-            }
+            Sink::File(file) => match file.append(line) {
+                Ok(()) if entry.outcome == Outcome::Started => file.sync().await,
+                written => written,
+            },
             Sink::Stream(stream) => stream.append(line).await,
         };
         self.report(written)

@@ -16,10 +16,10 @@ use serde_json::{Value, json};
 use tokio::sync::watch;
 
 use super::access::{self, Gate};
-use super::ask::Waiting;
 use super::cancel::{Calls, Envelope};
 use crate::caller::Caller;
 use crate::handler::Handler;
+use crate::question::Waiting;
 
 const MAX_BODY: usize = 1 << 20;
 const SESSION: &str = "mcp-session-id";

@@ -1,7 +1,6 @@
 //! Serving many clients over streamable HTTP: the listener and its connections.
 
 mod access;
-mod ask;
 mod cancel;
 mod endpoint;
 mod tokens;
@@ -27,10 +26,10 @@ use tokio::time::{sleep, timeout};
 use tokio_util::sync::CancellationToken;
 
 use self::access::Gate;
-pub(crate) use self::ask::Asker;
 use self::endpoint::Endpoint;
+use crate::error::Error;
 use crate::handler::Handler;
-use crate::{Error, Options};
+use crate::options::Options;
 
 /// How long calls may go on after SIGTERM. Docker and Cloud Run kill at ten seconds.
 const DRAIN: Duration = Duration::from_secs(8);

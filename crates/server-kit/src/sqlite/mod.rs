@@ -6,9 +6,11 @@ mod maths;
 mod open;
 mod percentile;
 mod reply;
+mod schema;
 
-pub use open::{Access, OpenError, expand_home, open, open_immutable};
+pub use open::{Access, OpenError, expand_home, has_journal, open, open_immutable, recover};
 pub use reply::{Cell, Reply, query};
+pub use schema::read_schema;
 
 use rusqlite::functions::FunctionFlags;
 

@@ -7,6 +7,8 @@ use std::{env, fs, io};
 
 use rusqlite::{Connection, ErrorCode, OpenFlags, ffi};
 
+use crate::address::{is_address, printable};
+
 /// Whether a connection may write.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Access {
@@ -17,7 +19,9 @@ pub enum Access {
 /// Why a database could not be opened.
 #[derive(Debug, thiserror::Error)]
 pub enum OpenError {
-    #[error("there is no database at {0:?}: give the path of an existing SQLite file")]
+    #[error("--db is a database's address, and this server reads only SQLite files")]
+    Address,
+    #[error("there is no database at {}: give the path of an existing SQLite file", printable(.0))]
     Missing(PathBuf),
     #[error("{0:?} is a folder: give the path of an SQLite file")]
     Folder(PathBuf),
@@ -31,9 +35,10 @@ pub enum OpenError {
     )]
     Interrupted(PathBuf),
     #[error(
-        "cannot open {path:?}: {reason}. Check the permissions of the file and, for a database \
+        "cannot open {}: {reason}. Check the permissions of the file and, for a database \
          in WAL mode, that its folder is writable. On a read-only mount, warehouse and scoped \
-         can read it with --immutable"
+         can read it with --immutable",
+        printable(.path)
     )]
     Unreadable { path: PathBuf, reason: String },
     #[error(
@@ -57,13 +62,9 @@ pub fn open(path: &Path, access: Access) -> Result<Connection, OpenError> {
 /// As [`open`], for a file that nothing will change: SQLite takes no lock and makes no side file.
 pub fn open_immutable(path: &Path) -> Result<Connection, OpenError> {
     let path = expand_home(path);
-    // SQLite keeps its side files beside the file that a link leads to.
-    let real = fs::canonicalize(&path).unwrap_or_else(|_| path.clone());
-    for suffix in ["-wal", "-journal"] {
-        let mut side = real.clone().into_os_string();
-        side.push(suffix);
-        if is_in_use(Path::new(&side)) {
-            return Err(OpenError::NotImmutable(side.into()));
+    for side in ["-wal", "-journal"].map(|suffix| side_file(&path, suffix)) {
+        if is_in_use(&side) {
+            return Err(OpenError::NotImmutable(side));
         }
     }
     open_with(&path, |absolute| {
@@ -72,6 +73,26 @@ pub fn open_immutable(path: &Path) -> Result<Connection, OpenError> {
         let mode = OpenFlags::SQLITE_OPEN_READ_ONLY | OpenFlags::SQLITE_OPEN_URI;
         connect(Path::new(&format!("file:{escaped}?immutable=1")), mode)
     })
+}
+
+/// Whether a write is under way, or was killed and left its journal.
+pub fn has_journal(path: &Path) -> bool {
+    is_in_use(&side_file(&expand_home(path), "-journal"))
+}
+
+/// Rolls back a write that was killed, which no read-only connection can. It is for servers that
+/// may write. SQLite leaves a live write alone, and the next read reports any failure.
+pub fn recover(path: &Path) {
+    if has_journal(path) {
+        let _ = open(path, Access::ReadWrite);
+    }
+}
+
+/// SQLite keeps its side files beside the file that a link leads to.
+fn side_file(path: &Path, suffix: &str) -> PathBuf {
+    let mut side = fs::canonicalize(path).unwrap_or_else(|_| path.into()).into_os_string();
+    side.push(suffix);
+    side.into()
 }
 
 /// Replaces a leading `~` with the home folder. MCP clients start a server with no shell to do so.
@@ -99,6 +120,7 @@ fn open_with(
         Ok(found) if found.is_file() => {}
         Ok(found) if found.is_dir() => return Err(OpenError::Folder(path.into())),
         Ok(_) => return Err(OpenError::NotADatabase(path.into())),
+        Err(_) if is_address(path) => return Err(OpenError::Address),
         Err(error) if error.kind() == io::ErrorKind::NotFound => {
             return Err(OpenError::Missing(path.into()));
         }

@@ -1,4 +1,4 @@
-//! Questions for clients of the `initialize` handshake.
+//! Questions over HTTP, for clients of the `initialize` handshake.
 //!
 //! The question goes out as an event in the call's response, and its answer comes in another
 //! request. rmcp joins the two only when it keeps a session for each client, which we avoid.
@@ -9,28 +9,28 @@ use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use serde_json::{Value, json};
 use tokio::sync::{mpsc, oneshot};
 
+use super::form;
 use crate::caller::Caller;
-use crate::question;
 
 /// Who was asked, and the id of the question.
 type Key = (Arc<Caller>, String);
 
 /// The questions that await an answer.
 #[derive(Clone, Default)]
-pub(super) struct Waiting(Arc<Mutex<HashMap<Key, oneshot::Sender<bool>>>>);
+pub(crate) struct Waiting(Arc<Mutex<HashMap<Key, oneshot::Sender<bool>>>>);
 
 impl Waiting {
     /// An asker for one call, and the messages that it wants sent.
-    pub(super) fn asker(&self, caller: Arc<Caller>) -> (Asker, mpsc::Receiver<String>) {
+    pub(crate) fn asker(&self, caller: Arc<Caller>) -> (Asker, mpsc::Receiver<String>) {
         let (outbox, messages) = mpsc::channel(1);
         (Asker { waiting: self.clone(), caller, outbox }, messages)
     }
 
     /// Passes on a client's response, and says whether anything was waiting for it.
-    pub(super) fn answer(&self, caller: Arc<Caller>, response: &Value) -> bool {
+    pub(crate) fn answer(&self, caller: Arc<Caller>, response: &Value) -> bool {
         let id = response["id"].as_str().unwrap_or_default().to_owned();
         let waiting = self.lock().remove(&(caller, id));
-        waiting.is_some_and(|call| call.send(question::is_accepted(&response["result"])).is_ok())
+        waiting.is_some_and(|call| call.send(form::is_accepted(&response["result"])).is_ok())
     }
 
     fn lock(&self) -> MutexGuard<'_, HashMap<Key, oneshot::Sender<bool>>> {
@@ -47,9 +47,9 @@ pub(crate) struct Asker {
 
 impl Asker {
     /// Whether the user accepted.
-    pub(crate) async fn ask(&self, text: &str) -> bool {
+    pub(super) async fn ask(&self, text: &str) -> bool {
         let id = uuid::Uuid::new_v4().to_string();
-        let mut message = json!(question::request(text));
+        let mut message = json!(form::request(text));
         message["jsonrpc"] = "2.0".into();
         message["id"] = id.as_str().into();
         let (sender, answer) = oneshot::channel();
