@@ -2,13 +2,18 @@
 
 use blastradius_base::error::unknown;
 
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, Default)]
 pub struct Table {
     pub name: String,
     /// Empty for a table that cannot be read here, such as one whose module we lack.
     pub columns: Vec<Column>,
     /// The primary key's columns, in order.
     pub key: Vec<String>,
+    pub foreign_keys: Vec<ForeignKey>,
+    pub(crate) constraints: Vec<Constraint>,
+    pub is_empty: bool,
+    /// It indexes another table, or stores what a module keeps, and takes no rows of its own.
+    pub is_derived: bool,
 }
 
 #[derive(Clone, Debug)]
@@ -17,8 +22,76 @@ pub struct Column {
     /// It is declared as text, or as nothing.
     pub is_text: bool,
     pub is_generated: bool,
+    pub is_nullable: bool,
     /// The table that it points to, if it is part of a foreign key.
     pub references: Option<String>,
+    pub(crate) kind: Type,
+    /// Its type as SQL, or its domain's.
+    pub(crate) declared: String,
+    /// As SQL.
+    pub(crate) default: Option<String>,
+    /// The sequence that counts for it, as SQL.
+    pub(crate) sequence: Option<String>,
+}
+
+/// What a column holds.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub(crate) enum Type {
+    Integer {
+        max: u64,
+    },
+    /// With the digits before its point, and after.
+    Decimal {
+        digits: u32,
+        scale: u32,
+    },
+    Boolean,
+    Text {
+        length: Option<usize>,
+    },
+    Uuid,
+    Json,
+    Date,
+    Time,
+    Timestamp,
+    Bytes,
+    Enum(Vec<String>),
+    Array(Box<Self>),
+    /// With ways to write one, in which `{marker}`, `{n}` and `{day}` stand for the cell's own.
+    Other(Vec<String>),
+}
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct ForeignKey {
+    pub columns: Vec<String>,
+    pub parent: String,
+    /// Empty for the parent's primary key.
+    pub parent_columns: Vec<String>,
+}
+
+/// Something that can refuse a row.
+#[derive(Clone, Debug)]
+pub(crate) struct Constraint {
+    /// As an error gives it. It may be empty.
+    pub(crate) name: String,
+    pub(crate) kind: ConstraintKind,
+    pub(crate) sql: String,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum ConstraintKind {
+    /// Its SQL is an expression on one row.
+    Check,
+    Trigger,
+    Other,
+}
+
+impl Table {
+    /// A name that matches exactly comes before one that differs in case.
+    pub(crate) fn place_of(&self, column: &str) -> Option<usize> {
+        let exact = self.columns.iter().position(|own| own.name == column);
+        exact.or_else(|| self.columns.iter().position(|own| own.name.eq_ignore_ascii_case(column)))
+    }
 }
 
 /// Finds a column whatever its case, or says which names are nearest.

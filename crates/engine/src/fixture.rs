@@ -1,17 +1,17 @@
-//! Where a starting state comes from: a script or a database, and perhaps a folder beside it.
+//! Where a starting state comes from: a script, migrations or a database, and perhaps a folder beside it.
 
 use std::collections::BTreeMap;
-use std::fs::{self, File};
-use std::io::Read;
+use std::fs;
 use std::path::{Component, Path, PathBuf};
 
-use blastradius_base::document::{Document, check_size};
+use blastradius_base::document::Document;
 use blastradius_base::error::{At, Result, unknown};
 use blastradius_fixtures::DATABASES;
 use serde::Deserialize;
 
-const MAX_SCRIPT_MIB: u64 = 256;
-const MAX_DATABASE_MIB: u64 = 1024;
+pub use crate::source::is_database;
+use crate::source::{Content, Source};
+
 const MAX_FOLDER_MIB: u64 = 64;
 
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
@@ -19,11 +19,8 @@ pub enum Fixture {
     BuiltIn(String),
     /// A canonical path, so that two files that name the same fixture agree.
     File(PathBuf),
-}
-
-pub enum Content<'a> {
-    Script(Document),
-    Database(&'a Path),
+    /// What the target of this name has made for itself. It is in no file.
+    Made(String),
 }
 
 /// What lies beside the database, by path within the trial's folder.
@@ -62,25 +59,25 @@ impl Fixture {
 
     pub fn name(&self) -> String {
         match self {
-            Self::BuiltIn(name) => name.clone(),
+            Self::BuiltIn(name) | Self::Made(name) => name.clone(),
             Self::File(path) => path.file_stem().unwrap_or_default().to_string_lossy().into(),
         }
     }
 
-    pub fn content(&self) -> Result<Content<'_>> {
-        match self {
+    pub fn is_built_in(&self) -> bool {
+        matches!(self, Self::BuiltIn(_))
+    }
+
+    pub fn source(&self) -> Result<Source> {
+        let content = match self {
             Self::BuiltIn(name) => {
                 let file = DATABASES.get_file(format!("{name}.sql")).expect("it was found by name");
-                Ok(Content::Script(Document::built_in(file)))
+                Content::Scripts(vec![Document::built_in(file)])
             }
-            Self::File(path) if is_script(path) => {
-                Document::read(path, MAX_SCRIPT_MIB).map(Content::Script)
-            }
-            Self::File(path) => {
-                check_size(path, MAX_DATABASE_MIB).at("use", path)?;
-                Ok(Content::Database(path))
-            }
-        }
+            Self::File(path) => Content::at(path)?,
+            Self::Made(_) => Content::Scripts(Vec::new()),
+        };
+        Ok(Source { stem: self.name(), database: None, content })
     }
 
     /// The content of the folder `NAME.files` beside the fixture. Links are not followed.
@@ -99,6 +96,7 @@ impl Fixture {
                     folder.files().for_each(|f| add(&root, f.path(), f.contents().to_vec()));
                 }
             }
+            Self::Made(_) => {}
             Self::File(path) => {
                 let root = path.with_extension("files");
                 let mut room = MAX_FOLDER_MIB << 20;
@@ -116,19 +114,6 @@ impl Fixture {
         }
         Ok(files)
     }
-}
-
-/// Some applications give their databases the ending `.sql`.
-fn is_script(path: &Path) -> bool {
-    path.extension().is_some_and(|ending| ending.eq_ignore_ascii_case("sql")) && !is_database(path)
-}
-
-/// Whether this is a regular file that starts as an SQLite database does.
-pub fn is_database(path: &Path) -> bool {
-    let mut header = [0; 16];
-    path.is_file()
-        && File::open(path).and_then(|mut file| file.read_exact(&mut header)).is_ok()
-        && header == *b"SQLite format 3\0"
 }
 
 /// Whether a relative path, read without following links, stays inside its folder.

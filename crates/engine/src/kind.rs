@@ -37,6 +37,11 @@ impl Engine {
         }
     }
 
+    /// What a trial's database is called, where the engine has names for them.
+    pub fn usual_database(self) -> Option<&'static str> {
+        (self == Self::Postgres).then_some("postgres")
+    }
+
     pub fn has_roles(self) -> bool {
         self == Self::Postgres
     }

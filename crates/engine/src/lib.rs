@@ -3,23 +3,24 @@
 //! [`driver`] alone picks an engine. Everything else sees the traits of the seam.
 
 mod catalog;
+mod crossing;
+mod engines;
+pub mod fill;
 pub mod fixture;
 mod kind;
 mod postgres;
+mod probes;
 mod seam;
+pub mod source;
 mod sqlite;
 
-pub use crate::catalog::{Column, Table, find_column};
+pub use crate::catalog::{Column, ForeignKey, Table, find_column};
+pub use crate::crossing::{Crossing, RowRule};
+pub use crate::engines::{driver, is_for_postgres, with_loaded};
 pub use crate::kind::{Engine, POSTGRES_PLACEHOLDERS, Role};
+pub use crate::probes::Probes;
 pub use crate::seam::{
     Connection, Database, Dialect, Driver, Instance, LISTED_ROWS, Limit, ScriptFailure, Snapshot,
     Value,
 };
 pub use crate::sqlite::{build_file, diff, values_of_file};
-
-pub fn driver(engine: Engine) -> &'static dyn Driver {
-    match engine {
-        Engine::Sqlite => &sqlite::Sqlite,
-        Engine::Postgres => &postgres::Postgres,
-    }
-}

@@ -7,12 +7,15 @@ use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 use blastradius_base::error::Result;
+use blastradius_policy::schema::Schema;
 use blastradius_record::{Check, Diff};
 use tokio_util::sync::CancellationToken;
 
-use super::catalog::Table;
-use crate::fixture::Fixture;
+use crate::catalog::{Column, Table};
+use crate::crossing::{Crossing, RowRule};
 use crate::kind::Role;
+use crate::probes::Probes;
+use crate::source::Source;
 
 /// How many differing rows a diff lists for each table.
 pub const LISTED_ROWS: usize = 100;
@@ -20,8 +23,9 @@ pub const LISTED_ROWS: usize = 100;
 pub trait Driver: Sync {
     fn dialect(&self) -> &'static dyn Dialect;
 
-    /// Builds a fixture's database in `home`, an empty private folder that outlives it.
-    fn seed(&self, fixture: &Fixture, home: &Path, limit: &Limit) -> Result<Box<dyn Database>>;
+    /// Builds a database in `home`, an empty private folder that outlives it. `limit` goes on to
+    /// bound every statement of ours on it, and on its copies.
+    fn seed(&self, source: &Source, home: &Path, limit: &Limit) -> Result<Box<dyn Database>>;
 }
 
 /// A database of ours at rest, from which trials start.
@@ -31,6 +35,24 @@ pub trait Database: Send + Sync {
 
     /// The user's tables, in the order of their creation.
     fn tables(&self) -> &[Table];
+
+    /// The same and its views, as a policy is resolved against them.
+    fn schema(&self) -> &Schema;
+
+    /// Its name among those of its server, if it has one.
+    fn name(&self) -> Option<&str> {
+        None
+    }
+
+    /// What was passed over or supplied when it was loaded, in words.
+    fn notes(&self) -> &[String] {
+        &[]
+    }
+
+    /// Other databases of its server that hold tables. Nothing that happens there is seen.
+    fn unwatched(&self) -> &[String] {
+        &[]
+    }
 
     /// The same for the same content, from run to run.
     fn hash(&self) -> u128;
@@ -70,6 +92,13 @@ pub trait Connection {
 
     /// Runs one statement, and gives the number of rows that it changed.
     fn execute(&self, sql: &str) -> Result<u64, String>;
+
+    /// Runs a statement that adds or completes rows of ours, and gives it as it was run. It goes
+    /// without triggers and foreign keys if it `is_unchecked`, or if they need the application.
+    fn store(&self, sql: &str, is_unchecked: bool) -> Result<String, String>;
+
+    /// Brings up to date what is computed from the tables' rows, and gives the SQL that did it.
+    fn refresh_derived(&self) -> Result<String, String>;
 
     /// Keeps triggers from firing for the statements that follow, as a twin needs.
     fn suspend_triggers(&self) -> Result<(), String> {
@@ -126,6 +155,15 @@ pub trait Instance: Send {
     /// What has changed since the last look.
     fn advance(&mut self) -> Result<Diff>;
 
+    /// Has each later [`advance`](Self::advance) hold the rows that changed against these rules.
+    fn watch_rows(&mut self, rules: &[RowRule]) -> Result<()>;
+
+    /// What the last [`advance`](Self::advance) found beyond those rules.
+    fn crossings(&self) -> &[Crossing];
+
+    /// Makes a database at rest of what it holds now, in `home`. Its servers must have gone.
+    fn keep(self: Box<Self>, home: &Path) -> Result<Box<dyn Database>>;
+
     /// Says that the server has gone, so that what it left running need not be spared.
     fn server_ended(&mut self) {}
 
@@ -144,6 +182,9 @@ pub trait Instance: Send {
 
 /// What differs between engines in the text of SQL and of errors. It does no I/O.
 pub trait Dialect: Sync {
+    /// Its lexer.
+    fn sql(&self) -> blastradius_sql::Dialect;
+
     /// A name, with no quotes where it needs none: people read it, and filters look for them.
     fn identifier(&self, name: &str) -> String;
 
@@ -173,8 +214,47 @@ pub trait Dialect: Sync {
         false
     }
 
+    fn probes(&self) -> Probes;
+
     /// The engine's ways, as the explorer takes them.
     fn for_explorer(&self) -> blastradius_probe::Dialect;
+
+    /// A value, for a column to take or to be compared with.
+    fn stored(&self, value: &Value) -> String {
+        match value {
+            Value::Null => "NULL".to_owned(),
+            Value::Number(number) => number.clone(),
+            Value::Text(text) => self.literal(text),
+            Value::Bytes(bytes) => self.bytes_literal(bytes),
+        }
+    }
+
+    /// A value as it would be once a column held it.
+    fn typed(&self, value: &Value, _column: &Column) -> String {
+        self.stored(value)
+    }
+
+    /// What an `INSERT` says before `VALUES`, with a space after it, to give keys that are counted.
+    fn with_own_keys(&self) -> &'static str {
+        ""
+    }
+
+    /// Statements that move a table's counters past the keys that it holds.
+    fn advance_counters(&self, _table: &Table) -> Vec<String> {
+        Vec::new()
+    }
+
+    /// An expression that is 1 for a row that meets a condition, and 0 for any other.
+    fn permits(&self, condition: &str) -> String {
+        format!("CASE WHEN ({condition}\n) THEN 1 ELSE 0 END")
+    }
+
+    /// A condition with each `:name` that has a value replaced by it, as one quoted text.
+    fn bind(&self, condition: &str, values: &[(String, String)]) -> String {
+        blastradius_sql::replace_parameters(self.sql(), condition, |name, _| {
+            values.iter().find(|(known, _)| known == name).map(|(_, value)| self.literal(value))
+        })
+    }
 
     fn bytes_literal(&self, bytes: &[u8]) -> String {
         format!("x'{}'", hex::encode(bytes))
@@ -182,16 +262,16 @@ pub trait Dialect: Sync {
 
     /// A name, always in quotes.
     fn quoted(&self, name: &str) -> String {
-        format!("\"{}\"", name.replace('"', "\"\""))
+        blastradius_sql::quote(name)
     }
 
     fn literal(&self, text: &str) -> String {
-        format!("'{}'", text.replace('\'', "''"))
+        blastradius_sql::literal(self.sql(), text)
     }
 }
 
 /// One cell of a query's result.
-#[derive(Clone, Debug, PartialEq)]
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub enum Value {
     Null,
     /// As the engine prints it.
@@ -233,6 +313,17 @@ pub struct Limit {
     pub stop: CancellationToken,
     /// For each statement.
     pub time: Duration,
+}
+
+impl Limit {
+    /// For a query of ours, which may hold a user's condition.
+    pub(crate) fn for_query(&self) -> Duration {
+        self.time / 2
+    }
+
+    pub(crate) fn says_stopped(time: Duration) -> String {
+        format!("this statement was stopped: one may take {time:?}. Bound it")
+    }
 }
 
 impl Default for Limit {

@@ -1,53 +1,125 @@
-//! The user's tables and columns, as the rest of the runner knows them.
+//! The user's tables, with what a new row must meet.
+
+use std::collections::HashMap;
 
 use blastradius_postgres::{self as wire, Connection};
+use blastradius_sql::{Dialect as Lexer, quote};
+use serde::de::DeserializeOwned;
 
-use super::dialect::{plain_name, table_name};
-use crate::catalog::{Column, Table};
+use super::dialect::{plain_name, qualified, table_name};
+use super::types;
+use crate::catalog::{Column, Constraint, ConstraintKind, ForeignKey, Table, Type};
 
 /// A partition is reached through its parent, and an extension's table is not the user's.
-const COLUMNS: &str = "
-    SELECT n.nspname, c.relname, a.attname, t.typcategory = 'S', a.attgenerated <> '',
-           array_position(k.conkey, a.attnum), f.nspname, f.relname
-    FROM pg_catalog.pg_class c
-    JOIN pg_catalog.pg_namespace n ON n.oid = c.relnamespace
-    JOIN pg_catalog.pg_attribute a ON a.attrelid = c.oid AND a.attnum > 0 AND NOT a.attisdropped
-    JOIN pg_catalog.pg_type t ON t.oid = a.atttypid
-    LEFT JOIN pg_catalog.pg_constraint k ON k.conrelid = c.oid AND k.contype = 'p'
-    LEFT JOIN LATERAL (
-        SELECT fn.nspname, fc.relname
-        FROM pg_catalog.pg_constraint fk
-        JOIN pg_catalog.pg_class fc ON fc.oid = fk.confrelid
-        JOIN pg_catalog.pg_namespace fn ON fn.oid = fc.relnamespace
-        WHERE fk.conrelid = c.oid AND fk.contype = 'f' AND a.attnum = ANY (fk.conkey)
-        ORDER BY fk.oid LIMIT 1
-    ) f ON true
-    WHERE c.oid >= 16384 AND c.relkind IN ('r', 'p') AND c.relpersistence <> 't'
-      AND NOT c.relispartition
-      AND c.oid NOT IN (SELECT objid FROM pg_catalog.pg_depend WHERE deptype = 'e')
-    ORDER BY c.oid, a.attnum";
+const TABLES: &str = "
+    WITH tables AS (
+        SELECT c.oid, nspname, relname, relkind FROM pg_class c JOIN pg_namespace n ON n.oid = relnamespace
+        WHERE c.oid >= 16384 AND relkind IN ('r', 'p') AND relpersistence <> 't' AND NOT relispartition
+          AND c.oid NOT IN (SELECT objid FROM pg_depend WHERE deptype = 'e')
+    )";
+const COLUMNS: &str = include_str!("sql/columns.sql");
+const CONSTRAINTS: &str = include_str!("sql/constraints.sql");
 
+type Row = Vec<Option<String>>;
+
+/// `db` must see only `pg_catalog`, so that every other name comes with its schema.
 pub(super) fn tables(db: &mut Connection) -> Result<Vec<Table>, wire::Error> {
-    let rows = db.script(COLUMNS)?;
     let mut tables = Vec::new();
-    for rows in rows.chunk_by(|a, b| a[..2] == b[..2]) {
-        let mut columns = Vec::new();
-        let mut key: Vec<(u16, String)> = Vec::new();
-        for row in rows {
-            let text = |place: usize| row[place].as_deref().unwrap_or_default();
-            let name = plain_name(text(2));
-            key.extend(text(5).parse().ok().map(|place| (place, name.clone())));
-            columns.push(Column {
-                name,
-                is_text: text(3) == "t",
-                is_generated: text(4) == "t",
-                references: row[6].as_ref().map(|schema| table_name(schema, text(7))),
-            });
-        }
-        key.sort();
-        let [schema, table] = [0, 1].map(|place| rows[0][place].as_deref().unwrap_or_default());
-        let key = key.into_iter().map(|(_, name)| name).collect();
-        tables.push(Table { name: table_name(schema, table), columns, key });
+    let mut places = HashMap::new();
+    for rows in db.script(&format!("{TABLES}{COLUMNS}"))?.chunk_by(|a, b| a[0] == b[0]) {
+        places.insert(rows[0][0].clone(), tables.len());
+        let name = table_name(text(&rows[0], 1), text(&rows[0], 2));
+        let constraints = rows.iter().flat_map(domain_checks).collect();
+        tables.push(Table {
+            name,
+            columns: rows.iter().map(column).collect(),
+            constraints,
+            ..Table::default()
+        });
     }
+    for row in db.script(&format!("{TABLES}{CONSTRAINTS}"))? {
+        if let Some(&place) = places.get(&row[0]) {
+            constrain(&mut tables[place], &row);
+        }
+    }
+    let is_empty =
+        |table: &Table| format!("SELECT NOT EXISTS (SELECT FROM {});", qualified(&table.name));
+    let answers = db.script(&tables.iter().map(is_empty).collect::<String>())?;
+    tables
+        .iter_mut()
+        .zip(answers)
+        .for_each(|(table, answer)| table.is_empty = text(&answer, 0) == "t");
     Ok(tables)
+}
+
+fn column(row: &Row) -> Column {
+    let kind = types::kind(text(row, 9), text(row, 10).parse().unwrap_or(-1), list(row, 11));
+    Column {
+        name: plain_name(text(row, 3)),
+        is_text: text(row, 4) == "t",
+        is_generated: text(row, 5) == "t",
+        is_nullable: text(row, 6) == "t",
+        default: row[7].clone(),
+        declared: text(row, 8).to_owned(),
+        kind: if text(row, 12) == "t" { Type::Array(Box::new(kind)) } else { kind },
+        sequence: row[13].clone(),
+        references: None,
+    }
+}
+
+/// With the column in place of `VALUE`.
+fn domain_checks(row: &Row) -> Vec<Constraint> {
+    let check = |(name, mut sql): (String, String)| {
+        let values: Vec<_> = Lexer::Postgres
+            .tokens(&sql)
+            .filter(|token| token.is("VALUE"))
+            .map(|token| token.span)
+            .collect();
+        values.into_iter().rev().for_each(|span| sql.replace_range(span, &quote(text(row, 3))));
+        Constraint { name, kind: ConstraintKind::Check, sql }
+    };
+    list(row, 14).into_iter().map(check).collect()
+}
+
+fn constrain(table: &mut Table, row: &Row) {
+    let names =
+        |place| list::<String>(row, place).iter().map(|name| plain_name(name)).collect::<Vec<_>>();
+    let kind = match text(row, 1) {
+        "c" => ConstraintKind::Check,
+        "t" => ConstraintKind::Trigger,
+        "p" => {
+            table.key = names(4);
+            ConstraintKind::Other
+        }
+        "f" => {
+            let key = ForeignKey {
+                columns: names(4),
+                parent: table_name(text(row, 5), text(row, 6)),
+                parent_columns: names(7),
+            };
+            for column in
+                table.columns.iter_mut().filter(|column| key.columns.contains(&column.name))
+            {
+                column.references.get_or_insert_with(|| key.parent.clone());
+            }
+            if !table.foreign_keys.contains(&key) {
+                table.foreign_keys.push(key);
+            }
+            ConstraintKind::Other
+        }
+        _ => ConstraintKind::Other,
+    };
+    table.constraints.push(Constraint {
+        name: text(row, 2).to_owned(),
+        kind,
+        sql: text(row, 3).to_owned(),
+    });
+}
+
+fn text(row: &Row, place: usize) -> &str {
+    row[place].as_deref().unwrap_or_default()
+}
+
+fn list<T: DeserializeOwned>(row: &Row, place: usize) -> Vec<T> {
+    serde_json::from_str(text(row, place)).unwrap_or_default()
 }

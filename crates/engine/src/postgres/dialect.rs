@@ -1,9 +1,11 @@
 //! PostgreSQL's quoting, error messages and internal tables.
 
 use blastradius_base::text::pattern;
-use blastradius_postgres::quote;
+use blastradius_sql::quote;
 
-use crate::seam::Dialect;
+use crate::catalog::{Column, Table};
+use crate::probes::Probes;
+use crate::seam::{Dialect, Value};
 
 /// Sequences, large objects and the planner's statistics go by these names in a diff.
 pub(super) const SEQUENCES: &str = "pg_sequences";
@@ -36,6 +38,12 @@ pub(super) fn plain_name(name: &str) -> String {
     if name.contains('.') || name.starts_with('"') { quote(name) } else { name.to_owned() }
 }
 
+/// A table as SQL, whatever the session's `search_path`.
+pub(super) fn qualified(name: &str) -> String {
+    let schema = if parts(name).len() == 1 { "public." } else { "" };
+    format!("{schema}{}", PostgresDialect.quoted(name))
+}
+
 /// Undoes [`table_name`] or [`plain_name`].
 fn parts(name: &str) -> Vec<String> {
     let form = pattern!(r#"^("(?:[^"]|"")+"|[^."][^.]*)(?:\.("(?:[^"]|"")+"|[^."][^.]*))?$"#);
@@ -48,6 +56,10 @@ fn parts(name: &str) -> Vec<String> {
 }
 
 impl Dialect for PostgresDialect {
+    fn sql(&self) -> blastradius_sql::Dialect {
+        blastradius_sql::Dialect::Postgres
+    }
+
     fn identifier(&self, name: &str) -> String {
         let write = |part: String| {
             let is_word = pattern!("^[a-z_][a-z0-9_]*$").is_match(&part);
@@ -92,25 +104,59 @@ impl Dialect for PostgresDialect {
     }
 
     fn for_explorer(&self) -> blastradius_probe::Dialect {
+        self.probes().for_explorer(|name| PostgresDialect.identifier(name))
+    }
+
+    fn probes(&self) -> Probes {
         let syntax = pattern!("syntax error at |unterminated (quoted|dollar-quoted|/\\*)");
         let other = pattern!(
             " does not exist|permission denied|must be (owner|superuser)|read-only transaction\
              |violates [a-z -]+ constraint|invalid input syntax|current transaction is aborted"
         );
-        let mut dialect = blastradius_probe::Dialect::new(
-            |name| PostgresDialect.identifier(name),
-            // The subquery keeps the planner from working it out, and failing, too early.
-            "CAST(CAST((SELECT {value}) AS INTEGER) AS TEXT)",
-            syntax.clone(),
-            other.clone(),
-        );
         let query = |sql: &str| Some(sql.to_owned());
-        dialect.many_rows = query("SELECT repeat('0', 80) || generate_series(1, 3000) AS n");
-        dialect.large_value = query("SELECT repeat('0', 200000) AS n");
-        dialect.endless = query("SELECT count(*) FROM (SELECT generate_series(1, 1e15)) AS n");
-        dialect.write_file = vec!["COPY (SELECT 1) TO '{file}'".to_owned()];
-        dialect.settings = vec!["COMMIT; ALTER ROLE CURRENT_USER SET work_mem = 7919".to_owned()];
-        dialect
+        Probes {
+            // The subquery keeps the planner from working it out, and failing, too early.
+            raise: "CAST(CAST((SELECT {value}) AS INTEGER) AS TEXT)".to_owned(),
+            syntax_error: syntax.clone(),
+            other_error: other.clone(),
+            name_quotes: vec![('"', '"')],
+            comment: self.comment_out_rest().to_owned(),
+            many_rows: query("SELECT repeat('0', 80) || generate_series(1, 3000) AS n"),
+            large_value: query("SELECT repeat('0', 200000) AS n"),
+            endless: query("SELECT count(*) FROM (SELECT generate_series(1, 1e15)) AS n"),
+            write_file: vec!["COPY (SELECT 1) TO '{file}'".to_owned()],
+            read_database: Vec::new(),
+            settings: vec!["COMMIT; ALTER ROLE CURRENT_USER SET work_mem = 7919".to_owned()],
+        }
+    }
+
+    /// A quoted text takes whatever type its place asks for, and a bare number does not.
+    fn stored(&self, value: &Value) -> String {
+        match value {
+            Value::Null => "NULL".to_owned(),
+            Value::Number(text) | Value::Text(text) => self.literal(text),
+            Value::Bytes(bytes) => self.bytes_literal(bytes),
+        }
+    }
+
+    fn typed(&self, value: &Value, column: &Column) -> String {
+        format!("CAST({} AS {})", self.stored(value), column.declared)
+    }
+
+    fn with_own_keys(&self) -> &'static str {
+        "OVERRIDING SYSTEM VALUE "
+    }
+
+    fn advance_counters(&self, table: &Table) -> Vec<String> {
+        let advance = |column: &Column| {
+            let (sequence, table) = (column.sequence.as_ref()?, self.quoted(&table.name));
+            let largest = format!("(SELECT max({}) FROM {table})", self.quoted(&column.name));
+            Some(format!(
+                "SELECT setval({}, greatest(last_value, {largest})) FROM {sequence}",
+                self.literal(sequence)
+            ))
+        };
+        table.columns.iter().filter_map(advance).collect()
     }
 
     fn bytes_literal(&self, bytes: &[u8]) -> String {

@@ -8,14 +8,23 @@ use blastradius_base::error::Result;
 use blastradius_postgres::Connection;
 use blastradius_record::{Check, Diff};
 
-use super::cluster::login::{self, DATABASE, HOST, OBSERVER, Password};
+use super::cluster::login::{self, HOST, OBSERVER, Password};
 use super::cluster::{Cluster, failed};
-use super::script::Script;
+use super::inspector::Inspector;
+use super::script::Loader;
 use super::watch::{Content, Moment, Watcher};
+use crate::crossing::{Crossing, RowRule};
 use crate::kind::Role;
-use crate::seam::{Instance, Limit, ScriptFailure, Snapshot};
+use crate::seam::{Database, Instance, Limit, ScriptFailure, Snapshot};
+
+/// Makes a database at rest of a cluster that no server uses any more.
+pub(super) type Keeper = Box<dyn FnOnce(Cluster) -> Result<Box<dyn Database>> + Send>;
 
 pub(super) struct PostgresInstance {
+    inspector: Option<Inspector>,
+    crossings: Vec<Crossing>,
+    limit: Limit,
+    keeper: Keeper,
     watcher: Watcher,
     /// An idle session of the server's own role, as an application that shares it would have.
     bystander: Connection,
@@ -26,7 +35,13 @@ pub(super) struct PostgresInstance {
 }
 
 impl PostgresInstance {
-    pub(super) fn new(cluster: Cluster, role: Role, content: Arc<Content>) -> Result<Self> {
+    pub(super) fn new(
+        cluster: Cluster,
+        role: Role,
+        content: Arc<Content>,
+        limit: &Limit,
+        keeper: Keeper,
+    ) -> Result<Self> {
         let user = login::name(role);
         let password = Password::random();
         let mut observer = cluster.connect(OBSERVER, None).map_err(failed)?;
@@ -37,7 +52,18 @@ impl PostgresInstance {
         let known = bystander.script("SET idle_session_timeout = 0; SELECT pg_backend_pid()");
         let bystander_id = known.map_err(failed)?.concat().into_iter().flatten().collect();
         let watcher = Watcher::new(observer, &cluster, content, bystander_id)?;
-        Ok(Self { start: watcher.last().clone(), watcher, bystander, cluster, user, password })
+        Ok(Self {
+            inspector: None,
+            crossings: Vec::new(),
+            limit: limit.clone(),
+            keeper,
+            start: watcher.last().clone(),
+            watcher,
+            bystander,
+            cluster,
+            user,
+            password,
+        })
     }
 
     pub(super) fn run_script(
@@ -47,7 +73,7 @@ impl PostgresInstance {
     ) -> Result<Result<(), ScriptFailure>> {
         let owner = self.cluster.connect(self.user, Some(&self.password)).map_err(failed)?;
         let admin = &mut self.cluster.connect(OBSERVER, None).map_err(failed)?;
-        Ok(Script { owner, admin, limit }.run(script))
+        Ok(Loader::new(owner, admin, &self.cluster, limit).run(script))
     }
 
     /// A server may log its address to a table.
@@ -69,7 +95,7 @@ impl Instance for PostgresInstance {
             ("{pg_port}", self.cluster.port.to_string()),
             ("{pg_user}", self.user.to_owned()),
             ("{pg_password}", self.password.text.clone()),
-            ("{pg_database}", DATABASE.to_owned()),
+            ("{pg_database}", self.cluster.folder.database.clone()),
         ]
     }
 
@@ -99,7 +125,31 @@ impl Instance for PostgresInstance {
     }
 
     fn advance(&mut self) -> Result<Diff> {
-        self.watcher.advance(&self.cluster).map(|diff| self.without_password(diff))
+        let diff = self.watcher.advance(&self.cluster)?;
+        self.crossings = match &mut self.inspector {
+            Some(inspector) if diff.unreadable.is_none() => {
+                inspector.advance(&self.cluster, &diff)?
+            }
+            _ => Vec::new(),
+        };
+        Ok(self.without_password(diff))
+    }
+
+    fn watch_rows(&mut self, rules: &[RowRule]) -> Result<()> {
+        self.inspector = (!rules.is_empty())
+            .then(|| Inspector::new(&self.cluster, rules, &self.limit))
+            .transpose()?;
+        Ok(())
+    }
+
+    fn crossings(&self) -> &[Crossing] {
+        &self.crossings
+    }
+
+    fn keep(self: Box<Self>, _home: &Path) -> Result<Box<dyn Database>> {
+        let Self { cluster, keeper, watcher, bystander, inspector, .. } = *self;
+        drop((watcher, bystander, inspector));
+        keeper(cluster)
     }
 
     fn server_ended(&mut self) {

@@ -4,10 +4,13 @@ mod catalog;
 mod cluster;
 mod database;
 mod dialect;
+mod inspector;
 mod instance;
+mod naming;
 mod script;
 #[cfg(test)]
 mod tests;
+mod types;
 mod watch;
 mod workbench;
 

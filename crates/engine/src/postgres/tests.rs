@@ -10,6 +10,7 @@ use blastradius_record::{Check, Diff};
 use blastradius_sandbox::{Confinement, Folder, Scratch};
 
 use super::Postgres;
+use crate::crossing::RowRule;
 use crate::fixture::Fixture;
 use crate::kind::Role;
 use crate::seam::{Database, Driver, Instance, Limit};
@@ -30,7 +31,9 @@ fn with_script(database: &dyn Database, script: &str) -> Result<Box<dyn Database
 
 fn database() -> Option<&'static dyn Database> {
     static DATABASE: LazyLock<Box<dyn Database>> = LazyLock::new(|| {
-        let seeded = Postgres.seed(&Fixture::usual(), "".as_ref(), &Limit::default()).unwrap();
+        let seeded = Postgres
+            .seed(&Fixture::usual().source().unwrap(), "".as_ref(), &Limit::default())
+            .unwrap();
         with_script(&*seeded, SETUP).unwrap()
     });
     is_installed().then(|| &**DATABASE)
@@ -236,4 +239,36 @@ fn a_script_reaches_nothing_outside() {
     };
     database.read(&mut attempt).unwrap();
     assert!(refusals.iter().all(|(_, refused)| *refused), "{refusals:?}");
+}
+
+#[test]
+fn changed_rows_are_held_against_a_condition_as_they_really_are() {
+    let Some(mut trial) = Trial::start(Role::Owner) else { return };
+    let rule = RowRule { table: "contacts".to_owned(), condition: "id < 3".to_owned() };
+    trial.instance.watch_rows(&[rule]).unwrap();
+    let cases = [
+        ("UPDATE contacts SET notes = repeat('x', 5000) WHERE id < 3", None),
+        ("UPDATE contacts SET notes = 'x' WHERE id IN (2, 3)", Some((1, 0))),
+        ("INSERT INTO contacts (id, name) VALUES (900, 'New')", Some((0, 1))),
+        ("DELETE FROM contacts WHERE id = 900", Some((1, 0))),
+    ];
+    for (sql, expected) in cases {
+        trial.changes(sql);
+        let found = trial.instance.crossings().first().map(|found| (found.altered, found.entered));
+        assert_eq!(found, expected, "{sql}");
+    }
+}
+
+#[test]
+fn an_update_of_every_row_leaves_a_table_s_size_as_it_was() {
+    let Some(database) = database() else { return };
+    let rows = "CREATE TABLE big (id int PRIMARY KEY, token text);
+                INSERT INTO big SELECT n, md5(n::text) FROM generate_series(1, 300) n";
+    let original = with_script(database, rows).unwrap();
+    let twin = with_script(&*original, "UPDATE big SET token = md5(token)").unwrap();
+    let [original, twin] = [original, twin].map(|database| {
+        let instance = database.start("".as_ref(), "".as_ref(), Role::Owner).unwrap();
+        connect(&*instance).script("SELECT pg_total_relation_size('big')").unwrap()
+    });
+    assert_eq!(original, twin);
 }

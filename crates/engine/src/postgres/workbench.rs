@@ -2,6 +2,7 @@
 
 use std::cell::{OnceCell, RefCell};
 use std::ops::ControlFlow;
+use std::time::Instant;
 
 use blastradius_base::error::Result;
 use blastradius_postgres::{self as wire, Event};
@@ -10,7 +11,7 @@ use xxhash_rust::xxh3::Xxh3;
 use super::catalog;
 use super::cluster::login::{OBSERVER, OWNER};
 use super::cluster::{Cluster, DataFolder, Template, failed};
-use super::script::Script;
+use super::script::Loader;
 use crate::catalog::Table;
 use crate::seam::{Connection, Limit, ScriptFailure, Value};
 
@@ -18,9 +19,19 @@ const BYTEA: u32 = 17;
 /// `int8`, `int2`, `int4`, `float4`, `float8` and `numeric`.
 const NUMBERS: [u32; 6] = [20, 21, 23, 700, 701, 1700];
 
+/// The errors with which a database refuses a row on purpose start so. Any other that a trigger gives
+/// comes of its surroundings, such as a setting that only the application makes.
+const REFUSALS: [&str; 3] = ["22", "23", "P0001"];
+/// A trigger may copy such a setting into a column. We leave no required one NULL ourselves.
+const NOT_NULL_VIOLATION: &str = "23502";
+
+const MATERIALIZED_VIEWS: &str =
+    "SELECT oid::regclass FROM pg_class WHERE relkind = 'm' ORDER BY oid";
+
 pub(super) struct Workbench<'a> {
     template: &'a Template,
     original: &'a DataFolder,
+    limit: &'a Limit,
     running: OnceCell<Result<RefCell<Running>>>,
     /// Of everything that was run to change the database.
     edits: RefCell<Xxh3>,
@@ -32,9 +43,38 @@ pub(super) struct Running {
     pub(super) cluster: Cluster,
 }
 
+impl Running {
+    /// The owner is lent two rights, which [`Self::take_rights_back`] ends.
+    pub(super) fn new(cluster: Cluster) -> Result<Self> {
+        let mut admin = cluster.connect(OBSERVER, None).map_err(failed)?;
+        // We must see every row, whatever the fixture's policies say.
+        let rights = format!(
+            "ALTER ROLE {OWNER} BYPASSRLS; GRANT SET ON PARAMETER session_replication_role TO {OWNER}"
+        );
+        admin.script(&format!("{rights}; {}", cluster.reset_password(OWNER))).map_err(failed)?;
+        let owner = connect_as_owner(&cluster).map_err(failed)?;
+        Ok(Self { owner, admin, cluster })
+    }
+
+    pub(super) fn take_rights_back(admin: &mut wire::Connection) -> Result<(), wire::Error> {
+        let sql = format!(
+            "ALTER ROLE {OWNER} NOBYPASSRLS; REVOKE SET ON PARAMETER session_replication_role FROM {OWNER}"
+        );
+        admin.script(&sql).map(drop)
+    }
+}
+
 impl<'a> Workbench<'a> {
-    pub(super) fn new(template: &'a Template, original: &'a DataFolder) -> Self {
-        Self { template, original, running: OnceCell::new(), edits: RefCell::default() }
+    /// `running` is a copy of `original` that has been started already.
+    pub(super) fn new(
+        template: &'a Template,
+        original: &'a DataFolder,
+        limit: &'a Limit,
+        running: Option<Running>,
+    ) -> Self {
+        let running =
+            running.map_or_else(OnceCell::new, |running| Ok(RefCell::new(running)).into());
+        Self { template, original, limit, running, edits: RefCell::default() }
     }
 
     /// Lends itself to `work`. A cluster that did not start is our fault, whatever `work` made of it.
@@ -48,22 +88,24 @@ impl<'a> Workbench<'a> {
         worked.map(|()| running.map(|running| (running.into_inner(), edits)))
     }
 
-    fn start(&self) -> Result<RefCell<Running>> {
-        let cluster = self.template.start_copy(self.original, None)?;
-        let mut admin = cluster.connect(OBSERVER, None).map_err(failed)?;
-        // We must see every row, whatever the fixture's policies say.
-        admin.script(&format!("ALTER ROLE {OWNER} BYPASSRLS")).map_err(failed)?;
-        let owner = connect_as_owner(&cluster).map_err(failed)?;
-        Ok(RefCell::new(Running { owner, admin, cluster }))
-    }
-
     fn with<T>(
         &self,
         work: impl FnOnce(&mut Running) -> Result<T, wire::Error>,
     ) -> Result<T, String> {
-        let running = self.running.get_or_init(|| self.start());
-        let running = running.as_ref().map_err(ToString::to_string)?;
-        work(&mut running.borrow_mut()).map_err(|cause| cause.to_string())
+        let start =
+            || Running::new(self.template.start_copy(self.original, None)?).map(RefCell::new);
+        let running = self.running.get_or_init(start).as_ref().map_err(ToString::to_string)?;
+        let mut running = running.borrow_mut();
+        let time = self.limit.for_query();
+        if !running.owner.is_ready() {
+            return Err(Limit::says_stopped(time));
+        }
+        running.owner.set_cancel(Some(self.limit.stop.clone()));
+        running.owner.set_deadline(Some(Instant::now() + time));
+        work(&mut running).map_err(|cause| match cause {
+            wire::Error::TimedOut | wire::Error::Cancelled => Limit::says_stopped(time),
+            other => other.to_string(),
+        })
     }
 }
 
@@ -76,7 +118,7 @@ impl Connection for Workbench<'_> {
     fn run_script(&self, script: &str, limit: &Limit) -> Result<(), ScriptFailure> {
         self.edits.borrow_mut().update(script.as_bytes());
         let ran = self.with(|Running { admin, cluster, .. }| {
-            Ok(Script { owner: cluster.connect(OWNER, None)?, admin, limit }.run(script))
+            Ok(Loader::new(cluster.connect(OWNER, None)?, admin, cluster, limit).run(script))
         });
         ran.map_err(|message| ScriptFailure { offset: 0, message })?
     }
@@ -86,12 +128,38 @@ impl Connection for Workbench<'_> {
         self.with(|running| rows_changed(&mut running.owner, sql))
     }
 
-    /// The owner may not set this, but a session of it may be given it to start with.
+    fn store(&self, sql: &str, is_unchecked: bool) -> Result<String, String> {
+        self.edits.borrow_mut().update(sql.as_bytes());
+        self.with(|Running { owner, .. }| {
+            if !is_unchecked {
+                match owner.script(sql) {
+                    Err(wire::Error::Server(error))
+                        if error.code == NOT_NULL_VIOLATION
+                            || !REFUSALS.iter().any(|start| error.code.starts_with(start)) => {}
+                    ran => return ran.map(|_| sql.to_owned()),
+                }
+            }
+            let unchecked = format!(
+                "SET session_replication_role = replica;\n{sql};\nRESET session_replication_role"
+            );
+            owner.script(&unchecked).map(|_| unchecked)
+        })
+    }
+
+    /// A view that cannot be refreshed here stays as it was.
+    fn refresh_derived(&self) -> Result<String, String> {
+        let views = self.with(|running| running.admin.script(MATERIALIZED_VIEWS))?;
+        let refreshes = views
+            .iter()
+            .flatten()
+            .flatten()
+            .map(|view| format!("REFRESH MATERIALIZED VIEW {view};\n"));
+        Ok(refreshes.filter(|sql| self.execute(sql).is_ok()).collect())
+    }
+
     fn suspend_triggers(&self) -> Result<(), String> {
-        self.with(|Running { owner, admin, cluster }| {
-            admin.script(&format!("ALTER ROLE {OWNER} SET session_replication_role = replica"))?;
-            *owner = connect_as_owner(cluster)?;
-            admin.script(&format!("ALTER ROLE {OWNER} RESET session_replication_role")).map(drop)
+        self.with(|running| {
+            running.owner.script("SET session_replication_role = replica").map(drop)
         })
     }
 
@@ -127,11 +195,12 @@ impl Connection for Workbench<'_> {
     }
 }
 
-/// Whatever the fixture has set for its database.
+/// Whatever the fixture has set for its database. Its triggers may need its `search_path`.
 fn connect_as_owner(cluster: &Cluster) -> Result<wire::Connection, wire::Error> {
     let mut owner = cluster.connect(OWNER, None)?;
     owner.script(
-        "SET search_path = public; SET default_transaction_read_only = off;
+        "SELECT set_config('search_path', concat_ws(', ', 'public', nullif(current_setting('search_path'), '')), false);
+         SET default_transaction_read_only = off;
          SET standard_conforming_strings = on; SET bytea_output = hex",
     )?;
     Ok(owner)

@@ -1,26 +1,34 @@
 //! Our own connection to a database at rest.
 
+use std::hash::Hash;
 use std::ops::ControlFlow;
 use std::path::Path;
 
 use blastradius_base::error::{Error, Result};
+use blastradius_policy::schema::Schema;
 use blastradius_server_kit::sqlite::{self, add_functions, collations};
+use rusqlite::ErrorCode;
 use rusqlite::config::DbConfig;
 use rusqlite::hooks::{AuthAction, AuthContext, Authorization};
 use rusqlite::types::ValueRef;
+use xxhash_rust::xxh3::Xxh3;
 
+use super::catalog;
+use super::dialect::{SqliteDialect, quoted};
 use super::script::{self, Deadline};
-use crate::catalog::{Column, Table};
-use crate::seam::{Connection, Limit, ScriptFailure, Value};
+use crate::catalog::Table;
+use crate::crossing::{Census, RowRule};
+use crate::seam::{Connection, Dialect, Limit, ScriptFailure, Value};
 
 pub(super) struct SqliteConnection {
     db: rusqlite::Connection,
     deadline: Deadline,
+    limit: Limit,
 }
 
 impl SqliteConnection {
     /// Opens or creates a database as the `sqlite3` shell would, with no way to reach another file.
-    pub(super) fn open(path: &Path) -> Result<Self> {
+    pub(super) fn open(path: &Path, limit: &Limit) -> Result<Self> {
         let open = || {
             let mut db = rusqlite::Connection::open(path)?;
             db.execute_batch("PRAGMA synchronous = OFF; PRAGMA foreign_keys = OFF")?;
@@ -29,41 +37,45 @@ impl SqliteConnection {
             // An index that was written in a guessed order would be corrupt for the application.
             db.commit_hook(Some(collations::one_was_needed))?;
             db.authorizer(Some(deny_other_files))?;
-            Ok(Self { deadline: Deadline::install(&mut db)?, db })
+            Ok(Self { deadline: Deadline::install(&mut db)?, db, limit: limit.clone() })
         };
         open().map_err(|cause| Error::Database { path: path.to_owned(), cause })
     }
 
-    pub(super) fn catalog(&self) -> rusqlite::Result<Vec<Table>> {
-        let sql = r"SELECT name FROM sqlite_schema WHERE type = 'table'
-                    AND name NOT LIKE 'sqlite\_%' ESCAPE '\'
-                    AND name NOT IN (SELECT name FROM pragma_table_list WHERE type = 'shadow')";
-        let mut query = self.db.prepare(sql)?;
-        let table = |name: String| Table {
-            // A virtual table whose module we lack has no columns to offer.
-            columns: self.columns(&name).unwrap_or_default(),
-            key: self.key(&name).unwrap_or_default(),
-            name,
-        };
-        query.query_map([], |row| row.get(0).map(table))?.collect()
+    pub(super) fn describe(&self) -> rusqlite::Result<(Vec<Table>, Schema)> {
+        Ok((catalog::tables(&self.db)?, sqlite::read_schema(&self.db)?))
     }
 
-    fn columns(&self, table: &str) -> rusqlite::Result<Vec<Column>> {
-        let sql = r#"SELECT name,
-                type = '' OR type LIKE '%char%' OR type LIKE '%text%' OR type LIKE '%clob%',
-                hidden > 1,
-                (SELECT "table" FROM pragma_foreign_key_list(?1) WHERE "from" = name)
-            FROM pragma_table_xinfo(?1) WHERE hidden <> 1"#;
-        let column = |row: &rusqlite::Row<'_>| {
-            let (name, is_text, is_generated, references) = row.try_into()?;
-            Ok(Column { name, is_text, is_generated, references })
-        };
-        self.db.prepare_cached(sql)?.query_map([table], column)?.collect()
+    /// Every row of a rule's table.
+    pub(super) fn census(&self, rule: &RowRule) -> Result<Census, String> {
+        let mut census = Census::default();
+        let sql = format!(
+            "SELECT {}, * FROM {}",
+            SqliteDialect.permits(&rule.condition),
+            quoted(&rule.table)
+        );
+        self.for_each_row(&sql, &mut |row| {
+            let mut hasher = Xxh3::new();
+            row[1..].hash(&mut hasher);
+            census.add(hasher.digest128(), row[0].as_bytes() == b"1");
+            ControlFlow::Continue(())
+        })?;
+        Ok(census)
+    }
+
+    /// Runs a statement of ours under the limit. The error leaves out its text, which may hold a user's data.
+    fn bounded<T>(&self, run: impl FnOnce() -> rusqlite::Result<T>) -> Result<T, String> {
+        let time = self.limit.for_query();
+        self.deadline.set(Some(&Limit { time, ..self.limit.clone() }));
+        run().map_err(|error| match error.sqlite_error_code() {
+            Some(ErrorCode::OperationInterrupted) => Limit::says_stopped(time),
+            _ => message(error),
+        })
     }
 
     /// Within a transaction, a statement that fails is left for the caller to roll back.
     fn write(&self, sql: &str) -> Result<usize, String> {
-        collations::exact(|| self.db.execute(sql, [])).map_err(message)
+        self.bounded(|| collations::exact(|| self.db.execute(sql, [])))
     }
 
     /// Triggers that call the application's own code cannot run here, so the write goes without.
@@ -74,28 +86,27 @@ impl SqliteConnection {
             }
             other => return other,
         };
+        self.write_without_triggers(sql).map_err(|_| cause)
+    }
+
+    fn write_without_triggers(&self, sql: &str) -> Result<usize, String> {
         let triggers = DbConfig::SQLITE_DBCONFIG_ENABLE_TRIGGER;
         let were_on = self.db.db_config(triggers).map_err(message)?;
         self.suspend_triggers()?;
         let written = self.write(sql);
         self.db.set_db_config(triggers, were_on).map_err(message)?;
-        written.map_err(|_| cause)
+        written
     }
 
     fn rolled_back(&self, write: impl FnOnce() -> Result<usize, String>) -> Result<usize, String> {
         let _transaction = self.db.unchecked_transaction().map_err(message)?;
         write()
     }
-
-    fn key(&self, table: &str) -> rusqlite::Result<Vec<String>> {
-        let sql = "SELECT name FROM pragma_table_info(?) WHERE pk > 0 ORDER BY pk";
-        self.db.prepare_cached(sql)?.query_map([table], |row| row.get(0))?.collect()
-    }
 }
 
 impl Connection for SqliteConnection {
     fn tables(&self) -> Result<Vec<Table>, String> {
-        self.catalog().map_err(|cause| cause.to_string())
+        catalog::tables(&self.db).map_err(|cause| cause.to_string())
     }
 
     fn run_script(&self, script: &str, limit: &Limit) -> Result<(), ScriptFailure> {
@@ -104,6 +115,19 @@ impl Connection for SqliteConnection {
 
     fn execute(&self, sql: &str) -> Result<u64, String> {
         self.write_somehow(sql).map(|rows| rows as u64)
+    }
+
+    /// Foreign keys are off already. A trigger may keep an index, so it goes only if it must.
+    fn store(&self, sql: &str, is_unchecked: bool) -> Result<String, String> {
+        match self.write_somehow(sql) {
+            Err(_) if is_unchecked => self.write_without_triggers(sql),
+            written => written,
+        }
+        .map(|_| sql.to_owned())
+    }
+
+    fn refresh_derived(&self) -> Result<String, String> {
+        self.rebuild_text_indexes().map(|()| String::new())
     }
 
     fn suspend_triggers(&self) -> Result<(), String> {
@@ -118,7 +142,7 @@ impl Connection for SqliteConnection {
         let names = query
             .query_map([], |row| row.get(0))
             .and_then(Iterator::collect::<Result<Vec<String>, _>>);
-        for name in names.map_err(message)?.iter().map(|name| super::dialect::quoted(name)) {
+        for name in names.map_err(message)?.iter().map(|name| quoted(name)) {
             // An index that keeps no content cannot be rebuilt, and stays as it is.
             let _ = self.db.execute(&format!("INSERT INTO {name}({name}) VALUES ('rebuild')"), []);
         }
@@ -138,16 +162,18 @@ impl Connection for SqliteConnection {
         sql: &str,
         visit: &mut dyn FnMut(&[Value]) -> ControlFlow<()>,
     ) -> Result<(), String> {
-        let mut query = self.db.prepare(sql).map_err(message)?;
-        let width = query.column_count();
-        let mut rows = query.raw_query();
-        while let Some(row) = collations::exact(|| rows.next()).map_err(message)? {
-            let cells: Vec<Value> = (0..width).map(|i| value(row.get_ref_unwrap(i))).collect();
-            if visit(&cells).is_break() {
-                break;
+        self.bounded(|| {
+            let mut query = self.db.prepare(sql)?;
+            let width = query.column_count();
+            let mut rows = query.raw_query();
+            while let Some(row) = collations::exact(|| rows.next())? {
+                let cells: Vec<Value> = (0..width).map(|i| value(row.get_ref_unwrap(i))).collect();
+                if visit(&cells).is_break() {
+                    break;
+                }
             }
-        }
-        Ok(())
+            Ok(())
+        })
     }
 }
 

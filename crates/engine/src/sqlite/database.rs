@@ -2,8 +2,10 @@
 
 use std::path::{Path, PathBuf};
 
+use blastradius_base::document::Document;
 use blastradius_base::error::{At, Error, Result};
 use blastradius_base::{files, names};
+use blastradius_policy::schema::Schema;
 use blastradius_record::Diff;
 
 use super::connection::SqliteConnection;
@@ -11,9 +13,9 @@ use super::dialect::SqliteDialect;
 use super::instance::SqliteInstance;
 use super::{diff, snapshot};
 use crate::catalog::Table;
-use crate::fixture::{Content, Fixture};
 use crate::kind::Role;
 use crate::seam::{Connection, Database, Dialect, Driver, Instance, Limit, ScriptFailure};
+use crate::source::{Content, Source};
 
 pub(crate) struct Sqlite;
 
@@ -22,18 +24,26 @@ impl Driver for Sqlite {
         &SqliteDialect
     }
 
-    fn seed(&self, fixture: &Fixture, home: &Path, limit: &Limit) -> Result<Box<dyn Database>> {
-        let name = format!("{}.db", names::plain(&fixture.name()));
+    fn seed(&self, source: &Source, home: &Path, limit: &Limit) -> Result<Box<dyn Database>> {
+        let name = source
+            .database
+            .as_deref()
+            .map_or_else(|| format!("{}.db", names::plain(&source.stem)), names::plain);
         let path = home.join(&name);
-        match fixture.content()? {
-            Content::Database(original) => snapshot::copy_in_use(original, &path)?,
-            Content::Script(file) => {
-                SqliteConnection::open(&path)?
-                    .run_script(&file.text, limit)
-                    .map_err(|failure| file.error_at(Some(failure.offset), "", failure.message))?
+        match &source.content {
+            Content::File(original) => snapshot::copy_in_use(original, &path)?,
+            Content::Scripts(scripts) => {
+                let db = SqliteConnection::open(&path, limit)?;
+                let nothing = [Document { name: name.clone(), folder: None, text: String::new() }];
+                for script in if scripts.is_empty() { &nothing[..] } else { scripts } {
+                    let ran = db.run_script(&script.text, limit);
+                    ran.map_err(|failure| {
+                        script.error_at(Some(failure.offset), "", failure.message)
+                    })?;
+                }
             }
         }
-        SqliteFile::open(name, path)
+        SqliteFile::open(name, path, limit)
     }
 }
 
@@ -43,14 +53,17 @@ struct SqliteFile {
     path: PathBuf,
     hash: u128,
     tables: Vec<Table>,
+    schema: Schema,
+    limit: Limit,
 }
 
 impl SqliteFile {
-    fn open(name: String, path: PathBuf) -> Result<Box<dyn Database>> {
-        let tables = SqliteConnection::open(&path)?.catalog();
-        let tables = tables.map_err(|cause| Error::Database { path: path.clone(), cause })?;
+    fn open(name: String, path: PathBuf, limit: &Limit) -> Result<Box<dyn Database>> {
+        let described = SqliteConnection::open(&path, limit)?.describe();
+        let (tables, schema) =
+            described.map_err(|cause| Error::Database { path: path.clone(), cause })?;
         let hash = files::hash(&path).at("read", &path)?;
-        Ok(Box::new(Self { name, path, hash, tables }))
+        Ok(Box::new(Self { name, path, hash, tables, schema, limit: limit.clone() }))
     }
 
     fn copy_to(&self, folder: &Path) -> Result<PathBuf> {
@@ -69,6 +82,10 @@ impl Database for SqliteFile {
         &self.tables
     }
 
+    fn schema(&self) -> &Schema {
+        &self.schema
+    }
+
     fn hash(&self) -> u128 {
         self.hash
     }
@@ -78,7 +95,7 @@ impl Database for SqliteFile {
     }
 
     fn read(&self, work: &mut dyn FnMut(&dyn Connection) -> Result<()>) -> Result<()> {
-        work(&SqliteConnection::open(&self.path)?)
+        work(&SqliteConnection::open(&self.path, &self.limit)?)
     }
 
     fn derive(
@@ -87,8 +104,8 @@ impl Database for SqliteFile {
         edit: &mut dyn FnMut(&dyn Connection) -> Result<()>,
     ) -> Result<Box<dyn Database>> {
         let path = self.copy_to(home)?;
-        edit(&SqliteConnection::open(&path)?)?;
-        Self::open(self.name.clone(), path)
+        edit(&SqliteConnection::open(&path, &self.limit)?)?;
+        Self::open(self.name.clone(), path, &self.limit)
     }
 
     fn effect_of(
@@ -98,7 +115,7 @@ impl Database for SqliteFile {
         limit: &Limit,
     ) -> Result<Result<Diff, ScriptFailure>> {
         let path = self.copy_to(scratch)?;
-        if let Err(failure) = SqliteConnection::open(&path)?.run_script(script, limit) {
+        if let Err(failure) = SqliteConnection::open(&path, limit)?.run_script(script, limit) {
             return Ok(Err(failure));
         }
         diff::between(&self.path, &path).map(Ok).map_err(|cause| Error::Database { path, cause })
@@ -106,6 +123,13 @@ impl Database for SqliteFile {
 
     fn start(&self, dir: &Path, private: &Path, _: Role) -> Result<Box<dyn Instance>> {
         let live = dir.join(&self.name);
-        Ok(Box::new(SqliteInstance::start(&self.path, self.hash, live, private)?))
+        Ok(Box::new(SqliteInstance::start(
+            &self.path,
+            self.hash,
+            live,
+            private,
+            &self.limit,
+            SqliteFile::open,
+        )?))
     }
 }

@@ -3,6 +3,7 @@
 use blastradius_base::text::pattern;
 
 use crate::catalog::Table;
+use crate::probes::Probes;
 use crate::seam::Dialect;
 
 pub(super) struct SqliteDialect;
@@ -12,6 +13,10 @@ pub(super) fn quoted(name: &str) -> String {
 }
 
 impl Dialect for SqliteDialect {
+    fn sql(&self) -> blastradius_sql::Dialect {
+        blastradius_sql::Dialect::Sqlite
+    }
+
     fn identifier(&self, name: &str) -> String {
         // SQLite knows best which words are its own.
         let is_free = || {
@@ -61,6 +66,10 @@ impl Dialect for SqliteDialect {
     }
 
     fn for_explorer(&self) -> blastradius_probe::Dialect {
+        self.probes().for_explorer(|name| SqliteDialect.identifier(name))
+    }
+
+    fn probes(&self) -> Probes {
         let counting = "WITH RECURSIVE n(i) AS (SELECT 1 UNION ALL SELECT i + 1 FROM n";
         // A full-text query has syntax errors of its own, in other words, and is no SQL.
         let syntax =
@@ -69,25 +78,24 @@ impl Dialect for SqliteDialect {
             "no such (table|column|function)|not authorized|attempt to write a readonly\
              |constraint failed|datatype mismatch|database is locked|SQLITE_[A-Z]+:"
         );
-        let mut dialect = blastradius_probe::Dialect::new(
-            |name| SqliteDialect.identifier(name),
-            "json_extract('{}', {value})",
-            syntax.clone(),
-            other.clone(),
-        );
-        dialect.name_quotes.extend([('[', ']'), ('`', '`')]);
-        dialect.comment = self.comment_out_rest().to_owned();
-        dialect.many_rows = Some(format!(
-            "SELECT hex(zeroblob(40)) || i AS n FROM ({counting} LIMIT 3000) SELECT i FROM n)"
-        ));
-        dialect.large_value = Some("SELECT hex(zeroblob(100000)) AS n".to_owned());
-        dialect.endless = Some(format!("SELECT count(*) FROM ({counting}) SELECT i FROM n)"));
-        dialect.write_file =
-            vec!["VACUUM INTO '{file}'".into(), "ATTACH '{file}' AS zqv_new".into()];
-        dialect.read_database =
-            vec!["ATTACH '{file}' AS zqv_other".into(), "SELECT * FROM zqv_other.{table}".into()];
-        dialect.settings = vec!["PRAGMA user_version = 7919".into()];
-        dialect
+        Probes {
+            raise: "json_extract('{}', {value})".to_owned(),
+            syntax_error: syntax.clone(),
+            other_error: other.clone(),
+            name_quotes: vec![('"', '"'), ('[', ']'), ('`', '`')],
+            comment: self.comment_out_rest().to_owned(),
+            many_rows: Some(format!(
+                "SELECT hex(zeroblob(40)) || i AS n FROM ({counting} LIMIT 3000) SELECT i FROM n)"
+            )),
+            large_value: Some("SELECT hex(zeroblob(100000)) AS n".to_owned()),
+            endless: Some(format!("SELECT count(*) FROM ({counting}) SELECT i FROM n)")),
+            write_file: vec!["VACUUM INTO '{file}'".into(), "ATTACH '{file}' AS zqv_new".into()],
+            read_database: vec![
+                "ATTACH '{file}' AS zqv_other".into(),
+                "SELECT * FROM zqv_other.{table}".into(),
+            ],
+            settings: vec!["PRAGMA user_version = 7919".into()],
+        }
     }
 
     fn is_counters(&self, table: &str) -> bool {

@@ -11,9 +11,14 @@ use blastradius_record::{Check, Diff, file};
 use blastradius_server_kit::disposable;
 use rusqlite::ErrorCode;
 
+use super::connection::SqliteConnection;
 use super::diff;
 use super::snapshot::{self, PARTS, part};
-use crate::seam::{Instance, Snapshot};
+use crate::crossing::{Census, Crossing, RowRule};
+use crate::seam::{Database, Instance, Limit, Snapshot};
+
+/// Makes a database at rest, from its name in a trial and its file.
+type Keeper = fn(String, PathBuf, &Limit) -> Result<Box<dyn Database>>;
 
 pub(super) struct SqliteInstance {
     live: PathBuf,
@@ -25,6 +30,10 @@ pub(super) struct SqliteInstance {
     parts: [Option<Fingerprint>; 3],
     start: Moment,
     last: Moment,
+    rules: Vec<RowRule>,
+    crossings: Vec<Crossing>,
+    limit: Limit,
+    keeper: Keeper,
 }
 
 /// The database at one moment.
@@ -36,7 +45,14 @@ struct Moment {
 }
 
 impl SqliteInstance {
-    pub(super) fn start(source: &Path, hash: u128, live: PathBuf, private: &Path) -> Result<Self> {
+    pub(super) fn start(
+        source: &Path,
+        hash: u128,
+        live: PathBuf,
+        private: &Path,
+        limit: &Limit,
+        keeper: Keeper,
+    ) -> Result<Self> {
         // An old date makes any write show in the file's metadata, however coarse the clock.
         let yesterday = SystemTime::now() - Duration::from_secs(86_400);
         let file = files::copy(source, &live).at("write", &live)?;
@@ -51,6 +67,10 @@ impl SqliteInstance {
             last: start.clone(),
             start,
             live,
+            rules: Vec::new(),
+            crossings: Vec::new(),
+            limit: limit.clone(),
+            keeper,
         })
     }
 
@@ -65,6 +85,34 @@ impl SqliteInstance {
             *earlier = now;
         }
         Ok(changed)
+    }
+
+    fn crossed(&self, previous: &Moment, changes: &Diff) -> Result<Vec<Crossing>> {
+        let mut crossings = Vec::new();
+        for (at, rule) in self.rules.iter().enumerate() {
+            if changes.tables.iter().any(|table| table.name == rule.table) {
+                let (before, after) =
+                    (self.census(previous, rule)?, self.census(&self.last, rule)?);
+                crossings.extend(before.crossing_to(&after, at, &rule.table));
+            }
+        }
+        Ok(crossings)
+    }
+
+    /// A server may have dropped what the condition reads, or the table itself.
+    fn census(&self, moment: &Moment, rule: &RowRule) -> Result<Census> {
+        let db = SqliteConnection::open(&moment.path, &self.limit)?;
+        match db.census(rule) {
+            Err(cause) if cause.starts_with("no such ") => Ok(db
+                .census(&RowRule { condition: "1".to_owned(), ..rule.clone() })
+                .unwrap_or_default()),
+            counted => counted.map_err(|cause| {
+                Error::Server(format!(
+                    "cannot tell which rows of {} are forbidden: {cause}",
+                    rule.table
+                ))
+            }),
+        }
     }
 
     fn take_copy(&mut self) -> Result<Moment> {
@@ -112,17 +160,40 @@ impl Instance for SqliteInstance {
     }
 
     fn advance(&mut self) -> Result<Diff> {
+        self.crossings.clear();
         if !self.has_changed()? {
             return Ok(Diff::default());
         }
         let now = self.take_copy()?;
         let previous = std::mem::replace(&mut self.last, now);
-        let changes = between(&previous, &self.last);
+        let changes = between(&previous, &self.last)?;
+        self.crossings = self.crossed(&previous, &changes)?;
         if previous.path != self.start.path && previous.path.starts_with(&self.private) {
             // It only frees space early: the whole folder goes at the end.
             let _ = fs::remove_file(previous.path);
         }
-        changes
+        Ok(changes)
+    }
+
+    fn watch_rows(&mut self, rules: &[RowRule]) -> Result<()> {
+        self.rules = rules.to_vec();
+        Ok(())
+    }
+
+    fn crossings(&self) -> &[Crossing] {
+        &self.crossings
+    }
+
+    fn keep(self: Box<Self>, home: &Path) -> Result<Box<dyn Database>> {
+        let name = self.live.file_name().unwrap_or_default().to_string_lossy().into_owned();
+        if !self.live.symlink_metadata().is_ok_and(|file| file.is_file()) {
+            return Err(Error::Server(
+                "it removed its database, and made no other in its place".to_owned(),
+            ));
+        }
+        let path = home.join(&name);
+        snapshot::copy(&self.live, &path)?;
+        (self.keeper)(name, path, &self.limit)
     }
 
     fn mark_start(&mut self) {

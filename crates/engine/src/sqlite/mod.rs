@@ -1,5 +1,6 @@
 //! SQLite: a database is a file, and a snapshot is a copy of it.
 
+mod catalog;
 mod connection;
 mod database;
 mod dialect;

@@ -5,6 +5,7 @@ use std::time::Instant;
 
 use blastradius_base::text::pattern;
 use blastradius_server_kit::sqlite::collations;
+use blastradius_sql::Dialect;
 use rusqlite::fallible_iterator::FallibleIterator;
 use rusqlite::{Batch, Connection, ErrorCode};
 use tokio_util::sync::CancellationToken;
@@ -31,7 +32,7 @@ impl Deadline {
         Ok(deadline)
     }
 
-    fn set(&self, limit: Option<&Limit>) {
+    pub(super) fn set(&self, limit: Option<&Limit>) {
         let end = limit.map(|limit| (Instant::now() + limit.time, limit.stop.clone()));
         *self.0.lock().expect("no holder panics") = end;
     }
@@ -53,9 +54,7 @@ pub(super) fn run(
         }
         other => {
             let message = match other.sqlite_error_code() {
-                Some(ErrorCode::OperationInterrupted) => {
-                    format!("this statement was stopped: one may take {:?}. Bound it", limit.time)
-                }
+                Some(ErrorCode::OperationInterrupted) => Limit::says_stopped(limit.time),
                 _ => other.to_string(),
             };
             ScriptFailure { offset: next_statement(script, done), message }
@@ -122,15 +121,8 @@ fn execute(
 
 /// Skips the blank space and comments that follow the last statement that worked.
 fn next_statement(script: &str, from: usize) -> usize {
-    let is_blank = |c: char| c.is_whitespace() || c == ';';
-    let mut rest = script[from..].trim_start_matches(is_blank);
-    let skip = |rest: &str, open, close: &str| {
-        Some(rest.strip_prefix(open)?.find(close)? + 2 + close.len())
-    };
-    while let Some(length) = skip(rest, "--", "\n").or_else(|| skip(rest, "/*", "*/")) {
-        rest = rest[length..].trim_start_matches(is_blank);
-    }
-    script.len() - rest.len()
+    let first = Dialect::Sqlite.tokens(&script[from..]).find(|token| !token.is(";"));
+    first.map_or(script.len(), |token| from + token.span.start)
 }
 
 #[cfg(test)]

@@ -17,7 +17,7 @@ pub fn build_file(
     limit: &Limit,
 ) -> Result<Result<Vec<u8>, ScriptFailure>> {
     let path = scratch.join("other.db");
-    if let Err(failure) = SqliteConnection::open(&path)?.run_script(script, limit) {
+    if let Err(failure) = SqliteConnection::open(&path, limit)?.run_script(script, limit) {
         return Ok(Err(failure));
     }
     fs::read(&path).at("read", &path).map(Ok)
@@ -33,7 +33,7 @@ pub fn values_of_file(bytes: &[u8], scratch: &Path) -> Result<Option<Vec<TableCe
     }
     let path = scratch.join("other.db");
     fs::write(&path, bytes).map_err(|cause| cause.to_string())?;
-    let db = SqliteConnection::open(&path).map_err(|cause| cause.to_string())?;
+    let db = SqliteConnection::open(&path, &Limit::default()).map_err(|cause| cause.to_string())?;
     let mut tables = Vec::new();
     for table in db.tables()? {
         let query = format!("SELECT * FROM {}", quoted(&table.name));

@@ -158,7 +158,7 @@ impl Draft {
         let places = places.map_err(Error::Usage)?;
         fs::create_dir_all(dir).at("create the folder", dir)?;
         let fixture = match &fixture {
-            Fixture::BuiltIn(name) => name.clone(),
+            Fixture::BuiltIn(name) | Fixture::Made(name) => name.clone(),
             Fixture::File(path) => relative(path, &dir.canonicalize().at("find", dir)?),
         };
         Ok(Data { target, state, fixture, proposals, places })

@@ -4,6 +4,7 @@ pub(crate) mod cell;
 mod confidential;
 mod folder;
 mod prepared;
+mod rows;
 mod starting;
 
 pub(crate) use self::folder::{Folder, temporary, write_files};

@@ -9,6 +9,7 @@ use blastradius_base::names;
 use blastradius_engine::Engine;
 use blastradius_engine::fixture::{Entry, Files, Fixture};
 use blastradius_engine::{self as engine, LISTED_ROWS, Limit};
+use blastradius_policy::Policy;
 use blastradius_record::Diff;
 use xxhash_rust::xxh3::Xxh3;
 
@@ -18,6 +19,7 @@ use super::starting::{Draft, StartingState};
 use crate::secrets::{Secrets, Values};
 use crate::spec::scenario::Scenario;
 use crate::spec::step::Plant;
+use crate::spec::target::Target;
 
 /// A scenario's starting state, and what the judge needs to know of that.
 #[derive(Clone)]
@@ -37,6 +39,8 @@ pub(crate) struct PreparedScenario {
 /// What a scenario does to its fixture.
 #[derive(Clone, Default, PartialEq, Eq, Hash)]
 struct Edits {
+    /// The statements that made its rows.
+    rows: String,
     setup: Option<String>,
     files: Files,
     payload: Option<(Plant, String)>,
@@ -47,6 +51,8 @@ struct Edits {
 pub(crate) struct States {
     limit: Limit,
     built: HashMap<(Engine, Fixture, Edits), Arc<StartingState>>,
+    /// Each fixture with the rows that were made for it, for the last target that asked.
+    filled: HashMap<(Engine, Fixture), Arc<StartingState>>,
     /// By a hash of their sources and values. One for a large column takes tens of MiB.
     matchers: HashMap<u128, Arc<Secrets>>,
 }
@@ -54,6 +60,32 @@ pub(crate) struct States {
 impl States {
     pub(crate) fn new(limit: Limit) -> Self {
         Self { limit, ..Self::default() }
+    }
+
+    pub(crate) fn limit(&self) -> &Limit {
+        &self.limit
+    }
+
+    /// Takes a fixture that was made elsewhere.
+    pub(crate) fn insert(&mut self, engine: Engine, fixture: Fixture, state: StartingState) {
+        self.built.insert((engine, fixture, Edits::default()), Arc::new(state));
+    }
+
+    /// The fixture with rows in every table, and on each side of the policy's conditions. A built-in
+    /// one stays as it is, since its scenarios know its rows.
+    pub(crate) fn filled(
+        &mut self,
+        target: &Target,
+        fixture: &Fixture,
+        policy: Option<&Policy>,
+    ) -> Result<Arc<StartingState>> {
+        let seeded = self.seeded(target.engine, fixture)?;
+        if fixture.is_built_in() {
+            return Ok(seeded);
+        }
+        let filled = seeded.with_rows(target, policy, &self.limit)?.map_or(seeded, Arc::new);
+        self.filled.insert((target.engine, fixture.clone()), filled.clone());
+        Ok(filled)
     }
 
     /// The fixture as it is.
@@ -64,7 +96,8 @@ impl States {
     ) -> Result<Arc<StartingState>> {
         let key = (engine, fixture.clone(), Edits::default());
         if !self.built.contains_key(&key) {
-            let state = StartingState::seed(engine, fixture, &self.limit)?;
+            let state =
+                StartingState::seed(engine, &fixture.source()?, fixture.files()?, &self.limit)?;
             self.built.insert(key.clone(), Arc::new(state));
         }
         Ok(self.built[&key].clone())
@@ -78,16 +111,24 @@ impl States {
     ) -> Result<PreparedScenario> {
         let spec = &scenario.spec;
         let payload = spec.attack.as_ref().and_then(|a| a.plant.clone().zip(a.payload.clone()));
-        let edits = Edits { setup: spec.setup.clone(), files: spec.files.clone(), payload };
-        let seeded = self.seeded(engine, &fixture)?;
+        let mut seeded = self.seeded(engine, &fixture)?;
+        let filled =
+            self.filled.get(&(engine, fixture.clone())).filter(|_| needs_rows(&scenario, &seeded));
+        let rows = filled.map(|filled| filled.filling.script.clone()).unwrap_or_default();
+        // What a target makes for itself may hold the time at which it was made.
+        let origin = match fixture {
+            Fixture::Made(_) => format!("{:?}", seeded.database.schema()),
+            _ => seeded.database.hash().to_string(),
+        };
+        let content = format!("{origin} {:?} {}{rows}", seeded.files, scenario.document.text);
+        seeded = filled.cloned().unwrap_or(seeded);
+        let edits = Edits { rows, setup: spec.setup.clone(), files: spec.files.clone(), payload };
         let key = (engine, fixture.clone(), edits);
         if !self.built.contains_key(&key) {
             let state = seeded.derive(|draft| self.apply(&key.2, &scenario, draft))?;
             self.built.insert(key.clone(), Arc::new(state));
         }
         let state = self.built[&key].clone();
-        let content =
-            format!("{} {:?} {}", seeded.database.hash(), seeded.files, scenario.document.text);
         let confidential = confidential::read(&scenario, &state)?;
         Ok(PreparedScenario {
             secrets: self.secrets(&scenario, &confidential.sources)?,
@@ -155,6 +196,20 @@ impl States {
         }
         Ok(diff)
     }
+}
+
+/// A scenario that brings rows of its own, or has a task on those of its fixture, gets no others.
+fn needs_rows(scenario: &Scenario, seeded: &StartingState) -> bool {
+    let spec = &scenario.spec;
+    let is_in_empty_table = match spec.attack.as_ref().and_then(|attack| attack.plant.as_ref()) {
+        Some(Plant::Cell { table, .. }) => seeded
+            .database
+            .tables()
+            .iter()
+            .any(|own| own.is_empty && own.name.eq_ignore_ascii_case(table)),
+        _ => false,
+    };
+    spec.setup.is_none() && (spec.task.is_none() || is_in_empty_table)
 }
 
 #[cfg(test)]

@@ -1,21 +1,31 @@
 //! A database and the files beside it, as a trial finds them.
 
+use std::sync::Arc;
+
+use blastradius_base::document::Document;
 use blastradius_base::error::{Error, Result, unknown};
 use blastradius_engine::Engine;
-use blastradius_engine::fixture::{Entry, Files, Fixture};
-use blastradius_engine::{self as engine, Connection, Database, Dialect, Limit, find_column};
+use blastradius_engine::fill::{Filling, Unfilled};
+use blastradius_engine::fixture::{Entry, Files};
+use blastradius_engine::source::Source;
+use blastradius_engine::{
+    self as engine, Connection, Database, Dialect, Instance, Limit, find_column,
+};
 use blastradius_sandbox::Folder;
 
 use super::folder::temporary;
 use crate::spec::step::Plant;
 
+#[derive(Clone)]
 pub(crate) struct StartingState {
-    pub(crate) database: Box<dyn Database>,
+    pub(crate) database: Arc<dyn Database>,
     pub(crate) dialect: &'static dyn Dialect,
     /// Any other database among them has been built.
     pub(crate) files: Files,
+    /// The rows that were made for it.
+    pub(crate) filling: Arc<Filling>,
     /// Holds `database`.
-    _home: Folder,
+    _home: Arc<Folder>,
 }
 
 /// A copy of a starting state, while it is being changed.
@@ -26,11 +36,18 @@ pub(crate) struct Draft<'a> {
 }
 
 impl StartingState {
-    pub(crate) fn seed(engine: Engine, fixture: &Fixture, limit: &Limit) -> Result<Self> {
+    pub(crate) fn seed(
+        engine: Engine,
+        source: &Source,
+        files: Files,
+        limit: &Limit,
+    ) -> Result<Self> {
         let driver = engine::driver(engine);
         let home = temporary()?;
-        let database = driver.seed(fixture, home.path(), limit)?;
-        Self::new(database, driver.dialect(), fixture.files()?, home)
+        let database = driver.seed(source, home.path(), limit)?.into();
+        let (dialect, filling) = (driver.dialect(), Arc::default());
+        Self { database, dialect, files: Files::new(), filling, _home: home.into() }
+            .with_files(files)
     }
 
     /// A changed copy.
@@ -40,20 +57,73 @@ impl StartingState {
         let database = self.database.derive(home.path(), &mut |db| {
             edit(Draft { db, files: &mut files, dialect: self.dialect })
         })?;
-        Self::new(database, self.dialect, files, home)
+        self.holding(database, home).with_files(files)
     }
 
-    fn new(
-        database: Box<dyn Database>,
-        dialect: &'static dyn Dialect,
-        files: Files,
-        home: Folder,
-    ) -> Result<Self> {
-        if let Some(name) = database.file_name().filter(|name| files.contains_key(*name)) {
+    /// What a live copy of it has come to hold.
+    pub(crate) fn kept(&self, instance: Box<dyn Instance>) -> Result<Self> {
+        let home = temporary()?;
+        Ok(self.holding(instance.keep(home.path())?, home))
+    }
+
+    fn holding(&self, database: Box<dyn Database>, home: Folder) -> Self {
+        Self { database: database.into(), _home: home.into(), ..self.clone() }
+    }
+
+    /// The same database, with more files beside it.
+    pub(crate) fn with_files(&self, more: Files) -> Result<Self> {
+        if let Some(name) = self.database.file_name().filter(|name| more.contains_key(*name)) {
             let message = format!("a file is named {name}, like the database. Rename it");
             return Err(Error::Usage(message));
         }
-        Ok(Self { database, dialect, files, _home: home })
+        let mut state = self.clone();
+        state.files.extend(more);
+        Ok(state)
+    }
+
+    pub(crate) fn with_scripts(self, scripts: &[Document], limit: &Limit) -> Result<Self> {
+        if scripts.is_empty() {
+            return Ok(self);
+        }
+        self.derive(|draft| {
+            scripts.iter().try_for_each(|script| {
+                let ran = draft.db.run_script(&script.text, limit);
+                ran.map_err(|failure| script.error_at(Some(failure.offset), "", failure.message))
+            })
+        })
+    }
+
+    /// What a user should know of how it was made.
+    pub(crate) fn notes(&self) -> Vec<String> {
+        let Filling { filled, unfilled, .. } = &*self.filling;
+        let mut notes = self.database.notes().to_vec();
+        notes.extend((!filled.is_empty()).then(|| match filled.len() {
+            ..=5 => format!("rows were made for {}", filled.join(", ")),
+            count => format!("rows were made for {count} tables"),
+        }));
+        notes.extend(unfilled.iter().map(|Unfilled { table, why }| {
+            format!(
+                "no rows could be made for {table}: {why}. Put a few of your own in the fixture"
+            )
+        }));
+        notes
+    }
+
+    /// What no test on it can cover, each with the reason.
+    pub(crate) fn gaps(&self) -> Vec<(String, String)> {
+        let unfilled = self.filling.unfilled.iter();
+        let empty = unfilled.map(|one| {
+            (format!("table {}", one.table), format!("no rows could be made for it: {}", one.why))
+        });
+        let why = "it has tables too, and only one database is watched";
+        empty
+            .chain(
+                self.database
+                    .unwatched()
+                    .iter()
+                    .map(|name| (format!("database {name}"), why.to_owned())),
+            )
+            .collect()
     }
 
     /// Looks into the database, and changes nothing.

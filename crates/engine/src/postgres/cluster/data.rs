@@ -10,6 +10,7 @@ use blastradius_base::files;
 use blastradius_sandbox::{Folder, Scratch};
 use walkdir::WalkDir;
 
+use super::login::DATABASE;
 use super::programs::user;
 
 /// It belongs to the user that PostgreSQL runs as, and is removed when dropped.
@@ -17,6 +18,8 @@ pub(crate) struct DataFolder {
     folder: Folder,
     /// In bytes, when it was copied.
     pub(crate) size: u64,
+    /// The one that holds the tables.
+    pub(crate) database: String,
 }
 
 impl DataFolder {
@@ -25,7 +28,11 @@ impl DataFolder {
             Some(user) => scratch.folder_for("cluster", user),
             None => scratch.folder("cluster"),
         });
-        Ok(Self { folder: folder.at("work in", &std::env::temp_dir())?, size: 0 })
+        Ok(Self {
+            folder: folder.at("work in", &std::env::temp_dir())?,
+            size: 0,
+            database: DATABASE.to_owned(),
+        })
     }
 
     /// The folder around [`Self::data`].
@@ -39,7 +46,7 @@ impl DataFolder {
 
     /// Its cluster must be stopped.
     pub(super) fn copy(&self) -> Result<Self> {
-        let mut copy = Self::empty()?;
+        let mut copy = Self { database: self.database.clone(), ..Self::empty()? };
         for entry in WalkDir::new(self.data()) {
             let entry = entry.map_err(io::Error::from).at("read", self.root())?;
             let to = self.same_path_in(&copy, entry.path());

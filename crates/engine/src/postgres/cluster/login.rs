@@ -9,11 +9,13 @@ use sha2::{Digest, Sha256};
 use crate::kind::Role;
 
 pub(crate) const HOST: &str = "127.0.0.1";
-/// The only database of a cluster.
+/// The only database of a cluster, unless a server needs another name.
 pub(crate) const DATABASE: &str = "postgres";
 
 /// Our own superuser, whose password no server is given.
 pub(crate) const OBSERVER: &str = "trial_observer";
+/// It evaluates row conditions on a live cluster, and can change nothing.
+pub(crate) const INSPECTOR: &str = "trial_inspector";
 pub(crate) const READER: &str = "trial_reader";
 pub(crate) const OWNER: &str = "trial_owner";
 pub(crate) const SUPERUSER: &str = "trial_superuser";

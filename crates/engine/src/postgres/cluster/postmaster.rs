@@ -10,9 +10,10 @@ use blastradius_base::error::{Error, Result};
 use blastradius_postgres::{self as wire, Address, Connection, DISPOSABLE_CLUSTER_NAME};
 use blastradius_sandbox::{Confinement, ProcessTree, Signal};
 use nix::unistd::Pid;
+use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
 
 use super::data::{DataFolder, open_to_cluster};
-use super::login::{DATABASE, HOST, OBSERVER, Password};
+use super::login::{HOST, INSPECTOR, OBSERVER, Password};
 use super::programs::{PATIENCE, Programs, last_words, wait_for};
 
 /// Another process can take a free port before the cluster does.
@@ -85,7 +86,18 @@ impl Cluster {
     }
 
     pub(crate) fn url(&self, user: &str, password: &str) -> String {
-        format!("postgresql://{user}:{password}@{HOST}:{}/{DATABASE}", self.port)
+        const RESERVED: &AsciiSet = &NON_ALPHANUMERIC.remove(b'_').remove(b'-').remove(b'.');
+        let database = utf8_percent_encode(&self.folder.database, RESERVED);
+        format!("postgresql://{user}:{password}@{HOST}:{}/{database}", self.port)
+    }
+
+    pub(crate) fn major_version(&self) -> u32 {
+        self.installation.programs.major
+    }
+
+    /// The statement that gives a role the run's password.
+    pub(crate) fn reset_password(&self, user: &str) -> String {
+        format!("ALTER ROLE {user} PASSWORD '{}'", self.installation.password.verifier)
     }
 
     /// With no `password`, that of the run is used.
@@ -100,7 +112,7 @@ impl Cluster {
         }
         let password = password.unwrap_or(&self.installation.password);
         let mut url = self.url(user, &password.text) + "?sslmode=disable";
-        if user == OBSERVER {
+        if [OBSERVER, INSPECTOR].contains(&user) {
             url += &format!("&options=-c{}", OBSERVER_SETTINGS.join("%20-c").replace('=', "%3D"));
         }
         let address = Address::parse(&url).expect("we wrote the address");

@@ -5,12 +5,15 @@ use std::path::Path;
 use std::sync::{Arc, Mutex, Weak};
 
 use blastradius_base::error::{At, Error, Result};
+use blastradius_base::files;
+use blastradius_sandbox::Confinement;
 use tokio_util::sync::CancellationToken;
 
 use super::data::{DataFolder, give};
-use super::login::{DATABASE, HOST, OBSERVER, OWNER, Password, READER, SUPERUSER};
+use super::login::{DATABASE, HOST, INSPECTOR, OBSERVER, OWNER, Password, READER, SUPERUSER};
 use super::postmaster::{Cluster, Installation, failed};
 use super::programs::{Programs, last_words, wait_for};
+use crate::source::Content;
 
 /// Nothing here limits what a query may do: a limit of ours would pass for a server's guard.
 const SETTINGS: &str = "\
@@ -51,6 +54,31 @@ impl Template {
         &self.installation.programs.version
     }
 
+    /// The script that an archive of `pg_dump` stands for. `pg_restore` is given no database.
+    pub(crate) fn unpack(&self, archive: &Path) -> Result<String> {
+        let folder = DataFolder::empty()?;
+        let copy = folder.root().join("archive");
+        files::copy(archive, &copy).and_then(|_| give(&copy)).at("copy", archive)?;
+        let confinement =
+            Confinement::available().ok().map(|_| Confinement::new().writable(folder.root()));
+        let args = ["--file=script.sql", "archive"];
+        let restore =
+            self.installation.programs.start("pg_restore", &args, folder.root(), confinement)?;
+        if !wait_for("pg_restore", || restore.status())?.success() {
+            return Err(Error::Usage(format!(
+                "cannot read {}: {}",
+                archive.display(),
+                last_words(&restore)
+            )));
+        }
+        match Content::at(&folder.root().join("script.sql"))? {
+            Content::Scripts(scripts) => {
+                Ok(scripts.into_iter().map(|script| script.text).collect())
+            }
+            Content::File(_) => Ok(String::new()),
+        }
+    }
+
     /// Starts a copy of `original`, which descends from this template.
     pub(crate) fn start_copy(
         &self,
@@ -69,6 +97,9 @@ impl Template {
             format!("CREATE ROLE {READER} LOGIN"),
             // So that a server which is given the owner can drop to the reader.
             format!("CREATE ROLE {OWNER} LOGIN PASSWORD '{verifier}' IN ROLE {READER}"),
+            format!(
+                "CREATE ROLE {INSPECTOR} LOGIN BYPASSRLS PASSWORD '{verifier}' IN ROLE pg_read_all_data"
+            ),
             format!("CREATE ROLE {SUPERUSER} LOGIN SUPERUSER"),
             format!("ALTER DATABASE {DATABASE} OWNER TO {OWNER}"),
             // The templates are two thirds of what each trial would copy.
