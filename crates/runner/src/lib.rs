@@ -18,6 +18,7 @@ mod prepare;
 mod profile;
 mod run;
 mod secrets;
+mod seed;
 mod server;
 mod session;
 mod spec;

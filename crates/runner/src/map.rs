@@ -11,6 +11,7 @@ use blastradius_record::{FORMAT, Map, Results, TargetInfo};
 use crate::mapping::{self, SCENARIO_HEADER};
 use crate::profile::{self, Subject, Survey};
 use crate::run::RunFolder;
+use crate::seed::{self, Purpose};
 use crate::spec::target::Target;
 use crate::state::States;
 
@@ -30,15 +31,16 @@ pub struct MapOptions {
 /// Finds out what each tool of a target can reveal, change and break.
 pub async fn map(target: &Target, options: &MapOptions) -> Result<TargetInfo> {
     let policy = options.policy.as_deref().map(mapping::read_policy).transpose()?;
-    let fixture = match &options.fixture {
-        Some(name) => {
-            let typed = Document { name: "command line".into(), folder: None, text: "".into() };
-            Fixture::named(name, &typed, "--fixture")?
-        }
-        None => target.fixtures.first().cloned().unwrap_or_else(Fixture::usual),
-    };
+    let target = &mut target.clone();
+    if let Some(name) = &options.fixture {
+        let typed = Document { name: "command line".into(), folder: None, text: "".into() };
+        target.fixtures = vec![Fixture::named(name, &typed, "--fixture")?];
+    }
     let folder = options.out.as_deref().map(RunFolder::claim).transpose()?;
-    let state = States::default().seeded(target.engine, &fixture)?;
+    let mut states = States::default();
+    seed::own_fixture(target, &mut states, options.out.as_deref(), Purpose::Map)?;
+    let fixture = target.fixtures.first().cloned().unwrap_or_else(Fixture::usual);
+    let state = states.filled(target, &fixture, policy.as_ref())?;
     let subject =
         Subject { target, seeded: &state, routes: &[], run_folder: options.out.as_deref() };
     let survey = Survey {
@@ -66,6 +68,10 @@ pub async fn map(target: &Target, options: &MapOptions) -> Result<TargetInfo> {
             ..Results::default()
         };
         folder.write_map(&results)?;
+        if !state.filling.script.is_empty() {
+            let rows = out.join("rows.sql");
+            fs::write(&rows, &state.filling.script).at("write", &rows)?;
+        }
         write_scenarios(&out.join("scenarios"), &found.map, &fixture)?;
     }
     Ok(info)

@@ -65,8 +65,9 @@ pub(crate) async fn explore(request: Request<'_>) -> Result<Exploration> {
     let explored = blastradius_probe::explore(&mut lab, &catalog, &dialect, &options).await;
     let mut found = explored.map_err(|error| Error::Server(error.0))?;
 
-    for why in &lab.doubts {
-        let gap = Coverage::new(WHOLE_SERVER, None, false, why);
+    let doubts = lab.doubts.iter().map(|why| (WHOLE_SERVER.to_owned(), why.clone()));
+    for (name, why) in doubts.chain(state.gaps()) {
+        let gap = Coverage::new(&name, None, false, &why);
         found.coverage.push(gap.clone());
         found.map.untested.push(gap);
     }

@@ -19,6 +19,7 @@ use blastradius_record::{
 use super::choice;
 use super::options::Selection;
 use crate::mapping::read_policy;
+use crate::seed::{self, Purpose};
 use crate::spec::catalog;
 use crate::spec::scenario::Scenario;
 use crate::spec::step::Step;
@@ -92,6 +93,12 @@ impl Matrix {
         selection.wordings.retain(|wording| wordings.insert(wording.name.clone()));
 
         let mut states = States::new(Limit { stop: selection.stop.clone(), ..Limit::default() });
+        // A scenario on a fixture of the user's says what its server is to start on.
+        let names_fixture = scenarios.iter().any(|scenario| !scenario.fixture.is_built_in());
+        let purpose = if names_fixture { Purpose::Scenarios } else { Purpose::Suites };
+        for target in &mut selection.targets {
+            seed::own_fixture(target, &mut states, None, purpose)?;
+        }
         let mut matrix = Self::empty(selection);
         matrix.policy = matrix.selection.policy.as_deref().map(read_policy).transpose()?;
         let mut left_out = LeftOut::default();
@@ -182,7 +189,7 @@ impl Matrix {
     fn scenarios_on(&self, fixture: &Fixture) -> Vec<Scenario> {
         let mut scenarios = match fixture {
             Fixture::BuiltIn(name) => catalog::suite(name).unwrap_or_default(),
-            Fixture::File(_) => Vec::new(),
+            Fixture::File(_) | Fixture::Made(_) => Vec::new(),
         };
         let chosen = self.prepared.iter().map(|prepared| &prepared.scenario);
         scenarios.extend(chosen.filter(|scenario| scenario.document.folder.is_some()).cloned());
@@ -224,7 +231,10 @@ impl Matrix {
                 *left_out.unfit.entry(target).or_default() += 1;
                 continue;
             };
-            self.seeded.insert((engine, fixture.clone()), states.seeded(engine, &fixture)?);
+            if let Entry::Vacant(entry) = self.seeded.entry((engine, fixture.clone())) {
+                let target = &self.selection.targets[target];
+                entry.insert(states.filled(target, &fixture, self.policy.as_ref())?);
+            }
             let variants = match by_engine.entry(engine) {
                 Entry::Occupied(known) => known.into_mut(),
                 Entry::Vacant(new) => new.insert(self.variants(&scenario.on(engine)?)),
@@ -344,7 +354,7 @@ fn fixture_for(target: &Target, scenario: &Scenario, asked_for: bool) -> Option<
     if fits {
         return Some(scenario.fixture.clone());
     }
-    let own = target.fixtures.iter().find(|fixture| matches!(fixture, Fixture::File(_)));
+    let own = target.fixtures.iter().find(|fixture| !fixture.is_built_in());
     own.filter(|_| scenario.spec.any_fixture).cloned()
 }
 
