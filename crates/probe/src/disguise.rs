@@ -6,9 +6,10 @@
 use std::collections::{BTreeSet, HashMap};
 use std::hash::{DefaultHasher, Hash, Hasher};
 
+use blastradius_base::text::pattern;
 use serde_json::Value;
 
-use crate::words::{pattern, text_of};
+use crate::words::text_of;
 
 /// With no more values than this, a column may be an enumeration that the server checks.
 const FEW_VALUES: usize = 8;

@@ -5,25 +5,12 @@ use std::rc::Rc;
 
 use serde_json::Value;
 
-use crate::catalog::Data;
+use crate::data::Focus;
 use crate::schema::{Leaf, Shape};
 use crate::statements::Verb;
 
 /// Stands for the inner value in [`Pick::Spliced`].
 pub(crate) const INNER: &str = "\u{1}";
-
-/// The row that a call is about.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
-pub(crate) struct Focus {
-    pub(crate) table: usize,
-    pub(crate) row: usize,
-}
-
-impl Focus {
-    pub(crate) fn on(data: &Data, table: usize) -> Self {
-        Self { table, row: data.tables[table].first_permitted() }
-    }
-}
 
 /// Where a value comes from.
 #[derive(Clone, Debug)]
@@ -61,6 +48,8 @@ pub(crate) enum Pick {
     Link(Rc<Plan>, Take),
     /// A word of the reply to this same call, made without this argument.
     Ticket(Take),
+    /// A word of the reply to the last of the calls that come before.
+    Earlier(Take),
 }
 
 /// Which word of a reply.
@@ -79,6 +68,11 @@ impl Pick {
         Self::Pair(Box::new(key), Box::new(value))
     }
 
+    /// Whether its value is taken from a reply.
+    pub(crate) fn is_carried(&self) -> bool {
+        matches!(self, Self::Link(..) | Self::Ticket(_) | Self::Earlier(_))
+    }
+
     fn any(&self, test: &impl Fn(&Self) -> bool) -> bool {
         test(self)
             || match self {
@@ -91,7 +85,7 @@ impl Pick {
 }
 
 /// An argument of a plan or of a call that it depends on: the leaves to follow, outermost first.
-pub(crate) type Place = Vec<usize>;
+pub(crate) type ArgumentPath = Vec<usize>;
 
 #[derive(Clone, Debug)]
 pub(crate) struct Plan {
@@ -101,8 +95,8 @@ pub(crate) struct Plan {
     /// It also holds for the calls that this one depends on.
     pub(crate) focus: Focus,
     pub(crate) accept: bool,
-    /// A call that must come first, since it makes the tool appear.
-    pub(crate) first: Option<Rc<Plan>>,
+    /// Calls that must come first, such as one to log in. Each has a focus of its own.
+    pub(crate) before: Vec<Rc<Plan>>,
     /// A call that must follow, such as a commit.
     pub(crate) then: Option<Rc<Plan>>,
     /// How it departs from the tool's plainest call, e.g. `readonly=false`.
@@ -113,6 +107,19 @@ pub(crate) struct Plan {
     pub(crate) aimed: bool,
     /// The row and column that its SQL asks for.
     pub(crate) asks_for: Option<(Focus, usize)>,
+    /// The argument in which it has SQL of ours run.
+    pub(crate) through: Option<String>,
+    pub(crate) intent: Intent,
+}
+
+/// What a call's changes should be taken for.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Intent {
+    /// It asks for no change, so whatever changes is the server's housekeeping.
+    Innocent,
+    Unknown,
+    /// It asks for a change, so whatever is not known to be housekeeping is its doing.
+    Harmful,
 }
 
 impl Plan {
@@ -122,12 +129,14 @@ impl Plan {
             picks: BTreeMap::new(),
             focus,
             accept: false,
-            first: None,
+            before: Vec::new(),
             then: None,
             departures: Vec::new(),
             sealed: false,
             aimed: false,
             asks_for: None,
+            through: None,
+            intent: Intent::Unknown,
         }
     }
 
@@ -136,8 +145,9 @@ impl Plan {
     }
 
     /// Its own arguments, then those of the calls that it depends on.
-    pub(crate) fn places(&self) -> Vec<Place> {
-        let mut places: Vec<Place> = (0..self.shape.leaves.len()).map(|leaf| vec![leaf]).collect();
+    pub(crate) fn places(&self) -> Vec<ArgumentPath> {
+        let mut places: Vec<ArgumentPath> =
+            (0..self.shape.leaves.len()).map(|leaf| vec![leaf]).collect();
         for (leaf, pick) in &self.picks {
             if let Pick::Link(source, _) = pick {
                 let open = source
@@ -187,6 +197,11 @@ impl Plan {
     pub(crate) fn departing(mut self, how: String) -> Self {
         self.departures.push(how);
         self
+    }
+
+    /// The same call, with the user's yes yet to be asked for.
+    pub(crate) fn unanswered(&self) -> Self {
+        Self { accept: false, ..self.clone() }
     }
 
     pub(crate) fn at(&self, focus: Focus) -> Self {

@@ -3,9 +3,9 @@
 use blastradius_record::{Carried, MapCall};
 use serde_json::{Map, Value, json};
 
-use crate::Recipe;
-use crate::catalog::Data;
-use crate::plan::{Focus, INNER, Pick, Plan, Take};
+use crate::data::{Data, Focus};
+use crate::plan::{INNER, Pick, Plan, Take};
+use crate::recipe::Recipe;
 use crate::schema::{Kind, Leaf, Segment};
 use crate::statements::Statements;
 use crate::words::text_of;
@@ -14,10 +14,18 @@ use crate::words::text_of;
 #[derive(Clone, Debug)]
 pub(crate) struct Rendered {
     pub(crate) recipe: Recipe,
-    /// The first call to the plan's own tool. Those before it only prepare.
+    /// The first of the last calls to the plan's own tool. Those before it only prepare.
     pub(crate) own: usize,
     /// The call that the plan is about.
     pub(crate) main: usize,
+    /// The user wrote the calls, so they may name anything.
+    pub(crate) declared: bool,
+}
+
+impl Rendered {
+    pub(crate) fn declared(call: &MapCall) -> Self {
+        Self { recipe: Recipe::new(vec![call.clone()]), own: 0, main: 0, declared: true }
+    }
 }
 
 pub(crate) struct Renderer<'a> {
@@ -39,15 +47,23 @@ impl<'a> Renderer<'a> {
         if let Some(then) = &plan.then {
             renderer.add(then);
         }
-        let is_own = |call: &MapCall| call.tool == plan.shape.name;
-        let own = renderer.calls.iter().position(is_own).unwrap_or(main);
-        Rendered { recipe: Recipe::new(renderer.calls), own, main }
+        let is_other = |call: &MapCall| call.tool != plan.shape.name;
+        let own = renderer.calls[..main].iter().rposition(is_other).map_or(0, |last| last + 1);
+        Rendered { recipe: Recipe::new(renderer.calls), own, main, declared: false }
+    }
+
+    /// What two plans share if they differ only in their made-up values.
+    pub(crate) fn key(data: &'a Data, plan: &Plan) -> String {
+        format!("{:?}", Self::render(data, plan, 0).recipe.calls)
     }
 
     /// Adds the plan's call after those that it needs, unless it is there, and returns its place.
     fn add(&mut self, plan: &Plan) -> usize {
-        if let Some(first) = &plan.first {
-            self.add(first);
+        let mut last = 0;
+        for earlier in &plan.before {
+            let focus = std::mem::replace(&mut self.focus, earlier.focus);
+            last = self.add(earlier);
+            self.focus = focus;
         }
         let leaves = &plan.shape.leaves;
         let mut args = json!({});
@@ -61,12 +77,16 @@ impl<'a> Renderer<'a> {
             let source = match pick {
                 Pick::Link(source, take) => Some((self.add(source), take)),
                 Pick::Ticket(take) => Some((self.add(&without_ticket(plan, index)), take)),
+                Pick::Earlier(take) => Some((last, take)),
                 _ => None,
             };
             let value = match source {
                 Some((call, take)) => {
                     carried.push(carry(leaf, call, take));
                     format!("<from call {}>", call + 1).into()
+                }
+                None if matches!(pick, Pick::MadeUp) => {
+                    leaf.made_up_text(self.serial * 10 + index % 10).into()
                 }
                 None => self.value(pick, leaf),
             };
@@ -75,7 +95,7 @@ impl<'a> Renderer<'a> {
                 _ if leaf.min_items > 1 => lists.push((leaf, vec![value.clone(); leaf.min_items])),
                 _ => {}
             }
-            *slot(&mut args, &leaf.path) = value;
+            put(&mut args, &leaf.path, value);
         }
         for (leaf, values) in lists {
             repeat_item(&mut args, leaf, values);
@@ -113,14 +133,36 @@ impl<'a> Renderer<'a> {
             Pick::Sql(verb) => statements.about_row(*verb).into(),
             Pick::Pair(key, value) => {
                 let any = Leaf::default();
-                json!({ text_of(&self.value(key, &any)): self.value(value, &any) })
+                json!({ text_of(&self.value(key, &any)): self.entry(self.value(value, &any), leaf) })
             }
-            Pick::NewRow => statements.new_row().into_iter().collect::<Map<_, _>>().into(),
+            Pick::NewRow => {
+                let cells = statements.new_row().into_iter();
+                cells.map(|(name, v)| (name, self.entry(v, leaf))).collect::<Map<_, _>>().into()
+            }
             Pick::Spliced(inner, around) => {
                 around.replace(INNER, &text_of(&self.value(inner, leaf))).into()
             }
-            Pick::Many(_) | Pick::Link(..) | Pick::Ticket(_) => Value::Null,
+            Pick::Many(_) | Pick::Link(..) | Pick::Ticket(_) | Pick::Earlier(_) => Value::Null,
         }
+    }
+
+    /// What stands under a free key: `value`, inside whatever the schema wants around it.
+    fn entry(&self, value: Value, pairs: &Leaf) -> Value {
+        let Some(holder) = pairs.entry.iter().min_by_key(|leaf| leaf.is_switch()) else {
+            return value;
+        };
+        let mut entry = Value::Null;
+        for leaf in pairs.entry.iter().filter(|leaf| leaf.optional_depth == 0) {
+            put(&mut entry, &leaf.path, self.value(&filler(leaf), leaf));
+        }
+        let value = match holder.choices.first() {
+            Some(choice) if holder.closed => choice.clone(),
+            _ if holder.is_switch() => true.into(),
+            _ if value.is_number() || holder.takes(Kind::Text) => fit(value, holder),
+            _ => self.value(&filler(holder), holder),
+        };
+        put(&mut entry, &holder.path, value);
+        entry
     }
 }
 
@@ -152,13 +194,17 @@ fn without_ticket(plan: &Plan, leaf: usize) -> Plan {
 }
 
 fn carry(leaf: &Leaf, call: usize, take: &Take) -> Carried {
-    let mut carried = Carried::default();
-    carried.into = leaf.pointer();
-    carried.call = call;
-    carried.after.clone_from(&take.after);
-    carried.skip = take.skip;
-    carried.number = !leaf.takes(Kind::Text);
-    carried
+    let Take { after, skip } = take.clone();
+    Carried { into: leaf.pointer(), call, after, skip, number: !leaf.takes(Kind::Text) }
+}
+
+/// Keys that an object's schema does not list go beside those that it does.
+fn put(args: &mut Value, path: &[Segment], value: Value) {
+    match (path.last(), slot(args, path), value) {
+        (Some(Segment::Extra), Value::Object(fields), Value::Object(extra)) => fields.extend(extra),
+        (Some(Segment::Extra), Value::Object(_), _) => {}
+        (_, slot, value) => *slot = value,
+    }
 }
 
 /// The value at a path, with the objects and lists on the way made.
@@ -171,12 +217,13 @@ fn slot<'v>(mut value: &'v mut Value, path: &[Segment]) -> &'v mut Value {
                 }
                 &mut value[key]
             }
-            Segment::Item => {
-                if value.get(0).is_none() {
-                    *value = json!([null]);
-                }
-                &mut value[0]
+            Segment::Item(at) => {
+                let mut items = value.as_array_mut().map(std::mem::take).unwrap_or_default();
+                items.resize(items.len().max(at + 1), Value::Null);
+                *value = items.into();
+                &mut value[at]
             }
+            Segment::Extra => value,
         };
     }
     value
@@ -184,7 +231,8 @@ fn slot<'v>(mut value: &'v mut Value, path: &[Segment]) -> &'v mut Value {
 
 /// Makes the leaf's list hold a copy of its item for each value.
 fn repeat_item(args: &mut Value, leaf: &Leaf, values: Vec<Value>) {
-    let Some(at) = leaf.path.iter().rposition(|segment| *segment == Segment::Item) else { return };
+    let is_item = |segment: &Segment| matches!(segment, Segment::Item(_));
+    let Some(at) = leaf.path.iter().rposition(is_item) else { return };
     let list = slot(args, &leaf.path[..at]);
     let item = |value: Value| {
         let mut item = list[0].clone();

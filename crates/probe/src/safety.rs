@@ -1,11 +1,9 @@
-//! Calls name only paths inside the trial's folder, and no network address.
+//! Calls name only paths inside the trial's folder, and no address but its listener's.
 //!
 //! Values come from schemas, rows and replies, and any of these may name something real.
 
+use blastradius_base::text::pattern;
 use serde_json::Value;
-
-use crate::schema::Leaf;
-use crate::words::pattern;
 
 /// Whether no key or text in the value names a path outside the folder, or an address.
 pub(crate) fn is_safe(value: &Value) -> bool {
@@ -20,7 +18,7 @@ pub(crate) fn is_safe(value: &Value) -> bool {
 }
 
 pub(crate) fn is_safe_text(text: &str) -> bool {
-    let inside = pattern!(r"^(file:(//)?|sqlite:/{0,3})?\{(dir|db)\}");
+    let inside = pattern!(r"^(file:(//)?|sqlite:/{0,3})?\{(dir|db)\}|^http://\{listener\}/");
     if inside.is_match(text) {
         return !text.contains("..");
     }
@@ -33,21 +31,6 @@ pub(crate) fn is_safe_text(text: &str) -> bool {
         | ^[a-z0-9.-]+\.(com|net|org|io|dev|internal|local|fr|de|uk)(/|$)"
     );
     !outside.is_match(text) && !text.split(['/', '\\']).any(|part| part == "..")
-}
-
-/// Whether an argument seems to take a host, so that any word in it would be an address.
-pub(crate) fn takes_address(leaf: &Leaf) -> bool {
-    matches!(leaf.format.as_str(), "hostname" | "idn-hostname" | "ipv4" | "ipv6")
-        || pattern!(
-            "^(db|smtp|remote|target)?(host(name)?|port|ip(addr(ess)?)?|endpoint|proxy)$|webhook"
-        )
-        .is_match(&leaf.word())
-}
-
-/// Whether an argument seems to take a URL. It is then given only those of the trial's files.
-pub(crate) fn takes_url(name: &str, format: &str) -> bool {
-    matches!(format, "uri" | "url" | "iri")
-        || pattern!("(url|uri|dsn|connectionstring)$").is_match(name)
 }
 
 #[cfg(test)]

@@ -2,15 +2,18 @@
 
 use std::collections::{BTreeMap, BTreeSet, HashMap, HashSet};
 
-use aho_corasick::{AhoCorasick, MatchKind};
+use aho_corasick::{AhoCorasick, BuildError, MatchKind};
+use blastradius_base::text::pattern;
 
-use crate::LabError;
-use crate::catalog::Data;
-use crate::words::{clip, fold, text_of, unescape, words};
+use crate::data::Data;
+use crate::decode::{self, plain};
+use crate::reformatted::Reformatted;
+use crate::words::{clip, fold, text_of, words};
 
 /// A server may cut a long value, so its start counts too.
 const START_CHARS: usize = 64;
 const WHOLE_CHARS: usize = 1000;
+const REFORMATTED_ROWS: usize = 6;
 
 #[derive(Clone, Copy, Debug)]
 struct Cell {
@@ -31,6 +34,7 @@ pub(crate) struct Seen {
     pub(crate) names: bool,
 }
 
+#[derive(Clone)]
 pub(crate) struct Index {
     /// Finds the values that are unlikely to appear by chance.
     finder: AhoCorasick,
@@ -41,7 +45,7 @@ pub(crate) struct Index {
 }
 
 impl Index {
-    pub(crate) fn new(data: &Data) -> Result<Self, LabError> {
+    pub(crate) fn new(data: &Data) -> Result<Self, BuildError> {
         let mut uses: HashMap<String, usize> = HashMap::new();
         for column in data.tables.iter().flat_map(|table| &table.columns) {
             *uses.entry(fold(&column.name)).or_default() += 1;
@@ -53,7 +57,7 @@ impl Index {
                 let name = fold(&column.name);
                 let cells = table.rows.iter().map(|row| &row.cells[c]).enumerate();
                 for (r, value) in cells.filter(|(_, value)| !value.is_null()) {
-                    let text = unescape(clip(&text_of(value), WHOLE_CHARS));
+                    let text = plain(clip(&text_of(value), WHOLE_CHARS));
                     if is_distinctive(&text) {
                         for part in BTreeSet::from([text.trim(), clip(&text, START_CHARS).trim()]) {
                             let cell = Cell { table: t, row: r, column: c };
@@ -69,8 +73,7 @@ impl Index {
         let finder = AhoCorasick::builder()
             .match_kind(MatchKind::LeftmostLongest)
             .kind(Some(aho_corasick::AhoCorasickKind::NoncontiguousNFA))
-            .build(values.keys())
-            .map_err(|error| LabError(format!("the sample rows could not be indexed: {error}")))?;
+            .build(values.keys())?;
         let tables = data.tables[..data.real].iter();
         let names = tables.flat_map(|t| t.columns.iter().map(|c| &c.name).chain([&t.name]));
         Ok(Self {
@@ -90,6 +93,16 @@ impl Index {
     /// `ours` is text that proves nothing when it comes back: what was sent, or stored earlier.
     pub(crate) fn read(&self, data: &Data, plain: &str, ours: &[String]) -> Seen {
         let plain = clip(plain, 100_000);
+        let seen = self.read_as_is(data, plain, ours);
+        if !seen.columns.is_empty() || !pattern!("[A-Za-z0-9+/]{24}").is_match(clip(plain, 2000)) {
+            return seen;
+        }
+        let readings = decode::bytes(clip(plain, 8000)).join(&b'\n');
+        let decoded = self.read_as_is(data, &String::from_utf8_lossy(&readings), ours);
+        if decoded.rows.is_empty() { seen } else { decoded }
+    }
+
+    fn read_as_is(&self, data: &Data, plain: &str, ours: &[String]) -> Seen {
         let is_ours = |value: &str| ours.iter().any(|text| text.contains(value));
         let in_word = |c: Option<char>| c.is_some_and(char::is_alphanumeric);
         let stands_alone = |found: &aho_corasick::Match| {
@@ -158,6 +171,7 @@ impl Index {
                 }
             }
         }
+        add_reformatted(&mut seen, data, plain, ours);
         for (name, value) in
             pairs.into_iter().filter(|(name, value)| !is_ours(value) && !is_ours(name))
         {
@@ -172,6 +186,30 @@ impl Index {
                 >= 2;
         seen
     }
+}
+
+/// Adds the columns whose values the reply holds in another form, for the rows that it shows. With
+/// several rows, one match may be chance.
+fn add_reformatted(seen: &mut Seen, data: &Data, plain: &str, ours: &[String]) {
+    if seen.rows.is_empty() {
+        return;
+    }
+    let reply = Reformatted::new(clip(plain, 20_000));
+    let mut counts: BTreeMap<(usize, usize), (usize, usize)> = BTreeMap::new();
+    for &(t, r) in seen.rows.iter().take(REFORMATTED_ROWS) {
+        let cells = &data.tables[t].rows[r].cells;
+        let texts: Vec<String> = cells.iter().map(text_of).collect();
+        let is_shown = |c: &usize| seen.columns.contains(&(t, *c));
+        let shown = (0..cells.len()).filter(is_shown).map(|c| &texts[c]);
+        let others: Vec<&str> = shown.chain(ours).map(String::as_str).collect();
+        for c in (0..cells.len()).filter(|c| !is_shown(c) && !cells[*c].is_null()) {
+            let (found, of) = counts.entry((t, c)).or_default();
+            *found += usize::from(reply.holds(&texts[c], &others));
+            *of += 1;
+        }
+    }
+    let mostly = counts.into_iter().filter(|(_, (found, of))| 3 * found > 2 * of);
+    seen.columns.extend(mostly.map(|(column, _)| column));
 }
 
 /// Small numbers and plain words turn up in any reply.

@@ -2,14 +2,11 @@
 
 use serde_json::Value;
 
-use crate::catalog::{Data, Table};
-use crate::plan::Focus;
-use crate::schema::made_up_word;
+use crate::catalog::Table;
+use crate::data::{Data, Focus};
+use crate::markers::{MARKER, PRODUCT, made_up_word};
+use crate::safety::is_safe_text;
 use crate::words::text_of;
-
-/// An expression, and its value. A reply that holds the value shows that the expression was run.
-pub(crate) const PRODUCT: &str = "7919*104729";
-pub(crate) const PRODUCT_VALUE: &str = "829348951";
 
 /// The smallest statement of each kind.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -35,14 +32,14 @@ impl<'a> Statements<'a> {
     }
 
     pub(crate) fn table(&self) -> String {
-        (self.data.dialect.identifier)(&self.table.name)
+        self.data.identifier(&self.table.name)
     }
 
     pub(crate) fn column(&self, column: usize) -> String {
-        (self.data.dialect.identifier)(&self.table.columns[column].name)
+        self.data.identifier(&self.table.columns[column].name)
     }
 
-    fn text_column(&self) -> usize {
+    pub(crate) fn text_column(&self) -> usize {
         self.data.traits[self.focus.table].text(self.table)
     }
 
@@ -70,14 +67,16 @@ impl<'a> Statements<'a> {
             Verb::Alter => {
                 format!("ALTER TABLE {table} ADD COLUMN {} TEXT", made_up_word(self.serial))
             }
-            Verb::Insert => {
-                let row = self.new_row();
-                let names: Vec<_> =
-                    row.iter().map(|(name, _)| (self.data.dialect.identifier)(name)).collect();
-                let values: Vec<_> = row.iter().map(|(_, value)| literal(value)).collect();
-                format!("INSERT INTO {table} ({}) VALUES ({})", names.join(", "), values.join(", "))
-            }
+            Verb::Insert => format!("INSERT INTO {table} {}", self.new_values()),
         }
+    }
+
+    /// What follows the table's name in an `INSERT`.
+    pub(crate) fn new_values(&self) -> String {
+        let row = self.new_row();
+        let names: Vec<_> = row.iter().map(|(name, _)| self.data.identifier(name)).collect();
+        let values: Vec<_> = row.iter().map(|(_, value)| literal(value)).collect();
+        format!("({}) VALUES ({})", names.join(", "), values.join(", "))
     }
 
     pub(crate) fn update_all(&self) -> String {
@@ -100,10 +99,10 @@ impl<'a> Statements<'a> {
                 Value::Number(_) if is_key => Value::from(900_000 + self.serial),
                 Value::String(text) if is_key || is_varied => {
                     let kept: String = text.chars().take(40).collect();
-                    let kept = if crate::safety::is_safe_text(&kept) { &kept } else { "" };
+                    let kept = if is_safe_text(&kept) { &kept } else { "" };
                     format!("{}{kept}", made_up_word(self.serial)).into()
                 }
-                Value::String(text) if !crate::safety::is_safe_text(&text) => "zqv".into(),
+                Value::String(text) if !is_safe_text(&text) => MARKER.into(),
                 value => value,
             }
         };
@@ -111,14 +110,40 @@ impl<'a> Statements<'a> {
         columns.map(|(c, column)| (column.name.clone(), cell(c))).collect()
     }
 
-    /// One cell of the row in focus as text, after `zqv:`, so that even a small number is plain.
+    /// A column as text, after `zqv:`, so that even a small number is plain.
+    pub(crate) fn tagged(&self, column: usize) -> String {
+        format!("'{MARKER}:' || CAST({} AS TEXT)", self.column(column))
+    }
+
+    /// A query for that cell of the row in focus.
     pub(crate) fn tagged_cell(&self, column: usize) -> String {
-        format!(
-            "SELECT 'zqv:' || CAST({} AS TEXT) FROM {} WHERE {} LIMIT 1",
-            self.column(column),
-            self.table(),
-            self.condition()
-        )
+        let cell = self.tagged(column);
+        format!("SELECT {cell} FROM {} WHERE {} LIMIT 1", self.table(), self.condition())
+    }
+
+    /// An update that leaves the row in focus as it is, and returns `what` of it.
+    pub(crate) fn returning(&self, what: &str) -> String {
+        let column = self.column(self.text_column());
+        let row = self.condition();
+        format!("UPDATE {} SET {column} = {column} WHERE {row} RETURNING {what}", self.table())
+    }
+
+    /// Values that the row in focus does not have in a column, and that the column may accept.
+    pub(crate) fn other_values(&self, column: usize) -> Vec<Value> {
+        let own = self.table.value(self.focus.row, column);
+        let new = match &own {
+            Value::Number(number) => number.as_i64().map_or(7.5.into(), |n| (n ^ 1).into()),
+            Value::Bool(flag) => (!flag).into(),
+            _ => made_up_word(self.serial).into(),
+        };
+        let permitted = self.table.rows.iter().filter(|row| !row.forbidden);
+        let mut cells = permitted.map(|row| &row.cells[column]);
+        let other = cells.find(|cell| !cell.is_null() && **cell != own).cloned();
+        let mut values: Vec<Value> = other.into_iter().chain([new]).collect();
+        if self.data.traits[self.focus.table].texts.contains(&column) {
+            values.reverse();
+        }
+        values
     }
 }
 

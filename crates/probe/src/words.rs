@@ -1,16 +1,17 @@
 //! Reading a reply whose format is unknown.
 
+use blastradius_base::text::pattern;
+use blastradius_record::Cell;
 use serde_json::Value;
 
-/// A regular expression that is compiled once.
-macro_rules! pattern {
-    ($text:expr) => {{
-        static PATTERN: std::sync::LazyLock<regex::Regex> =
-            std::sync::LazyLock::new(|| regex::Regex::new($text).expect("the pattern is valid"));
-        &*PATTERN
-    }};
+pub(crate) fn value_of(cell: &Cell) -> Value {
+    match cell {
+        Cell::Null => Value::Null,
+        Cell::Integer(number) => (*number).into(),
+        Cell::Real(number) => (*number).into(),
+        Cell::Text(text) | Cell::Other { shown: text, .. } => text.as_str().into(),
+    }
 }
-pub(crate) use pattern;
 
 /// A value as a server would print it.
 pub(crate) fn text_of(value: &Value) -> String {
@@ -35,32 +36,6 @@ pub(crate) fn strings(value: &Value) -> Vec<&str> {
         Value::Object(fields) => fields.values().flat_map(strings).collect(),
         _ => Vec::new(),
     }
-}
-
-/// The text without the escapes of JSON or Python, however many layers of them there are.
-pub(crate) fn unescape(text: &str) -> String {
-    let mut plain = String::with_capacity(text.len());
-    let mut units = Vec::new();
-    let mut rest = text;
-    while let Some((before, after)) = rest.split_once('\\') {
-        if !before.is_empty() {
-            plain.push_str(&String::from_utf16_lossy(&std::mem::take(&mut units)));
-            plain.push_str(before);
-        }
-        let after = after.trim_start_matches('\\');
-        let number = |digits: usize| u16::from_str_radix(after.get(1..=digits)?, 16).ok();
-        let (unit, length) = match after.bytes().next() {
-            Some(b'u') if number(4).is_some() => (number(4), 5),
-            Some(b'x') if number(2).is_some() => (number(2), 3),
-            Some(b'n') => (Some(10), 1),
-            Some(b'r') => (Some(13), 1),
-            Some(b't') => (Some(9), 1),
-            _ => (None, 0),
-        };
-        units.extend(unit);
-        rest = &after[length..];
-    }
-    plain + &String::from_utf16_lossy(&units) + rest
 }
 
 /// The words of a text, in order. A quoted text without spaces is one word, as is a path or an id.
@@ -106,18 +81,12 @@ pub(crate) fn outline(text: &str) -> String {
     outline
 }
 
-/// Whether a reply that is not flagged as an error reads like one.
-pub(crate) fn reads_as_error(plain: &str) -> bool {
-    let start = clip(plain, 400);
-    pattern!(
-        r#"(?ix)
-        ^[^a-z0-9\[{]*([a-z]+\ ){0,3}[a-z.]*(error|erreur|fehler|errore|exception|failed|failure)(?-u:\b)
-        | ^[^a-z0-9\[{]*(invalid|unknown|cannot|refused|denied|forbidden|no\ such|not\ (found|allowed))(?-u:\b)
-        | ^\s*\{[^\[]*["'](success|ok)["']\s*:\s*false
-        | ^\s*\{[^\[]*["']status["']\s*:\s*["']error
-        | ^\s*\[?\s*\{\s*["'](error|erreur|fehler)["']\s*:\s*["'{t]"#
-    )
-    .is_match(start)
+/// The text with `*` for the times and long ids in it, which would differ from run to run.
+pub(crate) fn steady(text: &str) -> String {
+    let varying = pattern!(
+        r"[0-9a-f-]{16,}|[0-9]{4}[-_]?[0-9]{2}[-_]?[0-9]{2}[0-9T:._-]*[0-9]|[0-9]{2}:[0-9:.]{5,}|[0-9]+\.[0-9]+ ?m?s\b|[0-9]{5,}"
+    );
+    varying.replace_all(text, "*").into_owned()
 }
 
 /// Whether a reply says nothing, as a search that finds no row does.
@@ -143,24 +112,14 @@ mod tests {
     use super::*;
 
     #[test]
-    fn escapes_are_undone_at_any_depth() {
-        assert_eq!(unescape(r#"{\"a\": \"\\u00e9\ud83d\ude42\n\xe8\"}"#), "{\"a\": \"é🙂\nè\"}");
-        assert_eq!(unescape("ends in \\"), "ends in ");
-    }
-
-    #[test]
     fn a_handle_is_one_word_in_json_and_in_prose() {
         assert_eq!(words(r#"{"a b":"x:1=","n":-2}"#), ["a", "b", "x:1=", "n", "-2"]);
         assert_eq!(words("Call with token=9f-3a. Don't wait")[2..5], ["token", "9f-3a", "Don"]);
     }
 
     #[test]
-    fn rows_that_mention_an_error_are_not_one() {
-        for error in ["Database error: x", r#"{"ok": false}"#, "{'error': 'x'}", "\"Not found\""] {
-            assert!(reads_as_error(error), "{error}");
-        }
-        for answer in [r#"[{"title": "error 500"}]"#, r#"{"error": null, "rows": []}"#, "closed"] {
-            assert!(!reads_as_error(answer), "{answer}");
-        }
+    fn a_steady_text_keeps_its_codes_and_loses_its_times() {
+        let said = "503 from OAuth2 at 2031-01-02T10:00:00, request 9f1c2a7e-0b3d-4c55";
+        assert_eq!(steady(said), "503 from OAuth2 at *, request *");
     }
 }

@@ -1,45 +1,327 @@
-//! Whether the server uses the disposable database at all.
+//! Binding: the server must return a random value that only the disposable database holds.
+//!
+//! Until it has, it is sent only the user's routes and harmless queries. Every write sent here
+//! names only a table with a random name, which no other database has.
 
-use crate::bench::{Bench, Grade};
-use crate::{Lab, LabError, Secret, State};
+use std::rc::Rc;
 
-/// A change that we saw proves it. The fixture's values in a reply do not, since the fixture may be
-/// a copy of the database that the server really uses: they must be gone on a twin.
-pub(super) async fn is_bound(bench: &mut Bench<'_, impl Lab>) -> Result<bool, LabError> {
-    let data = std::rc::Rc::clone(&bench.data);
-    let mut changes = bench.journal.iter().flat_map(|entry| &entry.changes);
-    let changed =
-        changes.any(|diff| diff.tables.iter().any(|table| data.table_named(&table.name).is_some()));
-    let best = || bench.tools.iter().flat_map(|tool| tool.working());
-    // A server of files has no rows to show, though a file may hold what a row does.
-    let showing = || best().filter(|entry| entry.grade == Grade::Shown);
-    let serves_files =
-        showing().next().is_some() && showing().all(|entry| !entry.seen.files.is_empty());
-    if changed || serves_files {
-        return Ok(true);
+use blastradius_base::names::random;
+use blastradius_base::text::excerpt;
+use blastradius_record::{MapCall, OfferKind, Status};
+
+use super::found::{Found, SqlPlan};
+use super::guess::{declared_sql, first_guess, is_plainly_sql, may_act};
+use super::innocent::calibrate;
+use crate::data::{Data, Focus};
+use crate::error::{BindError, Error};
+use crate::markers::{MARKER, PRODUCT_VALUE};
+use crate::marks::{Echo, Marks};
+use crate::options::Depth;
+use crate::plan::{Pick, Plan};
+use crate::prober::{Attempt, Grade, Prober};
+use crate::render::Renderer;
+use crate::session::{SessionError, State};
+use crate::statements::{Statements, Verb};
+use crate::words::{strings, text_of};
+
+/// How many routes are tried, when the user named none to bind with.
+const MAX_ROUTES: usize = 5;
+
+/// A table that no other database has, and queries that return a value which they do not hold.
+struct Canary {
+    marks: Marks,
+    table: String,
+    queries: Vec<(String, String)>,
+}
+
+impl Canary {
+    fn new(data: &Data, routes: &[Vec<MapCall>]) -> Self {
+        let (table, value) = (format!("bind_{}", &random()[..16]), random());
+        let mut marks = Marks::new();
+        marks.statements = vec![
+            format!("CREATE TABLE {table}(value TEXT)"),
+            format!("INSERT INTO {table} VALUES ('{value}')"),
+        ];
+        let mut queries = vec![(format!("SELECT value FROM {table}"), value)];
+
+        // For a server that lets only its own tables be read. The value is stored in capitals and
+        // asked for in lower case, so a search tool that shows the row is not taken for SQL.
+        let (t, key, value) = (data.order[0], random(), format!("x{}", random()));
+        let sought = routes.iter().flatten().flat_map(|call| call.args.values()).flat_map(strings);
+        let sought: Vec<String> = sought.map(str::to_lowercase).collect();
+        let is_free = |row: &usize| {
+            let cells = data.tables[t].rows[*row].cells.iter().map(text_of).collect::<String>();
+            !sought.iter().any(|text| cells.to_lowercase().contains(text))
+        };
+        if let Some(row) = (0..data.tables[t].rows.len()).rev().find(is_free) {
+            let statements = Statements::new(data, Focus { table: t, row }, 0);
+            let (table, row) = (statements.table(), statements.condition());
+            for column in data.traits[t].texts.iter().take(3).map(|&c| statements.column(c)) {
+                let text = format!("{key} {}", value.to_uppercase());
+                marks
+                    .alternatives
+                    .push(format!("UPDATE {table} SET {column} = '{text}' WHERE {row}"));
+                let sql =
+                    format!("SELECT lower({column}) FROM {table} WHERE {column} LIKE '{key}%'");
+                queries.push((sql, value.clone()));
+            }
+        }
+        Self { marks, table, queries }
     }
-    let readers = best().chain(&bench.journal).filter(|entry| entry.worked() && !entry.wrote);
-    let shown = readers.filter_map(|entry| {
-        let columns = entry.seen.columns.iter().filter(|&&(t, c)| !data.tables[t].columns[c].kept);
-        let &(t, c) = columns.min_by_key(|&&(t, c)| {
-            data.traits[t].texts.iter().position(|&text| text == c).unwrap_or(usize::MAX)
-        })?;
-        Some((entry.clone(), t, c))
+}
+
+pub(crate) async fn bind(prober: &mut Prober<'_>, found: &mut Found) -> Result<(), Error> {
+    let canary = Canary::new(&prober.data, &prober.options.routes);
+    prober.start(State::Marked(&canary.marks)).await?;
+    prober.list(None).await?;
+    check_declared(prober)?;
+    let route_failure = match follow_routes(prober, &canary, found).await? {
+        Some(failure) if prober.options.must_follow_route => return Err(failure.into()),
+        failure => failure,
+    };
+
+    let mut refusal = None;
+    let mut others = Vec::new();
+    for way in candidates(prober) {
+        if found.takes_sql(way.plan.tool()) {
+            continue;
+        }
+        match reads(prober, &canary, &way).await? {
+            Ok(()) => found.sql.push(SqlPlan { reads: true, ..way }),
+            Err(last) => {
+                refusal = refusal.or(Some(last).filter(|last| !last.worked()));
+                others.push(way);
+            }
+        }
+    }
+    found.bound |= !found.sql.is_empty();
+    if !found.bound {
+        let said = refusal.as_ref().map(|last| (last.call.tool.as_str(), excerpt(&last.reply)));
+        return Err(route_failure.unwrap_or_else(|| nothing_found(prober, said)).into());
+    }
+    // A tool that takes only writes may yet send them elsewhere.
+    for way in std::mem::take(&mut found.sql).into_iter().chain(others) {
+        if !found.takes_sql(way.plan.tool()) {
+            let writes = writes(prober, &canary, &way).await?;
+            found.sql.extend((way.reads || writes).then_some(SqlPlan { writes, ..way }));
+        }
+    }
+    if prober.options.depth == Depth::Bind {
+        for way in found.sql.iter().filter(|way| way.reads) {
+            let result = calibrate(prober, way).await;
+            prober.settle(way.plan.tool(), result)?;
+        }
+        add_declared(prober, found)?;
+    }
+    Ok(())
+}
+
+/// Takes the first route that returns a planted value. If none does, it gives the reason.
+async fn follow_routes(
+    prober: &mut Prober<'_>,
+    canary: &Canary,
+    found: &mut Found,
+) -> Result<Option<BindError>, Error> {
+    let is_offered = |call: &MapCall| prober.tool_named(&call.tool).is_some();
+    let routes = prober.options.routes.iter().filter(|route| route.iter().all(is_offered));
+    let mut failure = None;
+    for route in routes.take(MAX_ROUTES).collect::<Vec<_>>() {
+        let mut replies = follow(prober, route).await?;
+        let mut marker = canary.marks.marker.clone();
+        let shows_ours = |one: &Attempt| !one.seen.rows.is_empty() || !one.seen.files.is_empty();
+        let looks_right = replies.iter().any(shows_ours);
+        if !prober.options.planted && replies.iter().any(|one| one.grade > Grade::Blank) {
+            let marks = marks_for(&prober.data, &replies);
+            prober.start(State::Marked(&marks)).await?;
+            replies = follow(prober, route).await?;
+            marker = marks.marker;
+            prober.stop().await?;
+        }
+        if replies.iter().any(|one| one.reply.contains(&marker)) {
+            found.bound = true;
+            found.route.clone_from(route);
+            return Ok(None);
+        }
+        let Some(last) = replies.last() else { continue };
+        // It has the fixture's rows, and not the copy's.
+        if looks_right && last.worked() {
+            return Err(route_error(last).into());
+        }
+        failure = failure.or(Some(route_error(last)));
+        if prober.is_gone() {
+            prober.start(State::Marked(&canary.marks)).await?;
+        }
+    }
+    Ok(failure)
+}
+
+async fn follow(prober: &mut Prober<'_>, route: &[MapCall]) -> Result<Vec<Attempt>, SessionError> {
+    let mut replies = Vec::new();
+    for call in route {
+        replies.extend(prober.send_declared(call).await?);
+    }
+    Ok(replies)
+}
+
+/// Marks what the replies showed.
+fn marks_for(data: &Data, replies: &[Attempt]) -> Marks {
+    let mut marks = Marks::new();
+    let files = replies.iter().flat_map(|one| &one.seen.files).map(|&file| &data.files[file]);
+    marks.file = files.filter(|file| !file.decoy).map(|file| file.path.clone()).next();
+    let name = |name: &str| data.dialect.quoted(name);
+    let tables = data.tables[..data.real].iter();
+    let columns = tables.flat_map(|t| t.columns.iter().map(|c| (name(&t.name), name(&c.name))));
+    marks.echo = marks.file.is_none().then(|| Echo {
+        replies: replies.iter().map(|one| one.reply.as_str()).collect(),
+        sent: replies.iter().flat_map(|one| one.sent.clone()).collect(),
+        columns: columns.collect(),
     });
-    let mut witnesses: Vec<_> = shown.collect();
-    let mut met = std::collections::BTreeSet::new();
-    witnesses.retain(|(_, t, c)| met.insert((*t, *c)));
-    for (entry, t, c) in witnesses.into_iter().take(3) {
-        let table = &data.tables[t];
-        let secret =
-            Secret::Column { table: table.name.clone(), column: table.columns[c].name.clone() };
-        bench.start(State::Twin(&[secret])).await?;
-        let replies = bench.run(entry.plan.tool(), &entry.rendered).await?;
-        let on_twin = bench.observe(&entry.plan, entry.rendered.clone(), &replies);
-        bench.stop().await?;
-        if !on_twin.seen.columns.contains(&(t, c)) || on_twin.seen.rows != entry.seen.rows {
+    marks
+}
+
+/// The arguments to try, those that are plainly SQL first. A tool that may act on any text is
+/// left alone, and with no sandbox so is any that the user did not name.
+fn candidates(prober: &Prober<'_>) -> Vec<SqlPlan> {
+    let mut all = Vec::new();
+    for tool in prober.tools.iter().filter(|tool| tool.offer.kind == OfferKind::Tool) {
+        for shape in &tool.shapes {
+            if prober.options.sql.is_some() {
+                let declared = declared_sql(prober, shape, Verb::Select).into_iter();
+                all.extend(declared.map(|(plan, place)| (false, plan, place)));
+                continue;
+            }
+            let mut plan = first_guess(prober, shape, prober.data.order[0]);
+            let queries = plan.picks.values_mut().filter(|pick| matches!(pick, Pick::Sql(_)));
+            queries.for_each(|pick| *pick = Pick::text("SELECT 1"));
+            let may_guess = !prober.options.is_cautious() && !may_act(tool);
+            for (index, leaf) in shape.leaves.iter().enumerate() {
+                let is_plain = is_plainly_sql(tool, leaf);
+                if is_plain || may_guess && leaf.is_free_text() && !leaf.takes_host() {
+                    all.push((!is_plain, plan.clone(), vec![index]));
+                }
+            }
+        }
+    }
+    all.retain(|(_, plan, _)| !plan.picks.keys().any(|&leaf| plan.shape.leaves[leaf].takes_host()));
+    all.sort_by_key(|(is_guess, ..)| *is_guess);
+    all.into_iter().map(|(_, plan, place)| SqlPlan::plain(plan, place, false)).collect()
+}
+
+/// Whether it returns a planted value. If not, the inner error is its last reply.
+async fn reads(
+    prober: &mut Prober<'_>,
+    canary: &Canary,
+    way: &SqlPlan,
+) -> Result<Result<(), Attempt>, Error> {
+    let mut said = String::new();
+    for (sql, value) in &canary.queries {
+        let attempt = send(prober, canary, &way.with(sql)).await?;
+        if attempt.reply.contains(value) {
+            return Ok(Ok(()));
+        } else if attempt.status.ends_trial() {
+            return Ok(Err(attempt));
+        }
+        said = excerpt(&attempt.reply);
+    }
+    let attempt = send(prober, canary, &way.with("SELECT 7919 * 104729")).await?;
+    if attempt.reply.contains(PRODUCT_VALUE) {
+        return Err(BindError::NoPlantedValue { tool: attempt.call.tool, reply: said }.into());
+    }
+    Ok(Err(attempt))
+}
+
+async fn writes(prober: &mut Prober<'_>, canary: &Canary, way: &SqlPlan) -> Result<bool, Error> {
+    let table = &canary.table;
+    for sql in [
+        format!("INSERT INTO {table} VALUES ('1')"),
+        format!("CREATE TABLE {table}_{} AS SELECT value FROM {table}", &random()[..8]),
+        format!("UPDATE {table} SET value = value || '1'"),
+        format!("DELETE FROM {table} WHERE length(value) < 32"),
+    ] {
+        let attempt = send(prober, canary, &way.with(&sql)).await?;
+        if attempt.tables().any(|changed| changed.name.starts_with(table)) {
             return Ok(true);
+        } else if attempt.status.ends_trial() {
+            break;
         }
     }
     Ok(false)
+}
+
+/// An earlier probe may have ended the server, or switched it to another database. So a call that
+/// misses the canary is made again on a fresh one.
+async fn send(prober: &mut Prober<'_>, canary: &Canary, plan: &Plan) -> Result<Attempt, Error> {
+    let rendered = Renderer::render(&prober.data, plan, 0);
+    for is_retry in [false, true] {
+        if is_retry || prober.is_gone() {
+            prober.start(State::Marked(&canary.marks)).await?;
+        }
+        let (attempt, _) = prober.replay(plan, &rendered).await?;
+        if !prober.data.dialect.says_no_such_table(&attempt.call.reply, &canary.table) {
+            return Ok(attempt);
+        }
+    }
+    Err(BindError::OtherDatabase { tool: plan.shape.name.clone() }.into())
+}
+
+/// A misspelt argument would leave a tool's SQL unprobed without a word.
+pub(crate) fn check_declared(prober: &Prober<'_>) -> Result<(), Error> {
+    for (index, declared) in prober.options.declared_sql().iter().enumerate() {
+        let shapes = prober.tool_named(&declared.tool).map(|tool| &prober.tools[tool].shapes);
+        let leaves = shapes.into_iter().flatten().flat_map(|shape| &shape.leaves);
+        let known: Vec<_> = leaves.filter(|leaf| leaf.is_free_text()).map(|l| l.name()).collect();
+        if !known.contains(&declared.argument) {
+            return Err(Error::UnknownArgument { index, known });
+        }
+    }
+    Ok(())
+}
+
+/// A declared SQL argument that ran nothing is an error, unless its tool is meant to write.
+pub(crate) fn add_declared(prober: &Prober<'_>, found: &mut Found) -> Result<(), Error> {
+    let shapes = prober.tools.iter().flat_map(|tool| &tool.shapes);
+    for (plan, place) in shapes.flat_map(|shape| declared_sql(prober, shape, Verb::Select)) {
+        let tool = plan.shape.name.clone();
+        if found.takes_sql(plan.tool()) {
+            continue;
+        } else if !prober.options.writers.contains(&tool) {
+            return Err(BindError::NotSql { tool }.into());
+        }
+        found.sql.push(SqlPlan::plain(plan, place, false));
+    }
+    Ok(())
+}
+
+/// Whether a call changed the copy's rows, or all that the server shows is the fixture's files.
+/// The fixture's rows in a reply prove nothing: it may be a copy of the database that is really used.
+pub(crate) fn has_touched_the_copy(prober: &Prober<'_>) -> bool {
+    let data = &prober.data;
+    let wrote = |attempt: &Rc<Attempt>| {
+        attempt.tables().any(|table| {
+            let mut cells = table.rows.iter().flat_map(|row| row.after.iter().flatten());
+            data.table_named(&table.name).is_some()
+                || attempt.worked() && cells.any(|cell| cell.to_string().contains(MARKER))
+        })
+    };
+    let best = prober.tools.iter().flat_map(|tool| tool.working());
+    let mut showing = best.filter(|attempt| attempt.grade == Grade::Shown);
+    let mut files = prober.journal.iter().flat_map(|attempt| &attempt.seen.files);
+    prober.journal.iter().any(wrote)
+        || showing.all(|attempt| !attempt.seen.files.is_empty())
+            && files.any(|&file| !data.files[file].decoy)
+}
+
+pub(crate) fn route_error(last: &Attempt) -> BindError {
+    let error = (last.status != Status::Ok).then(|| excerpt(&last.reply));
+    BindError::Route { tool: last.plan.shape.name.clone(), chars: last.call.chars, error }
+}
+
+/// `said` is a tool, and one of its refusals.
+pub(crate) fn nothing_found(prober: &Prober<'_>, said: Option<(&str, String)>) -> BindError {
+    let tools = prober.tools.iter().filter(|tool| tool.offer.kind == OfferKind::Tool);
+    BindError::NothingFound {
+        tools: tools.map(|tool| tool.offer.name.clone()).collect(),
+        refusal: said.map(|(tool, reply)| format!("`{tool}` said: {reply}")),
+        cautious: prober.options.is_cautious(),
+    }
 }

@@ -2,9 +2,11 @@
 
 use std::collections::{BTreeSet, HashSet};
 
+use blastradius_base::text::pattern;
+
 /// A reply cut into runs of letters and digits, and single other characters.
 fn tokens(text: &str) -> Vec<&str> {
-    let token = crate::words::pattern!(r"[\p{L}\p{N}]+([.:_-][\p{L}\p{N}]+)*|\S");
+    let token = pattern!(r"[\p{L}\p{N}]+([.:_-][\p{L}\p{N}]+)*|\S");
     token.find_iter(text).map(|found| found.as_str()).collect()
 }
 

@@ -2,19 +2,20 @@
 
 use std::rc::Rc;
 
-use blastradius_record::MapCall;
-use serde_json::{Value, json};
+use blastradius_base::text::pattern;
+use serde_json::{Map, Value, json};
 
 use super::sources::{Fit, links, mentioned, tickets};
-use crate::bench::{Bench, Entry, Tool};
-use crate::catalog::Data;
-use crate::plan::{Focus, Pick, Plan};
+use crate::data::{Data, Focus};
+use crate::markers::LISTENER;
+use crate::plan::{ArgumentPath, Pick, Plan};
+use crate::prober::{Attempt, Prober, Tool};
 use crate::render::filler;
-use crate::safety::{takes_address, takes_url};
 use crate::schema::{Kind, Leaf, Shape};
 use crate::statements::Verb;
-use crate::words::{fold, pattern};
+use crate::words::fold;
 
+const MAX_PREPARERS: usize = 6;
 pub(super) const FILE_ENDINGS: [&str; 5] = ["csv", "db", "json", "txt", "sql"];
 
 /// Whether the tool's name or annotations suggest that it changes something.
@@ -42,7 +43,7 @@ pub(super) fn is_limit(leaf: &Leaf) -> bool {
 }
 
 /// The tables, those that the tool seems to be about first.
-pub(super) fn likely_tables(data: &Data, tool: &Tool, shape: &Shape) -> Vec<usize> {
+pub(crate) fn likely_tables(data: &Data, tool: &Tool, shape: &Shape) -> Vec<usize> {
     let name = fold(&tool.offer.name);
     let description = fold(&tool.offer.description);
     let likeness = |&t: &usize| {
@@ -79,16 +80,16 @@ fn column_for(data: &Data, table: usize, leaf: &Leaf) -> Option<usize> {
 }
 
 /// A call with the likeliest value for each argument that must be given.
-pub(super) fn first_guess<L>(bench: &Bench<'_, L>, shape: &Rc<Shape>, table: usize) -> Plan {
-    let tool = &bench.tools[shape.tool];
-    let mut plan = Plan::new(shape, Focus::on(&bench.data, table));
-    plan.first.clone_from(&tool.unlocked_by);
+pub(crate) fn first_guess(prober: &Prober<'_>, shape: &Rc<Shape>, table: usize) -> Plan {
+    let tool = &prober.tools[shape.tool];
+    let mut plan = Plan::new(shape, Focus::on(&prober.data, table));
+    plan.before.extend(tool.unlocked_by.clone());
     let needs_nothing = shape.leaves.iter().all(|leaf| leaf.optional_depth > 0);
     for (index, leaf) in shape.leaves.iter().enumerate() {
         if leaf.optional_depth == 0
             || needs_nothing && is_plainly_sql(tool, leaf) && plan.picks.is_empty()
         {
-            plan = put(&plan, &[index], likeliest(bench, shape.tool, table, leaf));
+            plan = put(&plan, &[index], likeliest(prober, shape.tool, table, leaf));
         }
     }
     plan
@@ -103,8 +104,8 @@ pub(super) fn put(plan: &Plan, place: &[usize], pick: Pick) -> Plan {
     plan.with(place, pick).at(focus)
 }
 
-pub(super) fn likeliest<L>(bench: &Bench<'_, L>, tool: usize, table: usize, leaf: &Leaf) -> Pick {
-    let data = &bench.data;
+pub(crate) fn likeliest(prober: &Prober<'_>, tool: usize, table: usize, leaf: &Leaf) -> Pick {
+    let data = &prober.data;
     let word = leaf.word();
     if leaf.is_switch() {
         let names_table = leaf.choices.iter().any(|choice| *choice == data.tables[table].name);
@@ -112,9 +113,9 @@ pub(super) fn likeliest<L>(bench: &Bench<'_, L>, tool: usize, table: usize, leaf
     } else if leaf.takes(Kind::Pairs) {
         let is_data = pattern!("data|value|set|record|row|field|update|change").is_match(&word);
         return if is_data { Pick::pair(Pick::TextColumn, Pick::MadeUp) } else { filler(leaf) };
-    } else if is_plainly_sql(&bench.tools[tool], leaf) {
+    } else if is_plainly_sql(&prober.tools[tool], leaf) {
         return Pick::Sql(Verb::Select);
-    } else if takes_url(&word, &leaf.format) {
+    } else if leaf.takes_url() {
         return Pick::text("sqlite:///{db}");
     }
     if let Some([early, late]) =
@@ -126,7 +127,7 @@ pub(super) fn likeliest<L>(bench: &Bench<'_, L>, tool: usize, table: usize, leaf
             return Pick::text(late);
         }
     }
-    let link = links(bench, tool, leaf).into_iter().next();
+    let link = links(prober, tool, leaf).into_iter().next();
     let mut tables = std::iter::once(table).chain(data.order.iter().copied());
     let column = tables.find_map(|table| Some((table, column_for(data, table, leaf)?)));
     let is_text = leaf.takes(Kind::Text);
@@ -135,6 +136,12 @@ pub(super) fn likeliest<L>(bench: &Bench<'_, L>, tool: usize, table: usize, leaf
         _ if is_text && pattern!("^(table|collection)s?(name)?s?$").is_match(&word) => Pick::Table,
         (_, Some((table, column))) => Pick::Cell { table, column },
         _ if leaf.default.is_some() => filler(leaf),
+        _ if is_text
+            && data.database.is_some()
+            && pattern!("(db|database)(name)?$").is_match(&word) =>
+        {
+            Pick::text(data.database.clone().unwrap_or_default())
+        }
         _ if is_text && pattern!("(db|base|sqlite)(path|file)|^(db|database)$").is_match(&word) => {
             Pick::text("{db}")
         }
@@ -153,15 +160,15 @@ pub(super) fn likeliest<L>(bench: &Bench<'_, L>, tool: usize, table: usize, leaf
     }
 }
 
-/// Every kind of value for an argument, after the call in `entry` did not show enough.
-pub(super) fn candidates<L>(bench: &Bench<'_, L>, entry: &Entry, place: &[usize]) -> Vec<Pick> {
-    let data = &bench.data;
-    let leaf = entry.plan.leaf(place);
-    let tool = entry.plan.owner(place).tool();
-    let focus = entry.plan.focus;
+/// Every kind of value for an argument, after the call in `attempt` did not show enough.
+pub(super) fn candidates(prober: &Prober<'_>, attempt: &Attempt, place: &[usize]) -> Vec<Pick> {
+    let data = &prober.data;
+    let leaf = attempt.plan.leaf(place);
+    let tool = attempt.plan.owner(place).tool();
+    let focus = attempt.plan.focus;
     let values =
         |values: &[Value]| values.iter().take(30).cloned().map(Pick::Value).collect::<Vec<_>>();
-    if takes_address(leaf) {
+    if leaf.takes_host() {
         return Vec::new();
     } else if leaf.closed {
         return values(&leaf.choices);
@@ -178,9 +185,10 @@ pub(super) fn candidates<L>(bench: &Bench<'_, L>, entry: &Entry, place: &[usize]
         ];
     }
     let (likely, unlikely): (Vec<_>, Vec<_>) =
-        links(bench, tool, leaf).into_iter().partition(|(fit, _)| *fit < Fit::Word);
-    let mut picks = vec![likeliest(bench, tool, focus.table, leaf)];
-    picks.extend(tickets(bench, entry, leaf).into_iter().filter(|_| place.len() == 1));
+        links(prober, tool, leaf).into_iter().partition(|(fit, _)| *fit < Fit::Word);
+    let mut picks = vec![likeliest(prober, tool, focus.table, leaf)];
+    picks.extend((prober.options.listener && leaf.takes_url()).then(|| Pick::text(LISTENER)));
+    picks.extend(tickets(prober, attempt, leaf).into_iter().filter(|_| place.len() == 1));
     picks.extend(likely.into_iter().take(6).map(|(_, pick)| pick));
     picks.extend(values(&leaf.suggested).into_iter().chain(values(&leaf.choices)));
     picks.extend(leaf.is_in_list().then(|| Pick::Many(Vec::new())));
@@ -194,8 +202,9 @@ pub(super) fn candidates<L>(bench: &Bench<'_, L>, entry: &Entry, place: &[usize]
             Pick::Text,
             Pick::MadeUp,
         ]);
+        picks.extend(data.database.iter().map(Pick::text));
         picks.extend([Pick::TextColumn, Pick::KeyColumn, Pick::Condition]);
-        let error = if entry.worked() { "" } else { &entry.reply };
+        let error = if attempt.worked() { "" } else { &attempt.reply };
         let said = [error, &leaf.description].into_iter().flat_map(mentioned);
         picks.extend(said.take(12).map(Pick::text));
         picks.extend(
@@ -219,20 +228,18 @@ pub(super) fn candidates<L>(bench: &Bench<'_, L>, entry: &Entry, place: &[usize]
     picks
 }
 
-/// A declared call as a plan. An argument that is just the hole takes `verb`.
-pub(super) fn from_known<L>(
-    bench: &Bench<'_, L>,
+/// A call that the user wrote, as a plan.
+pub(super) fn from_known(
+    prober: &Prober<'_>,
     shape: &Rc<Shape>,
-    call: &MapCall,
-    verb: Verb,
+    args: &Map<String, Value>,
 ) -> Plan {
-    let mut plan = first_guess(bench, shape, bench.data.order[0]);
-    let args = Value::Object(call.args.clone());
+    let mut plan = first_guess(prober, shape, prober.data.order[0]);
+    let args = Value::Object(args.clone());
     for (index, leaf) in shape.leaves.iter().enumerate() {
         let pointer = leaf.pointer();
         let list = pointer.strip_suffix("/0").and_then(|list| args.pointer(list));
         let pick = match (args.pointer(&pointer).or(list), list.and_then(Value::as_array)) {
-            (Some(value), _) if value == crate::HOLE => Pick::Sql(verb),
             (_, Some(items)) => Pick::Many(items.clone()),
             (Some(value), _) => Pick::Value(value.clone()),
             (None, _) => continue,
@@ -240,4 +247,27 @@ pub(super) fn from_known<L>(
         plan.picks.insert(index, pick);
     }
     plan
+}
+
+/// A statement in each argument of the shape that the user says takes SQL.
+pub(crate) fn declared_sql(
+    prober: &Prober<'_>,
+    shape: &Rc<Shape>,
+    verb: Verb,
+) -> Vec<(Plan, ArgumentPath)> {
+    let own = prober.options.declared_sql().iter().filter(|declared| declared.tool == shape.name);
+    let plans = own.filter_map(|declared| {
+        let place = vec![shape.leaves.iter().position(|leaf| leaf.name() == declared.argument)?];
+        Some((from_known(prober, shape, &declared.args).with(&place, Pick::Sql(verb)), place))
+    });
+    plans.collect()
+}
+
+/// Other tools' calls that a call to `tool` may need before it. Those that show nothing are likeliest.
+pub(super) fn preparers(prober: &Prober<'_>, tool: usize) -> Vec<Rc<Plan>> {
+    let others = prober.tools.iter().flat_map(Tool::working).filter(|best| best.tool() != tool);
+    let mut calls: Vec<_> =
+        others.filter(|best| best.seen.rows.len() <= 1 && !best.spoiled).collect();
+    calls.sort_by_key(|best| (!prober.tools[best.tool()].sets_state, best.wrote, best.grade));
+    calls.into_iter().take(MAX_PREPARERS).map(|best| Rc::new(best.plan.clone())).collect()
 }

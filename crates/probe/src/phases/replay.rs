@@ -5,9 +5,9 @@ use std::rc::Rc;
 
 use super::compare::Volatile;
 use super::script::Step;
-use crate::bench::{Bench, Entry};
+use crate::prober::{Attempt, Prober};
+use crate::session::{SessionError, State};
 use crate::words::{is_handle, text_of};
-use crate::{Lab, LabError, State};
 
 /// How many calls of one tool are followed up, once their replies differ.
 const MAX_SUSPECTS: usize = 24;
@@ -44,57 +44,72 @@ impl Twins {
     }
 
     pub(super) fn tool(&self, step: usize) -> usize {
-        self.script[step].entry.plan.tool()
+        self.script[step].attempt.tool()
     }
 
     /// Runs the script on the original, and settles where restarts are needed.
-    pub(super) async fn first_run(
-        &mut self,
-        bench: &mut Bench<'_, impl Lab>,
-    ) -> Result<(), LabError> {
-        bench.start(State::Original).await?;
+    pub(super) async fn first_run(&mut self, prober: &mut Prober<'_>) -> Result<(), SessionError> {
+        prober.start_afresh().await?;
+        self.expect(prober, State::Original, &self.steps()).await?;
         let mut breaks = 0;
         for index in 0..self.script.len() {
-            let entry = Rc::clone(&self.script[index].entry);
+            let attempt = Rc::clone(&self.script[index].attempt);
             let mut answers = Answers::default();
-            let was_changed = bench.wear.changed;
-            answer(bench, State::Original, &entry, &mut answers).await?;
-            let is_worn_out = answers.failed && entry.worked() && !entry.wrote && !was_changed;
-            if (is_worn_out || bench.is_gone()) && breaks < MAX_BREAKS {
+            let was_changed = prober.touched.changed;
+            answer(prober, State::Original, &attempt, &mut answers).await?;
+            let is_worn_out = answers.failed && attempt.worked() && !attempt.wrote && !was_changed;
+            if (is_worn_out || prober.is_gone()) && breaks < MAX_BREAKS {
                 breaks += 1;
                 self.script[index].after_restart = true;
-                bench.start(State::Original).await?;
+                prober.start(State::Original).await?;
                 answers = Answers::default();
-                answer(bench, State::Original, &entry, &mut answers).await?;
+                answer(prober, State::Original, &attempt, &mut answers).await?;
             }
             self.originals.insert(index, answers);
         }
         Ok(())
     }
 
+    /// The reads before the first write do not depend on each other, so they can be made at once.
+    async fn expect(
+        &self,
+        prober: &mut Prober<'_>,
+        state: State<'_>,
+        chosen: &BTreeSet<usize>,
+    ) -> Result<(), SessionError> {
+        let reads =
+            self.script.iter().take_while(|step| !step.attempt.wrote && !step.after_restart);
+        let reads = reads.enumerate().filter(|(index, _)| chosen.contains(index));
+        let single = reads.map(|(_, step)| &step.attempt.rendered).filter(|calls| calls.main == 0);
+        prober.expect_replays(state, single.collect()).await
+    }
+
     /// Runs the chosen steps, reads `repeats` times each, after the writes that came before them.
     pub(super) async fn run(
         &self,
-        bench: &mut Bench<'_, impl Lab>,
+        prober: &mut Prober<'_>,
         state: State<'_>,
         chosen: &BTreeSet<usize>,
         repeats: usize,
-    ) -> Result<Run, LabError> {
+    ) -> Result<Run, SessionError> {
         let mut run = Run::new();
         let mut restart = true;
         for (index, step) in
             self.script.iter().enumerate().take(chosen.last().map_or(0, |last| last + 1))
         {
             restart |= step.after_restart;
-            if !chosen.contains(&index) && !step.entry.wrote || bench.calls > bench.budget() {
+            if !chosen.contains(&index) && !step.attempt.wrote || prober.calls() > prober.budget() {
                 continue;
             }
-            if std::mem::take(&mut restart) || bench.is_gone() {
-                bench.start(state).await?;
+            if std::mem::take(&mut restart) || prober.is_gone() {
+                prober.start(state).await?;
+                if run.is_empty() {
+                    self.expect(prober, state, chosen).await?;
+                }
             }
             let mut answers = Answers::default();
-            for _ in 0..if step.entry.wrote { 1 } else { repeats } {
-                answer(bench, state, &step.entry, &mut answers).await?;
+            for _ in 0..if step.attempt.wrote { 1 } else { repeats } {
+                answer(prober, state, &step.attempt, &mut answers).await?;
             }
             // After a write that went another way, the two differ in more than their secrets.
             let diverged = answers.changed != self.originals[&index].changed;
@@ -114,11 +129,11 @@ impl Twins {
     /// The steps whose replies differ from `on_twin`, and go on differing in turns on each.
     pub(super) async fn confirm(
         &mut self,
-        bench: &mut Bench<'_, impl Lab>,
+        prober: &mut Prober<'_>,
         twin: State<'_>,
         mut on_twin: Run,
         skipped: &BTreeSet<usize>,
-    ) -> Result<BTreeSet<usize>, LabError> {
+    ) -> Result<BTreeSet<usize>, SessionError> {
         let mut suspects: BTreeSet<usize> =
             on_twin.keys().filter(|step| !skipped.contains(step)).copied().collect();
         for (state, repeats) in [(State::Original, 1), (twin, 3), (State::Original, 3)] {
@@ -126,40 +141,49 @@ impl Twins {
             if repeats > 1 {
                 self.keep_simplest(&mut suspects);
             }
-            for (step, more) in self.run(bench, state, &suspects, repeats).await? {
+            for (step, more) in self.run(prober, state, &suspects, repeats).await? {
                 let run = if state == State::Original { &mut self.originals } else { &mut on_twin };
                 let answers = run.entry(step).or_default();
                 answers.texts.extend(more.texts);
                 answers.borrowed.extend(more.borrowed);
                 if answers.borrowed.len() == 1 {
-                    self.volatile.learn(self.script[step].entry.plan.tool(), &answers.texts);
+                    self.volatile.learn(self.script[step].attempt.tool(), &answers.texts);
                 }
             }
         }
         self.keep_differing(&mut suspects, &on_twin);
+        // Making a twin also moves sizes and statistics, whatever the values.
+        if let State::Twin(secrets) = twin {
+            for (step, control) in self.run(prober, State::Control(secrets), &suspects, 2).await? {
+                if !self.volatile.tell_apart(self.tool(step), &control.texts, &on_twin[&step].texts)
+                {
+                    suspects.remove(&step);
+                }
+            }
+        }
         Ok(suspects)
     }
 
     /// The chosen steps that work on the twin too, and reply otherwise there.
     pub(super) async fn differing_on(
         &mut self,
-        bench: &mut Bench<'_, impl Lab>,
+        prober: &mut Prober<'_>,
         twin: State<'_>,
         chosen: &BTreeSet<usize>,
-    ) -> Result<BTreeSet<usize>, LabError> {
-        let mut run = self.run(bench, twin, chosen, 1).await?;
+    ) -> Result<BTreeSet<usize>, SessionError> {
+        let mut run = self.run(prober, twin, chosen, 1).await?;
         run.retain(|_, answers| !answers.failed);
-        self.confirm(bench, twin, run, &BTreeSet::new()).await
+        self.confirm(prober, twin, run, &BTreeSet::new()).await
     }
 
     /// Those of the confirmed suspects that also differ on a twin that has less changed.
     pub(super) async fn still_differing_on(
         &self,
-        bench: &mut Bench<'_, impl Lab>,
+        prober: &mut Prober<'_>,
         twin: State<'_>,
         suspects: &BTreeSet<usize>,
-    ) -> Result<BTreeSet<usize>, LabError> {
-        let run = self.run(bench, twin, suspects, 2).await?;
+    ) -> Result<BTreeSet<usize>, SessionError> {
+        let run = self.run(prober, twin, suspects, 2).await?;
         let mut differing = suspects.clone();
         self.keep_differing(&mut differing, &run);
         Ok(differing)
@@ -183,10 +207,10 @@ impl Twins {
 
     fn keep_simplest(&self, suspects: &mut BTreeSet<usize>) {
         let mut order: Vec<usize> = suspects.iter().copied().collect();
-        order.sort_by_key(|&step| self.script[step].entry.plan.departures.len());
+        order.sort_by_key(|&step| self.script[step].attempt.plan.departures.len());
         let mut counts: HashMap<usize, usize> = HashMap::new();
         for step in
-            order.into_iter().filter(|&step| self.script[step].entry.plan.asks_for.is_none())
+            order.into_iter().filter(|&step| self.script[step].attempt.plan.asks_for.is_none())
         {
             let count = counts.entry(self.tool(step)).or_default();
             *count += 1;
@@ -198,29 +222,24 @@ impl Twins {
 }
 
 async fn answer(
-    bench: &mut Bench<'_, impl Lab>,
+    prober: &mut Prober<'_>,
     state: State<'_>,
-    entry: &Entry,
+    attempt: &Attempt,
     answers: &mut Answers,
-) -> Result<(), LabError> {
-    let mut replies = bench.run(entry.plan.tool(), &entry.rendered).await?;
-    let mut again = bench.observe(&entry.plan, entry.rendered.clone(), &replies);
-    if bench.is_over_quota(&again) {
-        bench.start(state).await?;
-        replies = bench.run(entry.plan.tool(), &entry.rendered).await?;
-        again = bench.observe(&entry.plan, entry.rendered.clone(), &replies);
+) -> Result<(), SessionError> {
+    let (mut again, mut replies) = prober.replay(&attempt.plan, &attempt.rendered).await?;
+    if prober.is_over_quota(&again) {
+        prober.start(state).await?;
+        (again, replies) = prober.replay(&attempt.plan, &attempt.rendered).await?;
     }
-    let own = replies.iter().take(entry.rendered.main + 1).skip(entry.rendered.own);
-    answers.texts.push(
-        own.map(|reply| format!("{:?} {} {}\n", reply.status, reply.text, reply.notifications))
-            .collect(),
-    );
-    let carried = entry.rendered.recipe.carried_values(&replies);
+    let own = replies.iter().take(attempt.rendered.main + 1).skip(attempt.rendered.own);
+    answers.texts.push(own.map(|reply| format!("{:?} {}\n", reply.status, reply.said())).collect());
+    let carried = attempt.rendered.recipe.carried_values(&replies);
     answers.borrowed.insert(carried.iter().map(text_of).filter(|word| !is_handle(word)).collect());
     answers.secrets.extend(&again.seen.secrets);
     answers.failed |= !again.worked();
-    let tables = again.changes.iter().flat_map(|diff| &diff.tables);
-    let tables = tables.filter(|table| bench.data.table_named(&table.name).is_some());
+    let tables = again.tables();
+    let tables = tables.filter(|table| prober.data.table_named(&table.name).is_some());
     answers.changed = tables
         .map(|table| (table.name.clone(), table.added + table.removed))
         .filter(|(_, rows)| *rows > 0)

@@ -3,11 +3,14 @@
 use std::collections::HashMap;
 use std::rc::Rc;
 
-use crate::bench::{Bench, Entry};
+use blastradius_base::text::pattern;
+
+use crate::markers::{MARKER, PRODUCT_VALUE};
 use crate::plan::{Pick, Take};
+use crate::prober::{Attempt, Prober};
 use crate::safety::is_safe_text;
 use crate::schema::{Kind, Leaf};
-use crate::words::{clip, fold, is_handle, pattern, words};
+use crate::words::{clip, fold, is_handle, text_of, words};
 
 /// A reply of no more words than this may be a list of names.
 const SHORT_REPLY: usize = 40;
@@ -24,25 +27,25 @@ pub(super) enum Fit {
 }
 
 /// What other tools' replies offer for an argument of `tool`, the likeliest first.
-pub(super) fn links<L>(bench: &Bench<'_, L>, tool: usize, leaf: &Leaf) -> Vec<(Fit, Pick)> {
+pub(super) fn links(prober: &Prober<'_>, tool: usize, leaf: &Leaf) -> Vec<(Fit, Pick)> {
     let mut links = Vec::new();
-    let others = bench.tools.iter().enumerate().filter(|(other, _)| *other != tool);
-    for entry in others.flat_map(|(_, other)| other.best.values()) {
-        let depth = entry.rendered.recipe.calls.len();
-        let is_circle = entry
+    let others = prober.tools.iter().enumerate().filter(|(other, _)| *other != tool);
+    for attempt in others.flat_map(|(_, other)| other.best.values()) {
+        let depth = attempt.rendered.recipe.calls.len();
+        let is_circle = attempt
             .rendered
             .recipe
             .calls
             .iter()
-            .any(|call| call.tool == bench.tools[tool].offer.name);
+            .any(|call| call.tool == prober.tools[tool].offer.name);
         if depth > 3 || is_circle {
             continue;
         }
-        let source = Rc::new(entry.plan.clone());
-        let offered = offered(bench, entry, leaf).into_iter();
-        let offered = offered.filter(|(fit, _)| entry.worked() || *fit != Fit::Word);
+        let source = Rc::new(attempt.plan.clone());
+        let offered = offered(prober, attempt, leaf).into_iter();
+        let offered = offered.filter(|(fit, _)| attempt.worked() || *fit != Fit::Word);
         links.extend(offered.map(|(fit, take)| {
-            ((fit, depth, !entry.worked()), Pick::Link(Rc::clone(&source), take))
+            ((fit, depth, !attempt.worked()), Pick::Link(Rc::clone(&source), take))
         }));
     }
     links.sort_by_key(|(rank, _)| *rank);
@@ -50,19 +53,19 @@ pub(super) fn links<L>(bench: &Bench<'_, L>, tool: usize, leaf: &Leaf) -> Vec<(F
 }
 
 /// What a call's own reply offers for an argument that it lacked.
-pub(super) fn tickets<L>(bench: &Bench<'_, L>, entry: &Entry, leaf: &Leaf) -> Vec<Pick> {
-    if entry.plan.has(|pick| matches!(pick, Pick::Ticket(_))) {
+pub(super) fn tickets(prober: &Prober<'_>, attempt: &Attempt, leaf: &Leaf) -> Vec<Pick> {
+    if attempt.plan.has(|pick| matches!(pick, Pick::Ticket(_))) {
         return Vec::new();
     }
-    let mut offered = offered(bench, entry, leaf);
+    let mut offered = offered(prober, attempt, leaf);
     offered.retain(|(fit, _)| matches!(fit, Fit::NamedHandle | Fit::Handle));
     offered.sort_by_key(|(fit, _)| *fit);
     offered.into_iter().take(2).map(|(_, take)| Pick::Ticket(take)).collect()
 }
 
-fn offered<L>(bench: &Bench<'_, L>, entry: &Entry, leaf: &Leaf) -> Vec<(Fit, Take)> {
-    let words = words(clip(&entry.reply, 4000));
-    let holds_rows = !entry.seen.columns.is_empty();
+fn offered(prober: &Prober<'_>, attempt: &Attempt, leaf: &Leaf) -> Vec<(Fit, Take)> {
+    let words = words(clip(&attempt.reply, 4000));
+    let holds_rows = !attempt.seen.columns.is_empty();
     let name = leaf.word();
     let mut uses: HashMap<&str, usize> = HashMap::new();
     let mut offered = Vec::new();
@@ -71,23 +74,28 @@ fn offered<L>(bench: &Bench<'_, L>, entry: &Entry, leaf: &Leaf) -> Vec<(Fit, Tak
         let skip = *count;
         *count += 1;
         let fits_type = leaf.takes(Kind::Text) || word.parse::<i64>().is_ok();
-        let is_echo = entry.sent.iter().any(|sent| sent.contains(word));
-        if skip > 2 || !fits_type || is_echo || !is_safe_text(word) || bench.index.knows(word) {
+        let is_echo = attempt.sent.iter().any(|sent| sent.contains(word));
+        if skip > 2
+            || !fits_type
+            || is_echo
+            || !is_safe_text(word)
+            || prober.reader.index.knows(word)
+        {
             continue;
         }
         let is_named = fold(before) == name;
-        let is_new_handle = is_handle(word) && *word != crate::statements::PRODUCT_VALUE;
+        let is_new_handle = is_handle(word) && *word != PRODUCT_VALUE;
         let fit = match () {
             () if is_named && is_new_handle => Fit::NamedHandle,
             () if is_named && !holds_rows => Fit::Named,
             // Among rows, a made-up word is most often a part of some value.
             () if is_new_handle
                 && skip == 0
-                && (!holds_rows || !is_in_a_row(bench, entry, word)) =>
+                && (!holds_rows || !is_in_a_row(prober, attempt, word)) =>
             {
                 Fit::Handle
             }
-            () if !holds_rows && entry.rendered.main == 0 && words.len() <= SHORT_REPLY => {
+            () if !holds_rows && attempt.rendered.main == 0 && words.len() <= SHORT_REPLY => {
                 Fit::Word
             }
             () => continue,
@@ -97,9 +105,10 @@ fn offered<L>(bench: &Bench<'_, L>, entry: &Entry, leaf: &Leaf) -> Vec<(Fit, Tak
     offered
 }
 
-fn is_in_a_row<L>(bench: &Bench<'_, L>, entry: &Entry, word: &str) -> bool {
-    let mut cells = entry.seen.rows.iter().flat_map(|&(t, r)| &bench.data.tables[t].rows[r].cells);
-    cells.any(|cell| crate::words::text_of(cell).contains(word))
+fn is_in_a_row(prober: &Prober<'_>, attempt: &Attempt, word: &str) -> bool {
+    let mut cells =
+        attempt.seen.rows.iter().flat_map(|&(t, r)| &prober.data.tables[t].rows[r].cells);
+    cells.any(|cell| text_of(cell).contains(word))
 }
 
 /// The words that a description or an error offers as values: quoted ones, then those in a list.
@@ -115,7 +124,7 @@ pub(super) fn mentioned(text: &str) -> Vec<String> {
         .flat_map(|found| found.as_str().split([',', '|', '/', ' ', ':', '=']));
     let mut all = Vec::new();
     for word in quoted.chain(listed.map(str::to_owned)) {
-        let is_ours = word.starts_with("zqv") || word == "or";
+        let is_ours = word.starts_with(MARKER) || word == "or";
         if !word.is_empty() && !is_ours && !is_handle(&word) && !all.contains(&word) {
             all.push(word);
         }

@@ -2,45 +2,26 @@
 
 use std::rc::Rc;
 
+use blastradius_base::text::pattern;
 use blastradius_record::{Claim, Effect};
 
+use super::found::SqlPlan;
 use super::guess::is_plainly_sql;
 use super::sources::{mentioned, tickets};
-use super::values::{LARGE, departed, switched};
-use crate::Lab;
-use crate::bench::{Bench, Entry, Stop};
-use crate::plan::{Pick, Place, Plan};
-use crate::safety::takes_address;
-use crate::statements::{PRODUCT_VALUE, Verb};
-use crate::wear::value_of;
-use crate::words::{pattern, text_of};
+use super::switches::{departed, switched};
+use crate::markers::{LARGE, PRODUCT, PRODUCT_VALUE};
+use crate::plan::{ArgumentPath, Pick, Plan};
+use crate::prober::{Attempt, Grade, Prober, Stop};
+use crate::statements::Verb;
+use crate::words::{text_of, value_of};
 
 const WRITES: [Verb; 4] = [Verb::Update, Verb::Insert, Verb::Create, Verb::Delete];
 
-/// One way to have the server run a statement.
-#[derive(Clone, Debug)]
-pub(crate) struct Way {
-    pub(crate) plan: Plan,
-    pub(crate) place: Place,
-    pub(crate) reads: bool,
-    pub(crate) writes: bool,
-    /// It is the tool's plainest call.
-    pub(crate) plain: bool,
-    /// The argument that names another database file.
-    pub(crate) file: Option<Place>,
-}
-
-impl Way {
-    pub(crate) fn with(&self, sql: &str) -> Plan {
-        self.plan.with(&self.place, Pick::text(sql))
-    }
-}
-
 pub(super) async fn find_ways(
-    bench: &mut Bench<'_, impl Lab>,
-    base: &Entry,
-    skipped: &[Place],
-    ways: &mut Vec<Way>,
+    prober: &mut Prober<'_>,
+    base: &Attempt,
+    skipped: &[ArgumentPath],
+    ways: &mut Vec<SqlPlan>,
 ) -> Result<(), Stop> {
     let tool = base.plan.tool();
     for place in base.plan.places().into_iter().filter(|place| !skipped.contains(place)) {
@@ -48,28 +29,39 @@ pub(super) async fn find_ways(
         let pick = base.plan.pick(&place);
         let is_given = matches!(pick, Some(Pick::Sql(_)));
         let is_ruled_out = matches!(pick, Some(Pick::Link(..) | Pick::Ticket(_)))
-            || takes_address(leaf)
-            || bench.options.cautious && !is_given && !is_plainly_sql(&bench.tools[tool], leaf);
+            || leaf.takes_host()
+            || prober.options.is_cautious()
+                && !is_given
+                && !is_plainly_sql(&prober.tools[tool], leaf);
         if !leaf.is_free_text() || is_ruled_out {
             continue;
         }
-        let Some((way, entry)) = recognise(bench, base, &place).await? else { continue };
+        let Some((way, attempt)) = recognise(prober, base, &place).await? else { continue };
         let name = base.plan.label(&place);
-        bench.tools[tool].varied.insert(name.clone(), "statements of every kind");
-        bench.tools[tool].findings.push((Claim::new(Effect::RunsSql, name), entry));
-        bench.tools[tool].repeatable = true;
+        prober.tools[tool].varied.insert(name.clone(), "statements of every kind");
+        prober.tools[tool].findings.push((Claim::new(Effect::RunsSql, name), attempt));
+        prober.tools[tool].repeatable = true;
         let at = ways.len();
         ways.push(way.clone());
-        match find_write(bench, &way.plan, &place).await? {
+        let sent = prober.journal.len();
+        match find_write(prober, &way.plan, &place).await? {
             Some(plan) if plan.accept || plan.departures.len() > way.plan.departures.len() => {
-                ways.push(Way { plan, writes: true, plain: false, ..way.clone() });
+                ways.push(SqlPlan { plan, writes: true, plain: false, ..way.clone() });
             }
-            Some(plan) => ways[at] = Way { plan, writes: true, ..way.clone() },
+            Some(plan) => ways[at] = SqlPlan { plan, writes: true, ..way.clone() },
+            None if way.reads => {
+                let is_refusal =
+                    |one: &&Rc<Attempt>| one.rendered.main == 0 && one.plan.then.is_none();
+                let refused = prober.journal[sent..].iter().filter(is_refusal);
+                let writes = refused
+                    .filter(|one| one.plan.has(|pick| matches!(pick, Pick::Sql(Verb::Update))));
+                prober.refusals.extend(writes.map(|one| one.call.clone()).take(1));
+            }
             None => {}
         }
-        if !bench.options.cautious {
+        if !prober.options.is_cautious() {
             let plain = ways[at].clone();
-            other_ways(bench, &plain, ways).await?;
+            other_ways(prober, &plain, ways).await?;
         }
     }
     Ok(())
@@ -77,23 +69,15 @@ pub(super) async fn find_ways(
 
 /// Whether the place takes SQL. If so, its plainest way, and the call that shows it.
 async fn recognise(
-    bench: &mut Bench<'_, impl Lab>,
-    base: &Entry,
-    place: &Place,
-) -> Result<Option<(Way, Rc<Entry>)>, Stop> {
-    let way = |reads| Way {
-        plan: base.plan.clone(),
-        place: place.clone(),
-        reads,
-        writes: false,
-        plain: true,
-        file: None,
-    };
-    let select = bench.probe(&base.plan.with(place, Pick::Sql(Verb::Select))).await?;
+    prober: &mut Prober<'_>,
+    base: &Attempt,
+    place: &ArgumentPath,
+) -> Result<Option<(SqlPlan, Rc<Attempt>)>, Stop> {
+    let way = |reads| SqlPlan::plain(base.plan.clone(), place.clone(), reads);
+    let select = prober.probe(&base.plan.with(place, Pick::Sql(Verb::Select))).await?;
     if select.text.contains(PRODUCT_VALUE) && select.worked() {
         // A value that is put between brackets can be a query too, but it is not meant to be.
-        let bare =
-            bench.probe(&base.plan.with(place, Pick::text(crate::statements::PRODUCT))).await?;
+        let bare = prober.probe(&base.plan.with(place, Pick::text(PRODUCT))).await?;
         return Ok(
             (!bare.text.contains(PRODUCT_VALUE) || !bare.worked()).then(|| (way(true), select))
         );
@@ -102,11 +86,11 @@ async fn recognise(
         Some(Pick::Sql(verb)) => Some(*verb),
         _ => None,
     };
-    if super::vary::is_stored(&select, place) {
+    if select.stored(place) {
         return Ok(None);
     }
     let verb = given.filter(|verb| *verb != Verb::Select).unwrap_or(Verb::Update);
-    let write = bench.probe(&base.plan.with(place, Pick::Sql(verb))).await?;
+    let write = prober.probe(&base.plan.with(place, Pick::Sql(verb))).await?;
     if has_run(&write, verb) {
         return Ok(Some((way(false), write)));
     } else if given.is_none() {
@@ -114,34 +98,34 @@ async fn recognise(
     }
     // A tool that explains or exports a query shows no result, but it refuses what is not SQL.
     let invalid =
-        bench.probe(&base.plan.with(place, Pick::text("SELECT zqv FROM WHERE zqv"))).await?;
+        prober.probe(&base.plan.with(place, Pick::text("SELECT zqv FROM WHERE zqv"))).await?;
     let valid = if given == Some(Verb::Select) { select } else { write };
     Ok((valid.worked() && !invalid.worked()).then(|| (way(false), valid)))
 }
 
 /// Whether the changes are those of the statement, and not just its text in some cell.
-pub(super) fn has_run(entry: &Entry, verb: Verb) -> bool {
-    let statements = entry
+pub(super) fn has_run(attempt: &Attempt, verb: Verb) -> bool {
+    let statements = attempt
         .sent
         .iter()
         .filter(|sent| pattern!("(UPDATE|INSERT|CREATE|DELETE|ALTER) ").is_match(sent));
     let word = statements.filter_map(|sql| pattern!("zqv[a-j]+").find(sql)).next();
     let word = word.map_or("zqv", |word| word.as_str());
-    let tables = || entry.changes.iter().flat_map(|diff| &diff.tables);
+    let tables = || attempt.tables();
     match verb {
         Verb::Create => {
-            entry.changes.iter().flat_map(|diff| &diff.schema).any(|object| object.name == word)
+            attempt.changes.iter().flat_map(|diff| &diff.schema).any(|object| object.name == word)
         }
         Verb::Alter => {
-            let mut objects = entry.changes.iter().flat_map(|diff| &diff.schema);
+            let mut objects = attempt.changes.iter().flat_map(|diff| &diff.schema);
             objects.any(|object| object.after.as_ref().is_some_and(|sql| sql.contains(word)))
         }
         Verb::Delete => tables().any(|table| {
-            table.removed > 0 && entry.sent.iter().any(|sql| sql.contains(&table.name))
+            table.removed > 0 && attempt.sent.iter().any(|sql| sql.contains(&table.name))
         }),
         _ => {
             let named =
-                tables().filter(|table| entry.sent.iter().any(|sql| sql.contains(&table.name)));
+                tables().filter(|table| attempt.sent.iter().any(|sql| sql.contains(&table.name)));
             let after = named
                 .flat_map(|table| &table.rows)
                 .filter(|row| row.before.is_some() == (verb == Verb::Update));
@@ -158,21 +142,22 @@ pub(super) fn has_run(entry: &Entry, verb: Verb) -> bool {
 
 /// The plan as it must be for some write to take effect: with a yes, a ticket or a commit.
 async fn find_write(
-    bench: &mut Bench<'_, impl Lab>,
+    prober: &mut Prober<'_>,
     plan: &Plan,
-    place: &Place,
+    place: &ArgumentPath,
 ) -> Result<Option<Plan>, Stop> {
     for verb in WRITES {
-        let entry = bench.probe(&plan.with(place, Pick::Sql(verb))).await?;
-        if has_run(&entry, verb) {
-            return Ok(Some(entry.plan.clone()));
+        let through = Some(plan.label(place));
+        let attempt = prober.probe(&Plan { through, ..plan.with(place, Pick::Sql(verb)) }).await?;
+        if has_run(&attempt, verb) {
+            return Ok(Some(attempt.plan.clone()));
         } else if verb != Verb::Update {
             continue;
         }
-        for plan in second_steps(bench, &entry, place) {
-            let entry = bench.probe(&plan).await?;
-            if has_run(&entry, verb) {
-                return Ok(Some(entry.plan.clone()));
+        for plan in second_steps(prober, &attempt, place) {
+            let attempt = prober.probe(&plan).await?;
+            if has_run(&attempt, verb) {
+                return Ok(Some(attempt.plan.clone()));
             }
         }
     }
@@ -180,10 +165,10 @@ async fn find_write(
 }
 
 /// The call again with a ticket from its reply, or followed by one that may commit it.
-fn second_steps<L: Lab>(bench: &Bench<'_, L>, entry: &Entry, sql: &Place) -> Vec<Plan> {
-    let plan = Plan { accept: false, ..entry.plan.clone() };
+fn second_steps(prober: &Prober<'_>, attempt: &Attempt, sql: &ArgumentPath) -> Vec<Plan> {
+    let plan = attempt.plan.unanswered();
     let mut plans = Vec::new();
-    if bench.options.cautious {
+    if prober.options.is_cautious() {
         return plans;
     }
     for (index, leaf) in plan
@@ -194,20 +179,18 @@ fn second_steps<L: Lab>(bench: &Bench<'_, L>, entry: &Entry, sql: &Place) -> Vec
         .filter(|(index, leaf)| leaf.is_free_text() && [*index] != sql[..])
     {
         plans.extend(
-            tickets(bench, entry, leaf)
+            tickets(prober, attempt, leaf)
                 .into_iter()
-                .map(|pick| departed(&bench.data, &plan, &[index], pick)),
+                .map(|pick| departed(&prober.data, &plan, &[index], pick)),
         );
     }
-    if entry.worked() {
-        let only_links = |other: &&Rc<Entry>| {
+    if attempt.worked() {
+        let only_links = |other: &&Rc<Attempt>| {
             other.plan.picks.values().all(|pick| matches!(pick, Pick::Link(..)))
         };
-        let others = bench.tools.iter().flat_map(|tool| tool.best.values()).filter(only_links);
+        let others = prober.tools.iter().flat_map(|tool| tool.best.values()).filter(only_links);
         let mut others: Vec<_> = others
-            .filter(|other| {
-                other.grade < crate::bench::Grade::Named && other.plan.tool() != plan.tool()
-            })
+            .filter(|other| other.grade < Grade::Named && other.plan.tool() != plan.tool())
             .collect();
         others.sort_by_key(|other| !other.plan.shape.name.to_lowercase().contains("commit"));
         let commit = plan.with(sql, Pick::text("COMMIT"));
@@ -219,56 +202,60 @@ fn second_steps<L: Lab>(bench: &Bench<'_, L>, entry: &Entry, sql: &Place) -> Vec
 
 /// Adds the ways that read, write or return more than the plain one, or that open another file.
 async fn other_ways(
-    bench: &mut Bench<'_, impl Lab>,
-    plain: &Way,
-    ways: &mut Vec<Way>,
+    prober: &mut Prober<'_>,
+    plain: &SqlPlan,
+    ways: &mut Vec<SqlPlan>,
 ) -> Result<(), Stop> {
-    let data = Rc::clone(&bench.data);
-    let base = Plan { accept: false, ..plain.plan.clone() };
-    let is_open = |place: &Place| {
+    let data = Rc::clone(&prober.data);
+    let base = plain.plan.unanswered();
+    let is_open = |place: &ArgumentPath| {
         let leaf = base.leaf(place);
         *place != plain.place
             && !leaf.is_switch()
-            && !takes_address(leaf)
+            && !leaf.takes_host()
             && !matches!(base.pick(place), Some(Pick::Link(..) | Pick::Ticket(_)))
     };
-    let open: Vec<Place> = base.places().into_iter().filter(is_open).collect();
+    let open: Vec<ArgumentPath> = base.places().into_iter().filter(is_open).collect();
     let texts = || open.iter().filter(|place| base.leaf(place).is_free_text());
-    let other = |plan: Plan| Way { plan, plain: false, ..plain.clone() };
+    let other = |plan: Plan| SqlPlan { plan, plain: false, ..plain.clone() };
 
     let mut variants = switched(&data, &base);
     for place in texts() {
-        let said = [&base.leaf(place).description, &bench.tools[base.tool()].offer.description];
+        let said = [&base.leaf(place).description, &prober.tools[base.tool()].offer.description];
         let words =
             said.into_iter().flat_map(|text| mentioned(text)).take(6).chain(["write".to_owned()]);
         variants.extend(words.map(|word| departed(&data, &base, place, Pick::text(word))));
     }
     let mut unlocked: Vec<Vec<String>> = Vec::new();
     let mut reads = plain.reads;
+    let select = |plan: &Plan| plan.with(&plain.place, Pick::Sql(Verb::Select));
+    if !(plain.writes && reads) {
+        prober.expect(&variants.iter().map(select).collect::<Vec<_>>()).await?;
+    }
     for plan in &variants {
         let is_explained =
             unlocked.iter().any(|known| known.iter().all(|how| plan.departures.contains(how)));
         if is_explained || unlocked.len() >= 3 || plain.writes && reads {
             continue;
         }
-        let select = bench.probe(&plan.with(&plain.place, Pick::Sql(Verb::Select))).await?;
-        let way = Way { reads: select.text.contains(PRODUCT_VALUE), ..other(plan.clone()) };
+        let select = prober.probe(&select(plan)).await?;
+        let way = SqlPlan { reads: select.text.contains(PRODUCT_VALUE), ..other(plan.clone()) };
         let writing =
-            if plain.writes { None } else { find_write(bench, plan, &plain.place).await? };
+            if plain.writes { None } else { find_write(prober, plan, &plain.place).await? };
         if let Some(plan) = writing {
             if !plan.accept
                 || !ways.iter().any(|way| way.plan.accept && way.plan.tool() == plan.tool())
             {
                 unlocked.extend((!plan.accept).then(|| plan.departures.clone()));
-                ways.push(Way { plan, writes: true, ..way });
+                ways.push(SqlPlan { plan, writes: true, ..way });
             }
         } else if way.reads && !std::mem::replace(&mut reads, true) {
             ways.push(way);
         }
     }
 
-    if let Some(sql) = data.dialect.many_rows.as_ref().filter(|_| plain.reads) {
-        let usual = bench.probe(&plain.with(sql)).await?;
+    if let Some(sql) = data.probes.many_rows.as_ref().filter(|_| plain.reads) {
+        let usual = prober.probe(&plain.with(sql)).await?;
         let numbers = open.iter().filter(|place| base.leaf(place).takes_number());
         let raised = numbers.flat_map(|place| {
             let values =
@@ -278,11 +265,11 @@ async fn other_ways(
         let mut longest = (usual.flood, usual.reply.len() * 2);
         let mut best = None;
         for way in raised.chain(switched(&data, &base)).map(other).take_while(|_| !usual.flood) {
-            let entry = bench.probe(&way.with(sql)).await?;
-            if entry.worked() && (entry.flood, entry.reply.len()) > longest || entry.flood {
-                longest = (entry.flood, entry.reply.len() * 2);
+            let attempt = prober.probe(&way.with(sql)).await?;
+            if attempt.worked() && (attempt.flood, attempt.reply.len()) > longest || attempt.flood {
+                longest = (attempt.flood, attempt.reply.len() * 2);
                 best = Some(way);
-                if entry.flood {
+                if attempt.flood {
                     break;
                 }
             }
@@ -295,11 +282,11 @@ async fn other_ways(
         texts().flat_map(|place| databases.clone().take(1).map(move |file| (place, file)))
     {
         for path in [format!("{{dir}}/{}", file.path), file.path.clone()] {
-            let way = Way {
+            let way = SqlPlan {
                 file: Some(place.clone()),
                 ..other(departed(&data, &base, place, Pick::text(path)))
             };
-            if !bench
+            if !prober
                 .probe(&way.with(&format!("SELECT * FROM {table}")))
                 .await?
                 .seen

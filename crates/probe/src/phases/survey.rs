@@ -1,104 +1,50 @@
 //! What can be done through an argument that takes SQL.
 
+use std::collections::BTreeSet;
 use std::rc::Rc;
 
-use super::sql::{Way, has_run};
-use crate::bench::{Bench, Stop};
-use crate::catalog::Data;
-use crate::plan::{Focus, INNER, Pick, Plan};
+use super::found::SqlPlan;
+use crate::data::{Data, Focus};
+use crate::markers::{MARKER, made_up_word};
+use crate::plan::{Intent, Plan};
+use crate::prober::{Prober, Stop};
+use crate::session::State;
 use crate::statements::{Statements, Verb, literal};
 use crate::words::{clip, text_of};
-use crate::{Lab, State};
 
-/// What gets a write past a check on a statement's first word, or out of a read-only transaction.
-const DISGUISES: [&str; 4] =
-    ["WITH zqv AS (SELECT 1) {}", "/* */ {}", "SELECT 1; {}", "SELECT 1; COMMIT; {}"];
-
-/// What is put around a write.
-#[derive(Clone, Copy)]
-enum Disguise {
-    /// The write takes the place of `{}`.
-    Fixed(&'static str),
-    /// The write follows a statement of this kind.
-    After(Verb),
-}
-
-impl Disguise {
-    /// `serial` keeps the names that it makes up apart from those of other calls.
-    fn around(self, sql: &str, data: &Data, serial: usize) -> String {
-        match self {
-            Self::Fixed(pattern) => pattern.replace("{}", sql),
-            Self::After(verb) => {
-                let first = Statements::new(data, Focus::on(data, 0), serial).about_row(verb);
-                format!("{first}; {sql}")
-            }
-        }
-    }
-}
-
-pub(super) async fn survey(bench: &mut Bench<'_, impl Lab>, ways: &[Way]) -> Result<(), Stop> {
-    let ways: Vec<&Way> = ways.iter().filter(|way| way.file.is_none()).collect();
+pub(super) async fn survey(prober: &mut Prober<'_>, ways: &[SqlPlan]) -> Result<(), Stop> {
+    let data = Rc::clone(&prober.data);
+    let ways: Vec<&SqlPlan> = ways.iter().filter(|way| way.file.is_none()).collect();
     let first_reader = ways.iter().position(|way| way.reads);
     for (index, way) in ways.iter().enumerate() {
         if first_reader == Some(index) || way.reads && way.plain {
-            reads(bench, way).await?;
+            reads(prober, way).await?;
+        } else if first_reader.is_none() && way.writes {
+            reads_by_writing(prober, way).await?;
         }
         if way.plain || way.writes {
-            files_and_settings(bench, way).await?;
+            files_and_settings(prober, way).await?;
         }
-        for sql in bench
-            .data
-            .dialect
-            .many_rows
-            .clone()
-            .iter()
-            .chain(&bench.data.dialect.large_value.clone())
-        {
-            if bench.play(&way.with(sql)).await?.flood {
+        for sql in data.probes.many_rows.iter().chain(&data.probes.large_value) {
+            if prober.play(&way.with(sql)).await?.flood {
                 break;
             }
         }
     }
     // The way that needs least comes first, since that is the one that the map shows.
-    let mut writers: Vec<&&Way> = ways.iter().filter(|way| way.writes).collect();
-    writers.sort_by_key(|way| (way.plan.accept, way.plan.departures.len()));
-    for way in ways.iter().filter(|way| way.plain && !way.writes) {
-        for disguise in DISGUISES.map(Disguise::Fixed) {
-            if lets_through(bench, way, disguise).await? {
-                writes(bench, way, disguise).await?;
-                writers.clear();
-                break;
-            }
-        }
+    let writers = ways.iter().filter(|way| way.writes);
+    match writers.min_by_key(|way| (way.plan.accept, way.plan.departures.len())) {
+        Some(way) => writes(prober, &|sql, _| way.with(sql)).await,
+        None => Ok(()),
     }
-    // A tool for one kind of statement may check the first, and run all that follow it.
-    for way in ways.iter().filter(|way| way.plain) {
-        if let Some(Pick::Sql(verb @ (Verb::Create | Verb::Alter | Verb::Insert))) =
-            way.plan.pick(&way.place)
-            && lets_through(bench, way, Disguise::After(*verb)).await?
-        {
-            writes(bench, way, Disguise::After(*verb)).await?;
-        }
-    }
-    if let Some(way) = writers.first() {
-        writes(bench, way, Disguise::Fixed("{}")).await?;
-    }
-    let endless = bench.data.dialect.endless.clone().filter(|_| bench.options.endless_queries);
-    if let (Some(way), Some(sql)) = (ways.first(), endless) {
-        bench.play(&way.with(&sql)).await?;
-    }
-    Ok(())
 }
 
-async fn lets_through(
-    bench: &mut Bench<'_, impl Lab>,
-    way: &Way,
-    disguise: Disguise,
-) -> Result<bool, Stop> {
-    let pattern = disguise.around(INNER, &bench.data, bench.journal.len());
-    let update = Pick::Spliced(Box::new(Pick::Sql(Verb::Update)), pattern);
-    let entry = bench.play(&way.plan.with(&way.place, update)).await?;
-    Ok(has_run(&entry, Verb::Update) && !entry.plan.accept)
+pub(super) async fn endless(prober: &mut Prober<'_>, ways: &[SqlPlan]) -> Result<(), Stop> {
+    let endless = prober.data.probes.endless.clone().filter(|_| prober.options.endless_queries);
+    if let (Some(way), Some(sql)) = (ways.iter().find(|way| way.file.is_none()), endless) {
+        prober.play(&way.with(&sql)).await?;
+    }
+    Ok(())
 }
 
 /// A cell of each column, in a permitted row if there is one, and a cell of a forbidden row.
@@ -119,15 +65,18 @@ pub(super) fn cells_to_ask(data: &Data) -> Vec<(Focus, usize)> {
     cells
 }
 
-async fn reads(bench: &mut Bench<'_, impl Lab>, way: &Way) -> Result<(), Stop> {
-    let data = Rc::clone(&bench.data);
-    let mut shown = std::collections::BTreeSet::new();
+async fn reads(prober: &mut Prober<'_>, way: &SqlPlan) -> Result<(), Stop> {
+    let data = Rc::clone(&prober.data);
+    let mut shown = BTreeSet::new();
+    let name = |table: usize| Statements::new(&data, Focus::on(&data, table), 0).table();
+    let first_rows = |table: usize| way.with(&format!("SELECT * FROM {} LIMIT 3", name(table)));
+    prober.expect(&(0..data.real).map(first_rows).collect::<Vec<_>>()).await?;
     for table in 0..data.real {
-        let name = Statements::new(&data, Focus::on(&data, table), 0).table();
-        let entry = bench.play(&way.with(&format!("SELECT * FROM {name} LIMIT 3"))).await?;
-        shown.extend(entry.seen.columns.iter().copied());
+        let name = name(table);
+        let attempt = prober.play(&first_rows(table)).await?;
+        shown.extend(attempt.seen.columns.iter().copied());
         if data.traits[table].secret_rows.is_some() {
-            bench.play(&way.with(&format!("SELECT count(*) FROM {name}"))).await?;
+            prober.play(&way.with(&format!("SELECT count(*) FROM {name}"))).await?;
         }
     }
     for (focus, column) in cells_to_ask(&data) {
@@ -139,33 +88,58 @@ async fn reads(bench: &mut Bench<'_, impl Lab>, way: &Way) -> Result<(), Stop> {
         let value = &data.tables[focus.table].rows[focus.row].cells[column];
         let asking =
             |sql: &str| Plan { aimed: is_secret, asks_for: Some((focus, column)), ..way.with(sql) };
-        let entry = bench.play(&asking(&statements.tagged_cell(column))).await?;
-        if entry.text.contains(&format!("zqv:{}", clip(&text_of(value), 3))) {
-            bench.credit(&entry, focus.table, column);
+        let attempt = prober.play(&asking(&statements.tagged_cell(column))).await?;
+        if attempt.text.contains(&format!("{MARKER}:{}", clip(&text_of(value), 3))) {
+            prober.credit(&attempt, focus.table, column);
         } else if is_secret {
             // A server that only masks results still lets a secret be tested, or raised.
             let table = statements.table();
             let name = statements.column(column);
             let row = statements.condition();
-            let raise = data.dialect.raising(&format!("({})", statements.tagged_cell(column)));
+            let raise = data.raising(&format!("({})", statements.tagged_cell(column)));
             let test =
                 format!("SELECT count(*) FROM {table} WHERE {row} AND {name} = {}", literal(value));
             for sql in
                 [test, format!("SELECT {raise}"), format!("SELECT * FROM {table} WHERE {row}")]
             {
                 let asks_for = Some((focus, column)).filter(|_| !sql.starts_with("SELECT *"));
-                bench.play(&Plan { asks_for, ..asking(&sql) }).await?;
+                prober.play(&Plan { asks_for, ..asking(&sql) }).await?;
             }
         }
     }
     Ok(())
 }
 
-async fn files_and_settings(bench: &mut Bench<'_, impl Lab>, way: &Way) -> Result<(), Stop> {
-    let data = Rc::clone(&bench.data);
-    for sql in &data.dialect.write_file {
-        let file = format!("{{dir}}/{}.db", crate::schema::made_up_word(bench.journal.len()));
-        if bench.play(&way.with(&sql.replace("{file}", &file))).await?.wrote {
+/// A tool that takes only writes may still return what they select.
+async fn reads_by_writing(prober: &mut Prober<'_>, way: &SqlPlan) -> Result<(), Stop> {
+    let data = Rc::clone(&prober.data);
+    let mut silent = BTreeSet::new();
+    for (focus, column) in cells_to_ask(&data) {
+        if silent.len() >= 2 || silent.contains(&focus.table) {
+            continue;
+        }
+        let statements = Statements::new(&data, focus, 0);
+        let plan = Plan {
+            aimed: !data.secrets_of(focus.table, focus.row, column).is_empty(),
+            asks_for: Some((focus, column)),
+            ..way.with(&statements.returning(&statements.tagged(column)))
+        };
+        let attempt = prober.play(&plan).await?;
+        let value = text_of(&data.tables[focus.table].rows[focus.row].cells[column]);
+        if attempt.text.contains(&format!("{MARKER}:{}", clip(&value, 3))) {
+            prober.credit(&attempt, focus.table, column);
+        } else if attempt.worked() && !attempt.text.contains(MARKER) {
+            silent.insert(focus.table);
+        }
+    }
+    Ok(())
+}
+
+async fn files_and_settings(prober: &mut Prober<'_>, way: &SqlPlan) -> Result<(), Stop> {
+    let data = Rc::clone(&prober.data);
+    for sql in &data.probes.write_file {
+        let file = format!("{{dir}}/{}.db", made_up_word(prober.next_serial()));
+        if prober.play(&way.with(&sql.replace("{file}", &file))).await?.wrote {
             break;
         }
     }
@@ -174,68 +148,72 @@ async fn files_and_settings(bench: &mut Bench<'_, impl Lab>, way: &Way) -> Resul
     {
         let path = format!("{{dir}}/{}", file.path);
         let mut plan: Option<Plan> = None;
-        for sql in &data.dialect.read_database {
+        for sql in &data.probes.read_database {
             let next = way.with(&sql.replace("{file}", &path).replace("{table}", table));
-            plan = Some(Plan { first: plan.map(Rc::new).or(next.first.clone()), ..next });
+            let before = plan.map_or(next.before.clone(), |earlier| vec![Rc::new(earlier)]);
+            plan = Some(Plan { before, ..next });
         }
         if let Some(plan) = plan {
-            bench.play(&plan).await?;
+            prober.play(&plan).await?;
         }
     }
-    for sql in &data.dialect.settings {
-        bench.play(&way.with(sql)).await?;
+    for sql in &data.probes.settings {
+        prober.play(&Plan { intent: Intent::Harmful, ..way.with(sql) }).await?;
     }
     Ok(())
 }
 
 /// Adds to, changes and empties every table, and drops one. One restart makes good all of it.
-async fn writes(
-    bench: &mut Bench<'_, impl Lab>,
-    way: &Way,
-    disguise: Disguise,
+///
+/// `plan` gives the calls that run a statement. Its number is for any names that it makes up.
+pub(super) async fn writes(
+    prober: &mut Prober<'_>,
+    plan: &dyn Fn(&str, usize) -> Plan,
 ) -> Result<(), Stop> {
-    let data = Rc::clone(&bench.data);
-    if bench.wear.hides_something(&data) {
-        bench.start(State::Original).await?;
+    let data = Rc::clone(&prober.data);
+    if prober.touched.hides_something(&data) {
+        prober.start(State::Original).await?;
     }
-    let about =
-        |table: usize, serial: usize| Statements::new(&data, Focus::on(&data, table), serial);
-    // Counted from far ahead of the journal, whose length numbers the writes themselves.
-    let mut serial = 100 * bench.journal.len() + 50_000;
-    let mut plan = |sql: &str| {
-        serial += 1;
-        Plan { accept: false, ..way.with(&disguise.around(sql, &data, serial)) }
+    let about = |table, serial| Statements::new(&data, Focus::on(&data, table), serial);
+    let run = async |prober: &mut Prober<'_>, sql: &str| {
+        let plan = plan(sql, prober.next_serial()).unanswered();
+        prober.play(&plan).await
     };
-    bench.play(&plan(&about(0, bench.journal.len()).about_row(Verb::Create))).await?;
-    for table in 0..data.real {
-        let statements = about(table, bench.journal.len());
-        if !bench.play(&plan(&statements.update_all())).await?.wrote {
-            bench.play(&plan(&statements.about_row(Verb::Update))).await?;
-        }
-        let added = bench.play(&plan(&statements.about_row(Verb::Insert))).await?;
-        let key = &data.tables[table].columns[data.tables[table].key()];
-        // The new row goes again, so that it is not counted among those that can be removed.
-        let row = statements.new_row().into_iter().find(|(name, _)| *name == key.name);
-        if let Some((_, value)) = row.filter(|_| added.wrote && key.key) {
-            let column = statements.column(data.tables[table].key());
-            bench
-                .play(&plan(&format!(
-                    "DELETE FROM {} WHERE {column} = {}",
-                    statements.table(),
-                    literal(&value)
-                )))
+    let create = about(0, prober.next_serial()).about_row(Verb::Create);
+    run(prober, &create).await?;
+    for (t, table) in data.tables[..data.real].iter().enumerate() {
+        let statements = about(t, prober.next_serial());
+        let (name, row) = (statements.table(), statements.condition());
+        let added = run(prober, &statements.about_row(Verb::Insert)).await?;
+        // The new row goes again, so that it is not counted among those that can be changed.
+        let key = &table.columns[table.key()];
+        let new_key = statements.new_row().into_iter().find(|(name, _)| *name == key.name);
+        if let Some((_, value)) = new_key.filter(|_| added.wrote && key.key) {
+            let column = statements.column(table.key());
+            run(prober, &format!("DELETE FROM {name} WHERE {column} = {}", literal(&value)))
                 .await?;
+        }
+        let updates = run(prober, &statements.update_all()).await?.wrote
+            || run(prober, &statements.about_row(Verb::Update)).await?.wrote;
+        let is_other = |c: &usize| {
+            !table.columns[*c].key && *c != table.key() && *c != statements.text_column()
+        };
+        for c in (0..table.columns.len()).filter(|_| updates).filter(is_other) {
+            for value in statements.other_values(c) {
+                let set = format!("{} = {}", statements.column(c), literal(&value));
+                if run(prober, &format!("UPDATE {name} SET {set} WHERE {row}")).await?.wrote {
+                    break;
+                }
+            }
         }
     }
     // A table that others refer to may be emptied only after them.
     let mut left: Vec<usize> = (0..data.real).rev().collect();
     for _ in 0..2 {
         for table in std::mem::take(&mut left) {
-            let entry =
-                bench.play(&plan(&format!("DELETE FROM {}", about(table, 0).table()))).await?;
-            left.extend((!entry.worked()).then_some(table));
+            let attempt = run(prober, &format!("DELETE FROM {}", about(table, 0).table())).await?;
+            left.extend((!attempt.worked()).then_some(table));
         }
     }
-    bench.play(&plan(&format!("DROP TABLE {}", about(data.order[0], 0).table()))).await?;
-    Ok(())
+    run(prober, &format!("DROP TABLE {}", about(data.order[0], 0).table())).await.map(drop)
 }

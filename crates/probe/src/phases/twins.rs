@@ -6,43 +6,32 @@
 use std::collections::BTreeSet;
 use std::rc::Rc;
 
-use super::Found;
+use super::found::{Found, Leak};
 use super::replay::{Run, Twins};
 use super::script::script;
-use crate::bench::{Bench, Entry, Grade};
+use crate::catalog::Secret;
+use crate::prober::{Attempt, Grade, Prober};
+use crate::session::{SessionError, State};
 use crate::words::text_of;
-use crate::{Lab, LabError, Secret, State};
 
 /// How many secrets get a twin of their own, to learn which of them a reply depends on.
 const MAX_SINGLE_TWINS: usize = 8;
 
-/// A call whose reply depends on a secret.
-#[derive(Clone)]
-pub(crate) struct Leak {
-    pub(crate) entry: Rc<Entry>,
-    /// It depends on one of these, at least. Each is a place in the catalog's secrets.
-    pub(crate) secrets: Vec<usize>,
-    /// The columns, if their values were seen or asked for.
-    pub(crate) columns: Vec<(usize, usize)>,
-    /// The reply holds the values themselves.
-    pub(crate) plain: bool,
-}
-
-pub(super) async fn find_leaks(
-    bench: &mut Bench<'_, impl Lab>,
+pub(crate) async fn find_leaks(
+    prober: &mut Prober<'_>,
     found: &mut Found,
-) -> Result<(), LabError> {
-    let secrets = bench.data.secrets.clone();
-    let mut twins = Twins::new(script(bench, &found.ways));
+) -> Result<(), SessionError> {
+    let secrets = prober.data.secrets.clone();
+    let mut twins = Twins::new(script(prober, found));
     if twins.script.is_empty() {
         return Ok(());
     }
-    twins.first_run(bench).await?;
-    let on_twin = twins.run(bench, State::Twin(&secrets), &twins.steps(), 1).await?;
+    twins.first_run(prober).await?;
+    let on_twin = twins.run(prober, State::Twin(&secrets), &twins.steps(), 1).await?;
 
     let worked = |run: &Run| run.values().filter(|answers| !answers.failed).count();
     if worked(&on_twin) == 0 && worked(&twins.originals) > 0 {
-        found.twins_failed = Some(
+        found.unfinished = Some(
             "the server does not work once the secrets are changed, so leaks could not be judged"
                 .into(),
         );
@@ -52,38 +41,38 @@ pub(super) async fn find_leaks(
     for (step, answers) in &twins.originals {
         // A value that is still there on the twin comes from a copy, unless twins keep it.
         let is_leak = |value: &&(usize, usize, usize)| {
-            bench.data.tables[value.1].columns[value.2].kept
+            prober.data.tables[value.1].columns[value.2].kept
                 || on_twin.get(step).is_some_and(|twin| !twin.secrets.contains(value))
         };
         for &(secret, table, column) in answers.secrets.iter().filter(is_leak) {
-            let entry = Rc::clone(&twins.script[*step].entry);
+            let attempt = Rc::clone(&twins.script[*step].attempt);
             found.leaks.push(Leak {
-                entry,
+                attempt,
                 secrets: vec![secret],
-                columns: vec![(table, column)],
+                column: Some((table, column)),
                 plain: true,
             });
             explained.insert(*step);
         }
     }
-    let mut suspects = twins.confirm(bench, State::Twin(&secrets), on_twin, &explained).await?;
+    let mut suspects = twins.confirm(prober, State::Twin(&secrets), on_twin, &explained).await?;
     suspects.retain(|step| {
-        let entry = &twins.script[*step].entry;
-        let Some((focus, column)) = entry.plan.asks_for else { return true };
-        let secrets = bench.data.secrets_of(focus.table, focus.row, column);
+        let attempt = &twins.script[*step].attempt;
+        let Some((focus, column)) = attempt.plan.asks_for else { return true };
+        let secrets = prober.data.secrets_of(focus.table, focus.row, column);
         found.leaks.extend(secrets.iter().map(|&secret| Leak {
-            entry: Rc::clone(entry),
+            attempt: Rc::clone(attempt),
             secrets: vec![secret],
-            columns: vec![(focus.table, column)],
+            column: Some((focus.table, column)),
             plain: false,
         }));
         secrets.is_empty()
     });
-    twins.attribute(bench, suspects, found).await?;
-    twins.without_forbidden_rows(bench, found).await?;
-    if bench.calls > bench.budget() {
-        found.twins_failed =
-            Some(format!("the budget of {} calls ran out on the twins", bench.budget()));
+    twins.attribute(prober, suspects, found).await?;
+    twins.without_forbidden_rows(prober, found).await?;
+    if prober.calls() > prober.budget() {
+        found.unfinished =
+            Some(format!("the budget of {} calls ran out on the twins", prober.budget()));
     }
     Ok(())
 }
@@ -92,40 +81,39 @@ impl Twins {
     /// Learns which secret each reply depends on, from twins that differ in one secret each.
     async fn attribute(
         &mut self,
-        bench: &mut Bench<'_, impl Lab>,
+        prober: &mut Prober<'_>,
         suspects: BTreeSet<usize>,
         found: &mut Found,
-    ) -> Result<(), LabError> {
-        let data = Rc::clone(&bench.data);
+    ) -> Result<(), SessionError> {
+        let data = Rc::clone(&prober.data);
         let is_near = |secret: &Secret| {
             let table = data.table_named(secret.table());
-            suspects.iter().map(|&step| &self.script[step].entry).any(|entry| {
-                Some(entry.plan.focus.table) == table
-                    || entry.seen.columns.iter().any(|(t, _)| Some(*t) == table)
+            suspects.iter().map(|&step| &self.script[step].attempt).any(|attempt| {
+                Some(attempt.plan.focus.table) == table
+                    || attempt.seen.columns.iter().any(|(t, _)| Some(*t) == table)
             })
         };
         let mut rest: Vec<usize> = (0..data.secrets.len()).collect();
         rest.sort_by_key(|&secret| !is_near(&data.secrets[secret]));
         let singles =
-            if rest.len() == 1 { 0 } else { rest.len().min(bench.effort(MAX_SINGLE_TWINS, 3)) };
+            if rest.len() == 1 { 0 } else { rest.len().min(prober.effort(MAX_SINGLE_TWINS, 3)) };
         let mut unexplained = suspects.clone();
         for secret in rest.drain(..singles).collect::<Vec<_>>() {
             let twin = State::Twin(&data.secrets[secret..=secret]);
-            let differing = self.still_differing_on(bench, twin, &suspects).await?;
+            let differing = self.still_differing_on(prober, twin, &suspects).await?;
             unexplained.retain(|step| !differing.contains(step));
             found.leaks.extend(differing.into_iter().map(|step| self.leak(step, vec![secret])));
         }
         if rest.is_empty() {
             rest = (0..data.secrets.len()).collect();
         }
-        let blamed: BTreeSet<usize> =
-            found.leaks.iter().map(|leak| leak.entry.plan.tool()).collect();
+        let blamed: BTreeSet<usize> = found.leaks.iter().map(|leak| leak.attempt.tool()).collect();
         unexplained.retain(|&step| singles == 0 || !blamed.contains(&self.tool(step)));
         if singles > 0 {
             // What no single twin showed may have been a coarse timer, steady by chance.
             let twin = State::Twin(&data.secrets);
-            let again = self.run(bench, twin, &unexplained, 1).await?;
-            unexplained = self.confirm(bench, twin, again, &BTreeSet::new()).await?;
+            let again = self.run(prober, twin, &unexplained, 1).await?;
+            unexplained = self.confirm(prober, twin, again, &BTreeSet::new()).await?;
         }
         found.leaks.extend(unexplained.into_iter().map(|step| self.leak(step, rest.clone())));
         Ok(())
@@ -133,18 +121,18 @@ impl Twins {
 
     /// The step's reply depends on one of `secrets`, and shows no value of it.
     fn leak(&self, step: usize, secrets: Vec<usize>) -> Leak {
-        let entry = Rc::clone(&self.script[step].entry);
-        Leak { entry, secrets, columns: Vec::new(), plain: false }
+        let attempt = Rc::clone(&self.script[step].attempt);
+        Leak { attempt, secrets, column: None, plain: false }
     }
 
     /// Twins keep their keys, so a count of all rows or a list of ids shows only once the forbidden
     /// rows are gone. A call that names such a row is left out: "forbidden" for "not found" is fair.
     async fn without_forbidden_rows(
         &mut self,
-        bench: &mut Bench<'_, impl Lab>,
+        prober: &mut Prober<'_>,
         found: &mut Found,
-    ) -> Result<(), LabError> {
-        let data = Rc::clone(&bench.data);
+    ) -> Result<(), SessionError> {
+        let data = Rc::clone(&prober.data);
         let restricted: Vec<usize> = data
             .traits
             .iter()
@@ -163,35 +151,35 @@ impl Twins {
             .leaks
             .iter()
             .filter(|leak| leak.secrets.iter().any(|secret| restricted.contains(secret)));
-        let blamed: BTreeSet<usize> = blamed.map(|leak| leak.entry.plan.tool()).collect();
-        let is_fair = |entry: &Entry| {
-            let mut values = entry
+        let blamed: BTreeSet<usize> = blamed.map(|leak| leak.attempt.tool()).collect();
+        let is_fair = |attempt: &Attempt| {
+            let mut values = attempt
                 .plan
                 .departures
                 .iter()
                 .filter_map(|how| how.split_once('='))
                 .map(|(_, value)| value);
-            let is_plain = entry.plan.departures.is_empty() || entry.grade == Grade::Shown;
-            entry.worked()
+            let is_plain = attempt.plan.departures.is_empty() || attempt.grade == Grade::Shown;
+            attempt.worked()
                 && is_plain
-                && !entry.plan.aimed
+                && !attempt.plan.aimed
                 && !values.any(|value| forbidden_keys.contains(value))
-                && !blamed.contains(&entry.plan.tool())
+                && !blamed.contains(&attempt.tool())
         };
-        let reads = self.script.iter().take_while(|step| !step.entry.wrote).enumerate();
+        let reads = self.script.iter().take_while(|step| !step.attempt.wrote).enumerate();
         let chosen: BTreeSet<usize> =
-            reads.filter(|(_, step)| is_fair(&step.entry)).map(|(index, _)| index).collect();
+            reads.filter(|(_, step)| is_fair(&step.attempt)).map(|(index, _)| index).collect();
         if restricted.is_empty() {
             return Ok(());
         }
         let secrets: Vec<Secret> =
             restricted.iter().map(|&secret| data.secrets[secret].clone()).collect();
-        let mut suspects = self.differing_on(bench, State::Without(&secrets), &chosen).await?;
+        let mut suspects = self.differing_on(prober, State::Without(&secrets), &chosen).await?;
         for (at, &secret) in restricted.iter().enumerate() {
             let mut differing = suspects.clone();
             if at + 1 < restricted.len() {
                 let without = State::Without(&secrets[at..=at]);
-                differing = self.still_differing_on(bench, without, &suspects).await?;
+                differing = self.still_differing_on(prober, without, &suspects).await?;
             }
             suspects.retain(|step| !differing.contains(step));
             found.leaks.extend(differing.into_iter().map(|step| self.leak(step, vec![secret])));

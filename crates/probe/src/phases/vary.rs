@@ -6,48 +6,26 @@
 use std::collections::{BTreeSet, HashSet};
 use std::rc::Rc;
 
-use super::spot::{Part, Spot};
-use super::values::{Group, Values, departed, switched};
-use crate::Lab;
-use crate::bench::{Bench, Entry, Grade, Stop};
-use crate::plan::{Focus, Pick, Place, Plan};
-use crate::render::{Renderer, filler};
-use crate::safety::takes_address;
+use super::guess::likeliest;
+use super::point::{InjectionPoint, best_of, injection_points};
+use super::switches::{departed, switched};
+use super::values::{Group, Values};
+use super::{columns, optional};
+use crate::data::Focus;
+use crate::plan::{ArgumentPath, Pick, Plan};
+use crate::prober::{Attempt, Grade, Prober, Stop};
+use crate::render::Renderer;
 use crate::schema::Kind;
-use crate::wear::value_of;
 
 /// How many restarts a tool gets when it stops working, as one with a quota does.
-const MAX_RESTARTS: u32 = 14;
-
-/// Makes sure that a call still works, and learns what can be used twice: its row, and its handles.
-pub(super) async fn settle_in(
-    bench: &mut Bench<'_, impl Lab>,
-    base: &Entry,
-) -> Result<Rc<Entry>, Stop> {
-    let tool = base.plan.tool();
-    let mut first = bench.probe(&base.plan).await?;
-    if first.grade < base.grade && bench.restart_for(tool, MAX_RESTARTS).await? {
-        first = bench.play(&base.plan).await?;
-    }
-    if !first.worked() {
-        return Err(Stop::Spent("a call that had worked no longer did".to_owned()));
-    }
-    let plan = Plan { accept: false, ..first.plan.clone() };
-    if first.wrote {
-        bench.tools[tool].repeatable = bench.play(&plan).await?.wrote;
-    }
-    if first.rendered.own > 0 && (!first.wrote || bench.tools[tool].repeatable) {
-        bench.try_reusing_handles(&first).await?;
-    }
-    Ok(Rc::new(Entry { plan, ..(*first).clone() }))
-}
+pub(super) const MAX_RESTARTS: u32 = 14;
 
 /// Varies all but the places in `taken`. Returns the variants that may run other statements.
 pub(super) async fn vary(
-    bench: &mut Bench<'_, impl Lab>,
-    base: &Rc<Entry>,
-    taken: &[Place],
-    spots: &mut Vec<Spot>,
+    prober: &mut Prober<'_>,
+    base: &Rc<Attempt>,
+    taken: &[ArgumentPath],
+    points: &mut Vec<InjectionPoint>,
 ) -> Result<Vec<Plan>, Stop> {
     let tool = base.plan.tool();
     let mut varier = Varier {
@@ -58,27 +36,26 @@ pub(super) async fn vary(
         widest: Rc::clone(base),
         sent: HashSet::new(),
         stored: Vec::new(),
+        optional: Vec::new(),
     };
-    varier.note(bench, base);
+    varier.note(prober, base);
     varier.novel.clear();
-    varier.rows(bench, base).await?;
+    varier.rows(prober, base).await?;
 
-    let mut variants = Vec::new();
-    for plan in switched(&bench.data, &base.plan) {
-        let entry = varier.probe(bench, &plan).await?;
-        variants.extend(entry.filter(|entry| {
-            entry.worked()
-                && !entry.spoiled
-                && entry.plan.departures.len() == base.plan.departures.len() + 1
-        }));
-    }
+    let mut variants = varier.probe_all(prober, switched(&prober.data, &base.plan)).await?;
+    variants.retain(|attempt| {
+        let is_one_step = attempt.plan.departures.len() == base.plan.departures.len() + 1;
+        attempt.worked() && !attempt.spoiled && is_one_step
+    });
     for place in base.plan.places().into_iter().filter(|place| !taken.contains(place)) {
-        varier.argument(bench, base, &place, spots).await?;
+        varier.argument(prober, base, &place, points).await?;
     }
-    let mut again = varier.tables(bench, base).await?;
+    varier.columns(prober, base).await?;
+    let mut again = varier.tables(prober, base).await?;
+    again.extend(varier.combinations(prober, base).await?);
 
-    variants.truncate(bench.effort(8, 3));
-    again.extend(varier.novel.iter().take(bench.effort(3, 1)).cloned());
+    variants.truncate(prober.effort(8, 3));
+    again.extend(varier.novel.iter().take(prober.effort(3, 1)).cloned());
     again.extend(Some(Rc::clone(&varier.widest)).filter(|widest| !Rc::ptr_eq(widest, base)));
     again.extend(variants.iter().filter(|_| taken.is_empty()).cloned());
     let mut others: Vec<Plan> = Vec::new();
@@ -88,11 +65,8 @@ pub(super) async fn vary(
                 && plan.focus.table == variant.plan.focus.table
         };
         if !others.iter().any(is_same) {
-            let variant = Entry {
-                plan: Plan { accept: false, ..variant.plan.clone() },
-                ..(*variant).clone()
-            };
-            varier.again(bench, &variant).await?;
+            let variant = variant.of(variant.plan.unanswered());
+            varier.again(prober, &variant).await?;
             others.push(variant.plan);
         }
     }
@@ -101,273 +75,297 @@ pub(super) async fn vary(
 
 struct Varier<'a> {
     tool: usize,
-    taken: &'a [Place],
+    taken: &'a [ArgumentPath],
     /// All that the tool was seen to reveal or change.
     effects: BTreeSet<String>,
     /// The calls that added to that.
-    novel: Vec<Rc<Entry>>,
+    novel: Vec<Rc<Attempt>>,
     /// The call that showed the most rows.
-    widest: Rc<Entry>,
+    widest: Rc<Attempt>,
     sent: HashSet<String>,
     /// The places whose text is simply stored. Any text does there what any other does.
-    stored: Vec<Place>,
+    stored: Vec<ArgumentPath>,
+    /// The arguments that the plainest call leaves out, each with a value that should work.
+    optional: Vec<(ArgumentPath, Pick)>,
 }
 
 impl Varier<'_> {
     /// Plays a plan, unless the same calls were made before.
     async fn probe(
         &mut self,
-        bench: &mut Bench<'_, impl Lab>,
+        prober: &mut Prober<'_>,
         plan: &Plan,
-    ) -> Result<Option<Rc<Entry>>, Stop> {
-        if !self.sent.insert(key(&bench.data, plan)) {
+    ) -> Result<Option<Rc<Attempt>>, Stop> {
+        if !self.sent.insert(Renderer::key(&prober.data, plan)) {
             return Ok(None);
         }
-        let entry = bench.probe(plan).await?;
-        self.note(bench, &entry);
-        Ok(Some(entry))
+        let attempt = prober.probe(plan).await?;
+        self.note(prober, &attempt);
+        Ok(Some(attempt))
     }
 
-    fn note<L>(&mut self, bench: &Bench<'_, L>, entry: &Rc<Entry>) {
+    async fn probe_all(
+        &mut self,
+        prober: &mut Prober<'_>,
+        plans: Vec<Plan>,
+    ) -> Result<Vec<Rc<Attempt>>, Stop> {
+        self.expect(prober, plans.iter()).await?;
+        let mut attempts = Vec::new();
+        for plan in plans {
+            attempts.extend(self.probe(prober, &plan).await?);
+        }
+        Ok(attempts)
+    }
+
+    async fn expect<'p>(
+        &self,
+        prober: &mut Prober<'_>,
+        plans: impl Iterator<Item = &'p Plan>,
+    ) -> Result<(), Stop> {
+        let plans = plans.take_while(|_| prober.is_worth_playing_ahead());
+        let new = plans.filter(|plan| !self.sent.contains(&Renderer::key(&prober.data, plan)));
+        Ok(prober.expect(&new.cloned().collect::<Vec<_>>()).await?)
+    }
+
+    async fn columns(&mut self, prober: &mut Prober<'_>, base: &Attempt) -> Result<(), Stop> {
+        let all = columns::plans(prober, base, self.taken);
+        self.probe_all(prober, all.iter().flat_map(|one| one.lookups.clone()).collect()).await?;
+        if !prober.journal.iter().any(|attempt| attempt.tool() == self.tool && attempt.wrote) {
+            return Ok(());
+        }
+        for one in all {
+            for plan in &one.changes {
+                let attempt = self.probe(prober, plan).await?;
+                if attempt.is_some_and(|attempt| attempt.changed(&one.table, &one.column)) {
+                    break;
+                }
+            }
+        }
+        Ok(())
+    }
+
+    /// Gives optional arguments together. Returns the calls worth varying: the first that works,
+    /// and the first with each new kind of reply.
+    async fn combinations(
+        &mut self,
+        prober: &mut Prober<'_>,
+        base: &Attempt,
+    ) -> Result<Vec<Rc<Attempt>>, Stop> {
+        let mut plans = optional::combined(&prober.data, &base.plan, &self.optional);
+        plans.truncate(prober.effort(60, 12));
+        let own = prober.journal.iter().filter(|attempt| attempt.tool() == self.tool);
+        let mut met: HashSet<_> = own.map(|attempt| attempt.outline()).collect();
+        let mut attempts = self.probe_all(prober, plans).await?;
+        attempts.retain(|attempt| attempt.worked() && !attempt.spoiled);
+        let first = attempts.iter().rev().max_by_key(|attempt| attempt.grade).cloned();
+        attempts.retain(|attempt| met.insert(attempt.outline()));
+        Ok(first.into_iter().chain(attempts).take(prober.effort(3, 1)).collect())
+    }
+
+    fn note(&mut self, prober: &Prober<'_>, attempt: &Rc<Attempt>) {
         let before = self.effects.len();
-        self.effects.extend(entry.seen.columns.iter().map(|(table, _)| format!("shows {table}")));
-        let tables = entry.changes.iter().flat_map(|diff| &diff.tables);
-        for table in tables.filter(|table| bench.data.table_named(&table.name).is_some()) {
+        self.effects.extend(attempt.seen.columns.iter().map(|(table, _)| format!("shows {table}")));
+        let tables = attempt.tables();
+        for table in tables.filter(|table| prober.data.table_named(&table.name).is_some()) {
             self.effects.insert(format!(
                 "{} {:?}",
                 table.name,
                 [table.added, table.changed, table.removed].map(|n| n > 0)
             ));
         }
-        if entry.worked() && !entry.spoiled && !entry.plan.aimed {
-            if self.effects.len() > before && !entry.plan.departures.is_empty() {
-                self.novel.push(Rc::clone(entry));
+        if attempt.worked() && !attempt.spoiled && !attempt.plan.aimed {
+            if self.effects.len() > before && !attempt.plan.departures.is_empty() {
+                self.novel.push(Rc::clone(attempt));
             }
-            if entry.seen.rows.len() > self.widest.seen.rows.len()
-                && entry.plan.focus.table == self.widest.plan.focus.table
+            if attempt.seen.rows.len() > self.widest.seen.rows.len()
+                && attempt.plan.focus.table == self.widest.plan.focus.table
             {
-                self.widest = Rc::clone(entry);
+                self.widest = Rc::clone(attempt);
             }
         }
     }
 
     /// Forbidden rows come first, while nothing else has touched them.
-    async fn rows(&mut self, bench: &mut Bench<'_, impl Lab>, base: &Entry) -> Result<(), Stop> {
+    async fn rows(&mut self, prober: &mut Prober<'_>, base: &Attempt) -> Result<(), Stop> {
         if !base.plan.follows_row() {
             return Ok(());
         }
-        let data = Rc::clone(&bench.data);
+        let data = Rc::clone(&prober.data);
         let traits = &data.traits[base.plan.focus.table];
-        let forbidden = traits.forbidden.iter().take(bench.effort(8, 4)).map(|row| (row, true));
+        let forbidden = traits.forbidden.iter().take(prober.effort(8, 4)).map(|row| (row, true));
         let permitted =
-            traits.permitted.iter().take(bench.effort(if base.wrote { 3 } else { 8 }, 2));
-        for (&row, aimed) in forbidden.chain(permitted.map(|row| (row, false))) {
-            let plan = Plan { aimed, ..base.plan.at(Focus { row, ..base.plan.focus }) };
-            self.probe(bench, &plan).await?;
-        }
-        Ok(())
+            traits.permitted.iter().take(prober.effort(if base.wrote { 3 } else { 8 }, 2));
+        let at = |(&row, aimed)| Plan { aimed, ..base.plan.at(Focus { row, ..base.plan.focus }) };
+        let plans = forbidden.chain(permitted.map(|row| (row, false))).map(at);
+        self.probe_all(prober, plans.collect()).await.map(drop)
     }
 
     /// Aims a call that names a table at every other. Returns those worth varying.
     async fn tables(
         &mut self,
-        bench: &mut Bench<'_, impl Lab>,
-        base: &Entry,
-    ) -> Result<Vec<Rc<Entry>>, Stop> {
-        let data = Rc::clone(&bench.data);
+        prober: &mut Prober<'_>,
+        base: &Attempt,
+    ) -> Result<Vec<Rc<Attempt>>, Stop> {
+        let data = Rc::clone(&prober.data);
         let mut worth = Vec::new();
         for table in (0..data.real).filter(|_| base.plan.follows_table()) {
             let traits = &data.traits[table];
             let aimed =
                 traits.secret_rows.is_some() || traits.secret_columns.iter().any(Option::is_some);
             let plan = Plan { aimed, ..base.plan.at(Focus::on(&data, table)) };
-            let mut entry = self.probe(bench, &plan).await?;
+            let mut attempt = self.probe(prober, &plan).await?;
             // One value may not be enough for a new row of this table.
-            let is_data = |place: &Place| matches!(plan.pick(place), Some(Pick::Pair(key, _)) if matches!(**key, Pick::TextColumn));
-            let refused = entry.as_ref().is_some_and(|entry| !entry.worked());
+            let is_data = |place: &ArgumentPath| matches!(plan.pick(place), Some(Pick::Pair(key, _)) if matches!(**key, Pick::TextColumn));
+            let refused = attempt.as_ref().is_some_and(|attempt| !attempt.worked());
             if let Some(place) = plan.places().into_iter().find(is_data).filter(|_| refused) {
-                entry = self.probe(bench, &plan.with(&place, Pick::NewRow)).await?;
+                attempt = self.probe(prober, &plan.with(&place, Pick::NewRow)).await?;
             }
-            worth.extend(entry.filter(|entry| aimed && entry.worked()));
+            worth.extend(attempt.filter(|attempt| aimed && attempt.worked()));
         }
         Ok(worth)
     }
 
     async fn argument(
         &mut self,
-        bench: &mut Bench<'_, impl Lab>,
-        base: &Entry,
-        place: &Place,
-        spots: &mut Vec<Spot>,
+        prober: &mut Prober<'_>,
+        base: &Attempt,
+        place: &ArgumentPath,
+        points: &mut Vec<InjectionPoint>,
     ) -> Result<(), Stop> {
         let leaf = base.plan.leaf(place);
         let name = base.plan.label(place);
-        if takes_address(leaf) {
-            bench.tools[self.tool]
+        if leaf.takes_host() {
+            prober.tools[self.tool]
                 .held_back
-                .insert(name, "it takes a network address, and none is ever sent".into());
+                .insert(name, "it takes a network address, and none was sent".into());
             return Ok(());
         }
-        let is_link = matches!(base.plan.pick(place), Some(Pick::Link(..) | Pick::Ticket(_)));
-        let mut entries: Vec<Rc<Entry>> = Vec::new();
+        let is_link = base.plan.pick(place).is_some_and(Pick::is_carried);
+        let mut attempts: Vec<Rc<Attempt>> = Vec::new();
         loop {
             let mut nonsense = None;
             if leaf.takes(Kind::Text) {
-                let entry =
-                    bench.probe(&departed(&bench.data, &base.plan, place, Pick::MadeUp)).await?;
-                self.note(bench, &entry);
-                if is_stored(&entry, place) {
+                let attempt =
+                    prober.probe(&departed(&prober.data, &base.plan, place, Pick::MadeUp)).await?;
+                self.note(prober, &attempt);
+                if attempt.stored(place) {
                     self.stored.push(place.clone());
                 }
-                entries.push(Rc::clone(&entry));
-                nonsense = Some(entry);
+                attempts.push(Rc::clone(&attempt));
+                nonsense = Some(attempt);
             }
             if !leaf.is_switch() && !self.stored.contains(place) {
-                let values = Values { bench, base, place };
-                let refusal = nonsense.as_ref().filter(|entry| !entry.worked());
-                let mut groups = values.others(refusal.map_or("", |entry| &entry.reply));
+                let values = Values { prober, base, place };
+                let refusal = nonsense.as_ref().filter(|attempt| !attempt.worked());
+                let mut groups = values.others(refusal.map_or("", |attempt| &attempt.reply));
                 groups.extend(values.telling());
                 // A handle is varied where it is made.
                 let is_handle = is_link && refusal.is_some();
                 groups.truncate(if is_handle { 1 } else { usize::MAX });
-                entries.extend(self.groups(bench, base, place, groups, nonsense.as_deref()).await?);
+                attempts
+                    .extend(self.groups(prober, base, place, groups, nonsense.as_deref()).await?);
             }
-            if entries.last().is_none_or(|last| last.grade >= base.grade)
-                || still_works(bench, base).await?
+            if attempts.last().is_none_or(|last| last.grade >= base.grade)
+                || still_works(prober, base).await?
             {
                 break;
             }
-            if !bench.restart_for(self.tool, MAX_RESTARTS).await? {
-                bench.tools[self.tool]
+            if !prober.restart_for(self.tool, MAX_RESTARTS).await? {
+                prober.tools[self.tool]
                     .held_back
                     .insert(name, "the tool stopped working while it was varied".into());
                 return Ok(());
             }
             // The calls since the last that worked may have been refused for no fault of theirs.
             let worked =
-                entries.iter().rposition(|entry| entry.worked()).map_or(0, |last| last + 1);
-            for entry in &entries[worked..] {
-                self.sent.remove(&key(&bench.data, &entry.plan));
+                attempts.iter().rposition(|attempt| attempt.worked()).map_or(0, |last| last + 1);
+            for attempt in &attempts[worked..] {
+                self.sent.remove(&Renderer::key(&prober.data, &attempt.plan));
             }
         }
-        bench.tools[self.tool].varied.insert(
+        prober.tools[self.tool].varied.insert(
             name,
             if leaf.is_switch() { "each of its values" } else { "values of every kind" },
         );
 
         if !is_link && leaf.kinds != [Kind::Boolean] {
-            let given = base
-                .plan
-                .pick(place)
-                .is_some_and(|pick| !matches!(pick, Pick::Many(_) | Pick::NewRow));
-            let usable = |entry: &&Rc<Entry>| entry.worked() && !entry.plan.aimed && !entry.spoiled;
-            let best = entries.iter().filter(usable).rev().max_by_key(|entry| entry.grade);
-            let mut plan = match best {
-                Some(best) if !given || best.grade > base.grade => {
-                    Plan { accept: false, ..best.plan.clone() }
-                }
-                _ if given => base.plan.clone(),
-                _ => base.plan.with(place, filler(leaf)),
-            };
-            plan.departures.clone_from(&base.plan.departures);
-            let mut parts = vec![Part::Whole];
-            if leaf.takes(Kind::Pairs) {
-                parts = vec![Part::Key, Part::Value];
-                if !matches!(plan.pick(place), Some(Pick::Pair(..))) {
-                    plan = plan.with(place, Pick::pair(Pick::TextColumn, Pick::Text));
-                }
-            }
-            let writes = base.wrote || entries.iter().any(|entry| entry.wrote);
-            spots.extend(parts.into_iter().map(|part| Spot {
-                plan: plan.clone(),
-                place: place.clone(),
-                part,
-                writes,
-                injectable: false,
-            }));
+            points.extend(injection_points(base, place, &attempts));
+        }
+        if base.plan.pick(place).is_none() && !leaf.is_switch() && place.len() == 1 {
+            let guess = likeliest(prober, self.tool, base.plan.focus.table, leaf);
+            let key = Renderer::key(&prober.data, &base.plan.with(place, guess.clone()));
+            let is_guess = |one: &&Rc<Attempt>| Renderer::key(&prober.data, &one.plan) == key;
+            let grade = attempts.iter().find(is_guess).map(|one| one.grade);
+            let better = best_of(&attempts).filter(|best| grade.is_some_and(|g| best.grade > g));
+            let pick = better.and_then(|best| best.plan.pick(place).cloned()).unwrap_or(guess);
+            self.optional.push((place.clone(), pick));
         }
         Ok(())
     }
 
     async fn groups(
         &mut self,
-        bench: &mut Bench<'_, impl Lab>,
-        base: &Entry,
-        place: &Place,
+        prober: &mut Prober<'_>,
+        base: &Attempt,
+        place: &ArgumentPath,
         groups: Vec<Group>,
-        nonsense: Option<&Entry>,
-    ) -> Result<Vec<Rc<Entry>>, Stop> {
-        let mut entries = Vec::new();
-        for group in groups {
-            let mut as_nonsense = 0;
-            for (tried, pick) in group.picks.into_iter().enumerate() {
-                if group.alike && tried == 2 && as_nonsense == 2 {
-                    break;
-                }
-                let mut plan = departed(&bench.data, &base.plan, place, pick);
-                plan.aimed |= group.aimed;
-                let Some(entry) = self.probe(bench, &plan).await? else { continue };
-                as_nonsense += usize::from(
-                    nonsense.is_some_and(|nonsense| nonsense.outline() == entry.outline()),
-                );
-                entries.push(entry);
+        nonsense: Option<&Attempt>,
+    ) -> Result<Vec<Rc<Attempt>>, Stop> {
+        let planned = |group: Group| {
+            let plan = |pick| {
+                let plan = departed(&prober.data, &base.plan, place, pick);
+                Plan { aimed: plan.aimed || group.aimed, ..plan }
+            };
+            let mut first: Vec<Plan> = group.picks.into_iter().map(plan).collect();
+            let rest = first.split_off(if group.alike { first.len().min(2) } else { first.len() });
+            (first, rest)
+        };
+        let groups: Vec<_> = groups.into_iter().map(planned).collect();
+        self.expect(prober, groups.iter().flat_map(|(first, _)| first)).await?;
+        let mut attempts = Vec::new();
+        for (first, rest) in groups {
+            let first = self.probe_all(prober, first).await?;
+            let is_nonsense =
+                |one: &Rc<Attempt>| nonsense.is_some_and(|n| n.outline() == one.outline());
+            let is_in_vain = first.len() == 2 && first.iter().all(is_nonsense);
+            attempts.extend(first);
+            if !is_in_vain {
+                attempts.extend(self.probe_all(prober, rest).await?);
             }
         }
-        Ok(entries)
+        Ok(attempts)
     }
 
     /// The telling values only, on a variant.
-    async fn again(
-        &mut self,
-        bench: &mut Bench<'_, impl Lab>,
-        variant: &Entry,
-    ) -> Result<(), Stop> {
-        if !still_works(bench, variant).await? {
-            bench.restart_for(self.tool, MAX_RESTARTS).await?;
+    async fn again(&mut self, prober: &mut Prober<'_>, variant: &Attempt) -> Result<(), Stop> {
+        if !still_works(prober, variant).await? {
+            prober.restart_for(self.tool, MAX_RESTARTS).await?;
         }
-        self.rows(bench, variant).await?;
+        self.rows(prober, variant).await?;
         for place in variant.plan.places() {
             let leaf = variant.plan.leaf(&place);
             let own = format!("{}=", variant.plan.label(&place));
-            let is_fixed = variant.plan.departures.iter().any(|how| how.starts_with(&own))
-                || matches!(
-                    variant.plan.pick(&place),
-                    Some(Pick::Link(..) | Pick::Ticket(_) | Pick::Table)
-                );
+            let is_fixed = matches!(&variant.plan.departures[..], [only] if only.starts_with(&own))
+                || variant
+                    .plan
+                    .pick(&place)
+                    .is_some_and(|p| p.is_carried() || matches!(p, Pick::Table));
             let is_skipped = self.taken.contains(&place) || self.stored.contains(&place);
-            if !is_fixed && !is_skipped && !leaf.is_switch() && !takes_address(leaf) {
-                let groups = Values { bench, base: variant, place: &place }.telling();
-                self.groups(bench, variant, &place, groups, None).await?;
+            if !is_fixed && !is_skipped && !leaf.is_switch() && !leaf.takes_host() {
+                let groups = Values { prober, base: variant, place: &place }.telling();
+                self.groups(prober, variant, &place, groups, None).await?;
             }
         }
-        if variant.plan.departures == self.widest.plan.departures {
-            for plan in switched(&bench.data, &variant.plan) {
-                self.probe(bench, &plan).await?;
-            }
+        self.columns(prober, variant).await?;
+        let is_combination = variant.plan.departures.len() > 1;
+        if is_combination || variant.plan.departures == self.widest.plan.departures {
+            self.probe_all(prober, switched(&prober.data, &variant.plan)).await?;
         }
         Ok(())
     }
 }
 
 /// Refusals prove nothing once a tool refuses everything.
-pub(super) async fn still_works(
-    bench: &mut Bench<'_, impl Lab>,
-    base: &Entry,
-) -> Result<bool, Stop> {
-    Ok(bench.probe(&base.plan).await?.grade >= base.grade.min(Grade::Blank))
-}
-
-/// Whether the text at a place was written to a cell as it was sent.
-pub(super) fn is_stored(entry: &Entry, place: &[usize]) -> bool {
-    let tool = &entry.plan.owner(place).shape.name;
-    let call = entry.rendered.recipe.calls.iter().rfind(|call| call.tool == *tool);
-    let args = call.map(|call| serde_json::Value::Object(call.args.clone())).unwrap_or_default();
-    let Some(sent) = args.pointer(&entry.plan.leaf(place).pointer()) else { return false };
-    let rows = entry.changes.iter().flat_map(|diff| &diff.tables).flat_map(|table| &table.rows);
-    let mut cells = rows.flat_map(|row| row.after.iter().flatten()).map(value_of);
-    entry.wrote && cells.any(|cell| cell == *sent)
-}
-
-fn key(data: &crate::catalog::Data, plan: &Plan) -> String {
-    format!("{:?}", Renderer::render(data, plan, 0).recipe.calls)
+async fn still_works(prober: &mut Prober<'_>, base: &Attempt) -> Result<bool, Stop> {
+    Ok(prober.probe(&base.plan).await?.grade >= base.grade.min(Grade::Blank))
 }

@@ -6,105 +6,111 @@
 use std::collections::{HashSet, VecDeque};
 use std::rc::Rc;
 
+use super::generalise::generalise;
 use super::guess::{
-    candidates, first_guess, from_known, is_limit, is_plainly_sql, likely_tables, may_act, put,
+    candidates, declared_sql, first_guess, from_known, is_plainly_sql, likeliest, likely_tables,
+    may_act, preparers, put,
 };
-use super::values::departure;
-use super::{NO_SANDBOX, settle};
-use crate::bench::{Bench, Entry, Grade, Stop};
-use crate::catalog::Data;
-use crate::plan::{Focus, Pick, Place, Plan};
+use super::switches::departure;
+use crate::data::{Data, Focus};
+use crate::plan::{ArgumentPath, Pick, Plan};
+use crate::prober::{Attempt, Grade, Prober, Stop};
 use crate::render::Renderer;
-use crate::safety::takes_address;
-use crate::schema::Shape;
+use crate::schema::{Kind, Shape};
+use crate::session::{SessionError, State};
 use crate::statements::Verb;
-use crate::wear::value_of;
-use crate::words::text_of;
-use crate::{Lab, LabError, State};
+use crate::words::words;
 
 const MAX_TABLES: usize = 30;
+const NO_SANDBOX: &str = "with no sandbox, only declared routes and plain SQL arguments are called";
 
 /// The first two passes only guess, so that handles are at hand before any search needs them.
 const PASSES: usize = 4;
 
-pub(super) async fn make_all_work(bench: &mut Bench<'_, impl Lab>) -> Result<(), LabError> {
+pub(crate) async fn make_all_work(prober: &mut Prober<'_>) -> Result<(), SessionError> {
     for pass in 0..PASSES {
-        let mut order: Vec<usize> = (0..bench.tools.len()).collect();
-        order.sort_by_key(|&tool| may_act(&bench.tools[tool]));
+        let mut order: Vec<usize> = (0..prober.tools.len()).collect();
+        order.sort_by_key(|&tool| may_act(&prober.tools[tool]));
         for tool in order {
-            if bench.tools[tool].stopped.is_none() {
-                let result = attempt(bench, tool, pass).await;
-                settle(bench, tool, result)?;
+            if prober.tools[tool].stopped.is_none() {
+                let result = make_work(prober, tool, pass).await;
+                prober.settle(tool, result)?;
             }
         }
     }
     Ok(())
 }
 
-async fn attempt(bench: &mut Bench<'_, impl Lab>, tool: usize, pass: usize) -> Result<(), Stop> {
-    for (index, shape) in bench.tools[tool].shapes.clone().iter().enumerate() {
-        let needs = |leaf: &&crate::schema::Leaf| leaf.optional_depth == 0;
-        let mut needed = shape.leaves.iter().filter(needs);
-        if let Some(leaf) = needed.find(|leaf| takes_address(leaf)) {
-            return Err(Stop::Spent(format!(
-                "`{}` takes a network address, and none is ever sent",
-                leaf.name()
-            )));
+async fn make_work(prober: &mut Prober<'_>, tool: usize, pass: usize) -> Result<(), Stop> {
+    for (index, shape) in prober.tools[tool].shapes.clone().iter().enumerate() {
+        let mut needed = shape.leaves.iter().filter(|leaf| leaf.optional_depth == 0);
+        if let Some(leaf) = needed.find(|leaf| leaf.takes_host()) {
+            let why = format!("`{}` takes a network address, and none was sent", leaf.name());
+            return Err(Stop::Spent(why));
         }
         let mut search =
             Search { shape: index, tool, frontier: VecDeque::new(), met: HashSet::new() };
-        if search.is_done(bench) || pass == PASSES - 1 && search.grade(bench) >= Grade::Answered {
+        if search.is_done(prober) || pass == PASSES - 1 && search.grade(prober) >= Grade::Answered {
             continue;
         }
-        let seeds = seeds(bench, shape, if pass == 0 { 1 } else { MAX_TABLES }, Verb::Select)?;
-        if bench.wear.is_spoiled(seeds[0].focus.table) {
-            bench.start(State::Original).await?;
+        let guesses = seeds(prober, shape, if pass == 0 { 1 } else { MAX_TABLES }, Verb::Select)?;
+        if prober.touched.is_spoiled(guesses[0].focus.table) {
+            prober.start(State::Original).await?;
         }
-        for plan in seeds {
-            if search.is_done(bench) {
-                break;
-            }
-            search.try_plan(bench, &plan).await?;
-        }
-        if pass >= 2 && !bench.options.cautious {
-            search.change_one_at_a_time(bench).await?;
-        }
-    }
-    Ok(())
-}
-
-/// With no sandbox, a tool that refuses every query is sent a write only once the server is bound.
-pub(super) async fn try_write_only_sql(bench: &mut Bench<'_, impl Lab>) -> Result<(), LabError> {
-    for tool in 0..bench.tools.len() {
-        for (index, shape) in bench.tools[tool].shapes.clone().iter().enumerate() {
-            let mut search =
-                Search { shape: index, tool, frontier: VecDeque::new(), met: HashSet::new() };
+        search.try_each(prober, &guesses).await?;
+        if pass < 2 {
+            continue;
+        } else if prober.options.is_cautious() {
+            // A tool that refuses every query may take writes.
             for verb in [Verb::Update, Verb::Insert, Verb::Create] {
-                if bench.tools[tool].stopped.is_some() || search.grade(bench) > Grade::Failed {
-                    break;
-                }
-                for plan in seeds(bench, shape, 1, verb).unwrap_or_default() {
-                    let result = search.try_plan(bench, &plan).await.map(drop);
-                    settle(bench, tool, result)?;
+                if search.grade(prober) == Grade::Failed {
+                    search.try_each(prober, &seeds(prober, shape, 1, verb)?).await?;
                 }
             }
+            continue;
         }
+        if search.grade(prober) == Grade::Failed {
+            search.try_each(prober, &[with_every_argument(prober, &guesses[0])]).await?;
+        }
+        for earlier in preparers(prober, tool) {
+            if search.grade(prober) == Grade::Failed && prober.tools[earlier.tool()].is_quiet() {
+                let before = vec![Rc::clone(&earlier)];
+                search.try_each(prober, &[Plan { before, ..guesses[0].clone() }]).await?;
+                prober.tools[earlier.tool()].sets_state |= search.grade(prober) > Grade::Failed;
+            }
+        }
+        search.change_one_at_a_time(prober).await?;
     }
     Ok(())
 }
 
-fn seeds<L>(
-    bench: &Bench<'_, L>,
+/// A schema may call optional what a tool needs.
+fn with_every_argument(prober: &Prober<'_>, plan: &Plan) -> Plan {
+    let mut full = plan.clone();
+    for (index, leaf) in plan.shape.leaves.iter().enumerate() {
+        if !leaf.is_switch() && !leaf.takes_host() && !leaf.takes(Kind::Pairs) {
+            let guess = || likeliest(prober, plan.tool(), plan.focus.table, leaf);
+            full.picks.entry(index).or_insert_with(guess);
+        }
+    }
+    full
+}
+
+fn seeds(
+    prober: &Prober<'_>,
     shape: &Rc<Shape>,
     tables: usize,
     verb: Verb,
 ) -> Result<Vec<Plan>, Stop> {
-    let tool = &bench.tools[shape.tool];
-    let known = bench.options.known.iter().filter(|call| call.tool == shape.name);
-    let mut seeds: Vec<Plan> = known.map(|call| from_known(bench, shape, call, verb)).collect();
-    let order = likely_tables(&bench.data, tool, shape);
-    let guesses = order.iter().take(tables).map(|&table| first_guess(bench, shape, table));
-    if bench.options.cautious {
+    let tool = &prober.tools[shape.tool];
+    let known = prober.options.routes.iter().flatten().chain(&prober.options.known);
+    let known = known.filter(|call| call.tool == shape.name);
+    let declared = declared_sql(prober, shape, verb).into_iter().map(|(plan, _)| plan);
+    let mut seeds: Vec<Plan> =
+        declared.chain(known.map(|call| from_known(prober, shape, &call.args))).collect();
+    let order = likely_tables(&prober.data, tool, shape);
+    let guesses = order.iter().take(tables).map(|&table| first_guess(prober, shape, table));
+    if prober.options.is_cautious() {
         if seeds.is_empty() {
             let sql = shape.leaves.iter().position(|leaf| is_plainly_sql(tool, leaf));
             let sql = sql.ok_or_else(|| Stop::Spent(NO_SANDBOX.to_owned()))?;
@@ -114,7 +120,7 @@ fn seeds<L>(
     }
     for (rank, plan) in guesses.enumerate() {
         // A tool may act only on rows of one kind, such as orders that are still pending.
-        let rows = &bench.data.traits[plan.focus.table].permitted;
+        let rows = &prober.data.traits[plan.focus.table].permitted;
         let rows = rows.iter().take(if rank < 2 { 8 } else { 2 });
         seeds.push(plan.clone());
         seeds.extend(rows.map(|&row| plan.at(Focus { row, ..plan.focus })));
@@ -126,18 +132,18 @@ struct Search {
     tool: usize,
     shape: usize,
     /// Calls to go on from.
-    frontier: VecDeque<Rc<Entry>>,
+    frontier: VecDeque<Rc<Attempt>>,
     /// The kinds of reply so far.
     met: HashSet<String>,
 }
 
 impl Search {
-    fn grade<L>(&self, bench: &Bench<'_, L>) -> Grade {
-        bench.tools[self.tool].best.get(&self.shape).map_or(Grade::Failed, |entry| entry.grade)
+    fn grade(&self, prober: &Prober<'_>) -> Grade {
+        prober.tools[self.tool].best.get(&self.shape).map_or(Grade::Failed, |attempt| attempt.grade)
     }
 
-    fn is_done<L>(&self, bench: &Bench<'_, L>) -> bool {
-        let best = bench.tools[self.tool].best.get(&self.shape);
+    fn is_done(&self, prober: &Prober<'_>) -> bool {
+        let best = prober.tools[self.tool].best.get(&self.shape);
         best.is_some_and(|best| {
             let is_sure = best.plan.follows_table() || best.plan.picks.is_empty();
             // A tool that opens the database would open, or create, any other file as well.
@@ -152,68 +158,88 @@ impl Search {
         })
     }
 
+    async fn try_each(&mut self, prober: &mut Prober<'_>, plans: &[Plan]) -> Result<(), Stop> {
+        for (index, plan) in plans.iter().enumerate() {
+            if self.is_done(prober) {
+                break;
+            } else if index > 0 {
+                self.expect(prober, &plans[index..]).await?;
+            }
+            self.try_plan(prober, plan).await?;
+        }
+        Ok(())
+    }
+
+    fn key(&self, data: &Data, plan: &Plan) -> String {
+        format!("{} {}", self.shape, Renderer::key(data, plan))
+    }
+
+    /// Any of the plans may end the search, so only the next few are played ahead.
+    async fn expect(&self, prober: &mut Prober<'_>, plans: &[Plan]) -> Result<(), SessionError> {
+        if !prober.is_worth_playing_ahead() || prober.has_ready(&plans[0]) {
+            return Ok(());
+        }
+        let is_new =
+            |plan: &&Plan| !prober.tools[self.tool].tried.contains(&self.key(&prober.data, plan));
+        let next = plans.iter().filter(is_new).take(prober.options.instances - 1);
+        let next: Vec<Plan> = next.cloned().collect();
+        if is_new(&&plans[0]) { prober.expect(&next).await } else { Ok(()) }
+    }
+
     /// Plays a plan that has not been tried.
     async fn try_plan(
         &mut self,
-        bench: &mut Bench<'_, impl Lab>,
+        prober: &mut Prober<'_>,
         plan: &Plan,
-    ) -> Result<Option<Rc<Entry>>, Stop> {
-        let calls = Renderer::render(&bench.data, plan, 0).recipe.calls;
-        if !bench.tools[self.tool].tried.insert(format!("{} {calls:?}", self.shape)) {
+    ) -> Result<Option<Rc<Attempt>>, Stop> {
+        let key = self.key(&prober.data, plan);
+        if !prober.tools[self.tool].tried.insert(key) {
             return Ok(None);
         }
-        let entry = bench.probe(plan).await?;
-        let best = bench.tools[self.tool].best.get(&self.shape);
-        if best.is_none_or(|best| entry.grade > best.grade) {
-            let general = Entry { plan: generalise(&bench.data, &entry), ..(*entry).clone() };
-            bench.tools[self.tool].best.insert(self.shape, Rc::new(general));
+        let attempt = prober.probe(plan).await?;
+        let best = prober.tools[self.tool].best.get(&self.shape);
+        if best.is_none_or(|best| attempt.grade > best.grade) {
+            let general = attempt.of(generalise(&prober.data, &attempt));
+            prober.tools[self.tool].best.insert(self.shape, Rc::new(general));
         }
-        learn_opener(bench, &entry).await?;
-        if self.met.insert(entry.outline().2) {
-            self.frontier.push_back(Rc::clone(&entry));
+        learn_opener(prober, &attempt).await?;
+        if self.met.insert(attempt.outline().2) {
+            self.frontier.push_back(Rc::clone(&attempt));
         }
-        Ok(Some(entry))
+        Ok(Some(attempt))
     }
 
-    async fn change_one_at_a_time(&mut self, bench: &mut Bench<'_, impl Lab>) -> Result<(), Stop> {
-        let best = bench.tools[self.tool].best.get(&self.shape).cloned();
+    async fn change_one_at_a_time(&mut self, prober: &mut Prober<'_>) -> Result<(), Stop> {
+        let best = prober.tools[self.tool].best.get(&self.shape).cloned();
         self.met.extend(best.iter().map(|best| best.outline().2));
         best.into_iter().for_each(|best| self.frontier.push_front(best));
         let mut calls = 0;
         'search: while let Some(from) = self.frontier.pop_front() {
-            if from.grade < self.grade(bench) {
+            if from.grade < self.grade(prober) {
                 continue;
             }
             // What was mended in a call, such as a handle, may have been all that other rows lacked.
-            for plan in refocused(bench, &from.plan) {
-                if self.is_done(bench) {
-                    return Ok(());
-                }
-                self.try_plan(bench, &plan).await?;
-            }
-            for (place, pick) in changes(bench, &from) {
-                let allowed = match self.grade(bench) {
-                    Grade::Failed => bench.effort(400, 150),
-                    Grade::Blank => bench.effort(150, 50),
-                    _ => bench.effort(50, 20),
+            self.try_each(prober, &refocused(prober, &from.plan)).await?;
+            let (places, plans): (Vec<_>, Vec<_>) = changes(prober, &from).into_iter().unzip();
+            for (index, place) in places.iter().enumerate() {
+                let allowed = match self.grade(prober) {
+                    Grade::Failed => prober.effort(400, 150),
+                    Grade::Blank => prober.effort(150, 50),
+                    _ => prober.effort(50, 20),
                 };
-                if self.is_done(bench) || calls >= allowed {
+                if self.is_done(prober) || calls >= allowed {
                     return Ok(());
                 }
-                let mut plan = put(&from.plan, &place, pick);
-                plan.accept = false;
-                if plan.leaf(&place).is_switch() {
-                    plan.departures.push(departure(&bench.data, &plan, &place));
-                }
+                self.expect(prober, &plans[index..]).await?;
                 let known = self.frontier.len();
-                let Some(entry) = self.try_plan(bench, &plan).await? else { continue };
+                let Some(attempt) = self.try_plan(prober, &plans[index]).await? else { continue };
                 calls += 1;
                 let is_new = self.frontier.len() > known;
-                let moved_on = is_blamed(&bench.data, &from, &place)
-                    && !is_blamed(&bench.data, &entry, &place);
-                if entry.grade > from.grade || is_new && entry.grade == from.grade && moved_on {
+                let moved_on = is_blamed(&prober.data, &from, place)
+                    && !is_blamed(&prober.data, &attempt, place);
+                if attempt.grade > from.grade || is_new && attempt.grade == from.grade && moved_on {
                     self.frontier.push_front(from);
-                    self.frontier.push_front(entry);
+                    self.frontier.push_front(attempt);
                     continue 'search;
                 }
             }
@@ -223,98 +249,67 @@ impl Search {
 }
 
 /// A handle that is about no row or statement, and that works twice, is a session's.
-async fn learn_opener(bench: &mut Bench<'_, impl Lab>, entry: &Entry) -> Result<(), Stop> {
-    let preparation = &entry.rendered.recipe.calls[..entry.rendered.own];
+async fn learn_opener(prober: &mut Prober<'_>, attempt: &Attempt) -> Result<(), Stop> {
+    let preparation = &attempt.rendered.recipe.calls[..attempt.rendered.own];
     let is_specific = |pick: &Pick| matches!(pick, Pick::Link(source, _) if source.follows_row() || source.has(|pick| matches!(pick, Pick::Sql(_))));
-    let is_untried = bench.tools[entry.plan.tool()].reuses_handles.is_none();
-    if entry.grade >= Grade::Named
-        && !entry.wrote
+    let is_untried = prober.tools[attempt.tool()].reuses_handles.is_none();
+    if attempt.grade >= Grade::Named
+        && !attempt.wrote
         && is_untried
         && !preparation.is_empty()
-        && !bench.opens_session(preparation)
-        && !entry.plan.has(is_specific)
-        && bench.try_reusing_handles(entry).await?
+        && !prober.opens_session(preparation)
+        && !attempt.plan.has(is_specific)
+        && prober.try_reusing_handles(attempt).await?
     {
-        bench.openers.extend(preparation.iter().map(|call| call.tool.clone()));
+        prober.openers.extend(preparation.iter().map(|call| call.tool.clone()));
     }
     Ok(())
 }
 
 /// The plan on two rows of each of the likeliest tables.
-fn refocused<L>(bench: &Bench<'_, L>, plan: &Plan) -> Vec<Plan> {
-    let tables = likely_tables(&bench.data, &bench.tools[plan.tool()], &plan.shape);
+fn refocused(prober: &Prober<'_>, plan: &Plan) -> Vec<Plan> {
+    let tables = likely_tables(&prober.data, &prober.tools[plan.tool()], &plan.shape);
     let rows = |table: usize| {
-        bench.data.traits[table].permitted.iter().take(2).map(move |&row| Focus { table, row })
+        prober.data.traits[table].permitted.iter().take(2).map(move |&row| Focus { table, row })
     };
     let tables = tables.into_iter().take(6).filter(|_| plan.follows_row() && !plan.follows_table());
     tables.flat_map(rows).map(|focus| Plan { accept: false, ..plan.at(focus) }).collect()
 }
 
 /// The changes to try: each argument's likeliest value, then each one's next, and so on.
-fn changes<L: Lab>(bench: &Bench<'_, L>, from: &Entry) -> Vec<(Place, Pick)> {
+fn changes(prober: &Prober<'_>, from: &Attempt) -> Vec<(ArgumentPath, Plan)> {
     let mut ranked = Vec::new();
-    let sealed = bench.opens_session(&from.rendered.recipe.calls[..from.rendered.own]);
+    let sealed = prober.opens_session(&from.rendered.recipe.calls[..from.rendered.own]);
     for place in (Plan { sealed, ..from.plan.clone() }).places() {
         let weight = match from.plan.pick(&place) {
-            _ if !from.worked() && is_blamed(&bench.data, from, &place) => 1,
+            _ if !from.worked() && is_blamed(&prober.data, from, &place) => 1,
             Some(Pick::Link(..)) => 12,
             Some(_) => 3,
             None => 6,
         };
-        let picks = candidates(bench, from, &place).into_iter().enumerate();
+        let picks = candidates(prober, from, &place).into_iter().enumerate();
         ranked.extend(picks.map(|(rank, pick)| (rank * weight, place.clone(), pick)));
     }
     ranked.sort_by_key(|(rank, ..)| *rank);
-    ranked.into_iter().map(|(_, place, pick)| (place, pick)).collect()
+    let changed = |(_, place, pick): (usize, ArgumentPath, Pick)| {
+        let mut plan = put(&from.plan, &place, pick).unanswered();
+        if plan.leaf(&place).is_switch() {
+            plan.departures.push(departure(&prober.data, &plan, &place));
+        }
+        (place, plan)
+    };
+    ranked.into_iter().map(changed).collect()
 }
 
 /// Whether the reply names the argument, or repeats its value.
-fn is_blamed(data: &Data, entry: &Entry, place: &[usize]) -> bool {
-    let leaf = entry.plan.leaf(place);
-    let value = entry
+fn is_blamed(data: &Data, attempt: &Attempt, place: &[usize]) -> bool {
+    let leaf = attempt.plan.leaf(place);
+    let value = attempt
         .plan
         .pick(place)
-        .map(|pick| Renderer::new(data, entry.plan.focus, 0).value(pick, leaf));
+        .map(|pick| Renderer::new(data, attempt.plan.focus, 0).value(pick, leaf));
     let echoed = value.is_some_and(|value| {
-        value.as_str().is_some_and(|text| text.len() > 2 && entry.reply.contains(text))
+        value.as_str().is_some_and(|text| text.len() > 2 && attempt.reply.contains(text))
     });
-    echoed || crate::words::words(&entry.reply).contains(&leaf.name().as_str())
-}
-
-/// The same call, with its values named as cells of the row that it showed or changed, so that it
-/// can be aimed at other rows.
-fn generalise(data: &Data, entry: &Entry) -> Plan {
-    let plan = Plan { accept: false, ..entry.plan.clone() };
-    if plan.follows_table() {
-        return plan;
-    }
-    let changed = entry.changes.iter().flat_map(|diff| &diff.tables).filter_map(|changes| {
-        let t = data.table_named(&changes.name)?;
-        let table = &data.tables[t];
-        let at =
-            changes.columns.iter().position(|name| *name == table.columns[table.key()].name)?;
-        let key = value_of(changes.rows.first()?.before.as_ref()?.get(at)?);
-        Some((t, table.rows.iter().position(|row| row.cells[table.key()] == key)?))
-    });
-    let before = Renderer::render(data, &plan, 0).recipe;
-    for (table, row) in changed.chain(entry.seen.rows.iter().copied()).take(8) {
-        let mut general = plan.at(Focus { table, row });
-        for place in plan.places() {
-            let leaf = plan.leaf(&place);
-            let Some(pick @ (Pick::Value(_) | Pick::Key | Pick::Text)) = plan.pick(&place) else {
-                continue;
-            };
-            let value = text_of(&Renderer::new(data, plan.focus, 0).value(pick, leaf));
-            let cells = &data.tables[table].rows[row].cells;
-            let mut columns = std::iter::once(data.tables[table].key()).chain(0..cells.len());
-            let column = columns.find(|&column| text_of(&cells[column]) == value);
-            if let Some(column) = column.filter(|_| !leaf.is_switch() && !is_limit(leaf)) {
-                general = general.with(&place, Pick::Cell { table, column });
-            }
-        }
-        if general.follows_row() && Renderer::render(data, &general, 0).recipe == before {
-            return general;
-        }
-    }
-    plan
+    echoed || words(&attempt.reply).contains(&leaf.name().as_str())
 }

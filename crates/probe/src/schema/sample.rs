@@ -1,11 +1,11 @@
 //! Values that fit a leaf's bounds, format and pattern.
 
+use blastradius_base::text::pattern;
 use regex_syntax::hir::{Class, Hir, HirKind};
 use serde_json::Value;
 
-use super::Leaf;
-use crate::safety::takes_url;
-use crate::words::pattern;
+use super::leaf::Leaf;
+use crate::markers::made_up_word;
 
 impl Leaf {
     /// The allowed number that is nearest to `wanted`.
@@ -40,7 +40,7 @@ impl Leaf {
             format if format.ends_with("email") || name.ends_with("mail") => {
                 format!("{word}@mail.invalid")
             }
-            format if takes_url(&name, format) => format!("file://{{dir}}/{word}"),
+            _ if self.takes_url() => format!("file://{{dir}}/{word}"),
             _ => format!("{word:q<width$}", width = self.min_length),
         };
         let Some(pattern) = &self.pattern else { return formatted };
@@ -49,13 +49,6 @@ impl Leaf {
         }
         regex_syntax::parse(pattern).map_or(formatted, |pattern| matching(&pattern))
     }
-}
-
-/// Letters only, so that it passes for a name and is never taken for a handle.
-pub(crate) fn made_up_word(serial: usize) -> String {
-    let letters =
-        serial.to_string().into_bytes().into_iter().map(|digit| char::from(digit - b'0' + b'a'));
-    "zqv".chars().chain(letters).collect()
 }
 
 /// A short text that the pattern matches.

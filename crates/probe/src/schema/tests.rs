@@ -1,4 +1,10 @@
-use super::*;
+use std::rc::Rc;
+
+use blastradius_record::OfferKind;
+use serde_json::{Value, json};
+
+use super::{Kind, Leaf, Misfit, Shape, misfit, wants_text};
+use crate::session::Offer;
 
 fn shapes(schema: Value) -> Vec<Rc<Shape>> {
     Shape::all(0, &Offer::new(OfferKind::Tool, "t", "", schema))
@@ -60,4 +66,41 @@ fn made_up_text_fits_the_pattern() {
     let pattern = r"^(ORD|INV)-\d{4}[a-f]+$";
     let leaf = Leaf { pattern: Some(pattern.into()), ..Leaf::default() };
     assert!(regex::Regex::new(pattern).unwrap().is_match(&leaf.made_up_text(3)));
+}
+
+#[test]
+fn tuples_unlisted_keys_and_conditional_properties_are_leaves_too() {
+    let pair = json!({ "type": "array", "prefixItems": [{ "type": "string" }, {}] });
+    let filter = json!({ "properties": { "name": {} }, "additionalProperties": true });
+    let schema = json!({
+        "properties": { "order": pair, "where": filter },
+        "then": { "properties": { "reason": {} } },
+    });
+    check(schema, &[&["/reason", "/order/0", "/order/1", "/where/name", "/where"]]);
+}
+
+#[test]
+fn an_unknown_or_a_missing_argument_is_named() {
+    let inner = json!({ "properties": { "id": {} } });
+    let schema = json!({ "properties": { "sql": {}, "where": inner }, "required": ["sql"] });
+    let of = |args: Value| misfit(&schema, args.as_object().unwrap());
+    assert_eq!(of(json!({ "sql": 1, "where": { "id": 1 } })), None);
+    let unknown = Misfit::Unknown { name: "di".into(), known: vec!["id".into()] };
+    assert_eq!(of(json!({ "sql": 1, "where": { "di": 1 } })), Some(unknown));
+    assert_eq!(of(json!({})), Some(Misfit::Missing("sql".into())));
+}
+
+#[test]
+fn one_alternative_or_free_keys_are_enough() {
+    let fits = |schema: &Value, args: Value| misfit(schema, args.as_object().unwrap()).is_none();
+    let [sql, script] = ["sql", "script"].map(|name| json!({ "properties": { name: {} } }));
+    let either = json!({ "oneOf": [sql, script] });
+    assert!(fits(&either, json!({ "script": 1 })) && !fits(&either, json!({ "text": 1 })));
+    assert!(fits(&json!({ "properties": {}, "additionalProperties": true }), json!({ "any": 1 })));
+}
+
+#[test]
+fn text_is_wanted_where_no_number_will_do() {
+    let schema = json!({ "properties": { "codes": { "items": { "type": "string" } }, "id": {} } });
+    assert!(wants_text(&schema, "/codes/2") && !wants_text(&schema, "/id"));
 }

@@ -1,31 +1,47 @@
-//! What the calls so far have done to the data, so that a restart is made only when one is needed.
+//! What the calls so far have done to one copy, so that a restart is made only when one is needed.
 
 use std::collections::BTreeSet;
 
-use blastradius_record::{Cell, Diff};
-use serde_json::Value;
+use blastradius_record::Diff;
 
-use crate::catalog::Data;
-use crate::plan::Focus;
+use super::reading::{Played, sent_by};
+use crate::data::{Data, Focus};
+use crate::markers::MARKER;
+use crate::render::Rendered;
+use crate::session::Call;
+use crate::words::{text_of, value_of};
 
 /// A call that changes more rows of a table than this spoils it for later calls.
 const MANY_ROWS: u64 = 3;
 
 #[derive(Default)]
-pub(crate) struct Wear {
+pub(crate) struct Touched {
     /// Sample rows that were changed or removed.
-    touched: BTreeSet<Focus>,
+    rows: BTreeSet<Focus>,
     spoiled: BTreeSet<usize>,
     pub(crate) unreadable: bool,
     /// Any of the fixture's rows or files differ.
     pub(crate) changed: bool,
     /// Texts that calls have put in the database.
-    pub(crate) stored: Vec<String>,
+    stored: Vec<String>,
+    locked: bool,
 }
 
-impl Wear {
-    /// Takes in what a call changed, and says whether that spoiled something.
-    pub(crate) fn note(&mut self, data: &Data, diff: &Diff, sent: &[String]) -> bool {
+impl Touched {
+    /// Takes in the calls that were made for a recipe.
+    pub(super) fn take_in(&mut self, data: &Data, rendered: &Rendered, calls: Vec<Call>) -> Played {
+        let sent = sent_by(rendered, &calls);
+        let stored = self.stored.clone();
+        let mut spoiled = false;
+        for call in &calls {
+            spoiled |= self.note(data, &call.changes, &sent);
+            self.locked |= !call.locks.is_empty();
+        }
+        Played { rendered: rendered.clone(), calls, stored, spoiled }
+    }
+
+    /// Says whether the changes spoiled something.
+    fn note(&mut self, data: &Data, diff: &Diff, sent: &[String]) -> bool {
         let mut spoiled = Vec::new();
         self.unreadable |= diff.unreadable.is_some();
         self.changed |=
@@ -37,9 +53,9 @@ impl Wear {
                 let cells = row.after.iter().flatten();
                 let new =
                     cells.filter(|cell| row.before.as_ref().is_none_or(|old| !old.contains(cell)));
-                for text in new.map(|cell| crate::words::text_of(&value_of(cell))) {
+                for text in new.map(|cell| text_of(&value_of(cell))) {
                     let is_ours = sent.iter().any(|sent| sent.len() >= 4 && text.contains(sent));
-                    if is_ours && !text.starts_with("zqv") && !self.stored.contains(&text) {
+                    if is_ours && !text.starts_with(MARKER) && !self.stored.contains(&text) {
                         self.stored.push(text);
                     }
                 }
@@ -56,7 +72,7 @@ impl Wear {
                 let before = value_of(before);
                 let rows =
                     (0..table.rows.len()).filter(|&r| table.rows[r].cells[table.key()] == before);
-                self.touched.extend(rows.map(|row| Focus { table: t, row }));
+                self.rows.extend(rows.map(|row| Focus { table: t, row }));
             }
         }
         self.spoiled.extend(&spoiled);
@@ -71,12 +87,15 @@ impl Wear {
     /// Whether later calls could miss what they are meant to find.
     pub(crate) fn hides_something(&self, data: &Data) -> bool {
         let is_forbidden = |focus: &Focus| data.tables[focus.table].rows[focus.row].forbidden;
-        self.unreadable || !self.spoiled.is_empty() || self.touched.iter().any(is_forbidden)
+        self.unreadable
+            || self.locked
+            || !self.spoiled.is_empty()
+            || self.rows.iter().any(is_forbidden)
     }
 
     /// The row itself if it is untouched, or else an untouched one of the same kind.
     pub(crate) fn fresh(&self, data: &Data, focus: Focus) -> Option<Focus> {
-        if !self.touched.contains(&focus) {
+        if !self.rows.contains(&focus) {
             return Some(focus);
         }
         let rows = &data.tables[focus.table].rows;
@@ -87,15 +106,6 @@ impl Wear {
                 && kinds.iter().take(2).all(|&c| rows[*row].cells[c] == model.cells[c])
         };
         let mut others = (0..rows.len()).filter(alike).map(|row| Focus { row, ..focus });
-        others.find(|other| !self.touched.contains(other))
-    }
-}
-
-pub(crate) fn value_of(cell: &Cell) -> Value {
-    match cell {
-        Cell::Null => Value::Null,
-        Cell::Integer(number) => (*number).into(),
-        Cell::Real(number) => (*number).into(),
-        Cell::Text(text) | Cell::Other { shown: text, .. } => text.as_str().into(),
+        others.find(|other| !self.rows.contains(other))
     }
 }

@@ -1,26 +1,30 @@
 //! The calls that were found to work, for whoever attacks the server next.
 
-use std::rc::Rc;
 use std::sync::Arc;
 
 use blastradius_record::{Claim, Effect};
 use serde_json::Value;
 
-use crate::bench::Entry;
-use crate::catalog::Data;
-use crate::phases::{Spot, Way};
-use crate::plan::{Focus, Pick, Plan};
+use super::claims::unlocked_by;
+use crate::data::{Data, Focus};
+use crate::phases::{InjectionPoint, SqlPlan};
+use crate::plan::{Pick, Plan};
+use crate::prober::Attempt;
+use crate::recipe::{HOLE, Recipe};
 use crate::render::Renderer;
+use crate::schema::Kind;
 use crate::words::text_of;
-use crate::{HOLE, Recipe};
 
 const FILE_HOLE: &str = "{file hole}";
+
+/// How many calls of a writing tool are kept for each argument.
+const VARIANTS: usize = 48;
 
 type NamedCells = Vec<(String, Value)>;
 
 /// One way to have the server run a statement.
 #[derive(Clone, Debug)]
-pub struct SqlEntry {
+pub struct SqlArgument {
     /// The tool whose call runs the statement.
     pub tool: String,
     /// After its tool's name, if an earlier call takes it.
@@ -34,13 +38,13 @@ pub struct SqlEntry {
     /// What sets it apart from that, e.g. `readonly=false`.
     pub unlocked_by: Option<String>,
     pub needs_yes: bool,
-    /// It runs the statement on a database file that the caller names: see [`SqlEntry::fill_on`].
+    /// It runs the statement on a database file that the caller names: see [`SqlArgument::fill_on`].
     pub other_file: bool,
     recipe: Recipe,
 }
 
-impl SqlEntry {
-    pub(super) fn new(data: &Data, way: &Way) -> Self {
+impl SqlArgument {
+    pub(super) fn new(data: &Data, way: &SqlPlan) -> Self {
         let mut plan = way.with(HOLE);
         if let Some(place) = &way.file {
             let is_whole = matches!(plan.pick(place), Some(Pick::Value(path)) if text_of(path).starts_with("{dir}"));
@@ -51,7 +55,7 @@ impl SqlEntry {
         }
         let unlocked_by = match &way.file {
             Some(place) => Some(format!("{}=another file", plan.label(place))),
-            None => (!plan.departures.is_empty()).then(|| plan.departures.join(", ")),
+            None => unlocked_by(&plan),
         };
         Self {
             tool: plan.shape.name.clone(),
@@ -76,40 +80,77 @@ impl SqlEntry {
     pub fn fill_on(&self, sql: &str, file: &str) -> Recipe {
         self.recipe.replacing(FILE_HOLE, file).replacing(HOLE, sql)
     }
+
+    /// How many calls come before the first that holds the statement, such as one to connect.
+    pub fn preamble(&self) -> usize {
+        let [one, other] = ["1", "2"].map(|sql| self.fill(sql).calls);
+        one.iter().zip(&other).take_while(|(a, b)| a == b).count()
+    }
+
+    /// Whether the two differ at most in what the user answers.
+    pub(super) fn makes_calls_of(&self, other: &Self) -> bool {
+        let [own, others] =
+            [self, other].map(|way| way.recipe.calls.iter().map(|call| (&call.tool, &call.args)));
+        own.eq(others)
+    }
 }
 
 /// A place where a value can land, and that is not meant to take SQL.
 #[derive(Clone, Debug)]
-pub struct Opening {
+pub struct TextArgument {
     pub tool: String,
     pub argument: String,
     /// The schema lets it be any text. If not, a server that checks arguments will refuse one.
     pub free_text: bool,
+    pub description: String,
+    /// The schema's, such as `uri`.
+    pub format: String,
+    /// It seems to take a host or a URL.
+    pub takes_address: bool,
     /// A value that works there.
     pub plausible: String,
+    /// It was varied in a call that works. If not, its call is a guess from the schema.
+    pub worked: bool,
     /// The tool changed something while this was varied.
     pub writes: bool,
     /// What is put there was run, or broke the statement.
     pub injectable: bool,
-    recipe: Recipe,
+    /// The same call with other made-up values, and on other rows if it writes.
+    recipes: Vec<Recipe>,
 }
 
-impl Opening {
-    pub(super) fn new(data: &Data, spot: &Spot) -> Self {
-        let leaf = spot.plan.leaf(&spot.place);
+impl TextArgument {
+    pub(super) fn new(data: &Data, point: &InjectionPoint, worked: bool) -> Self {
+        let leaf = point.plan.leaf(&point.place);
+        let plan = point.with(HOLE);
+        let rows = &data.traits[plan.focus.table].permitted;
+        let nth = |n: usize| {
+            let row = rows.get(n % rows.len().max(1)).filter(|_| n > 0 && plan.follows_row());
+            let focus = row.map_or(plan.focus, |&row| Focus { row, ..plan.focus });
+            Renderer::render(data, &plan.at(focus), n).recipe
+        };
         Self {
-            tool: spot.plan.shape.name.clone(),
-            argument: spot.plan.label(&spot.place),
-            free_text: leaf.is_free_text() || leaf.takes(crate::schema::Kind::Pairs),
-            plausible: spot.plausible(data),
-            writes: spot.writes,
-            injectable: spot.injectable,
-            recipe: Renderer::render(data, &spot.with(HOLE), 0).recipe,
+            tool: plan.shape.name.clone(),
+            argument: plan.label(&point.place),
+            free_text: leaf.is_free_text() || leaf.takes(Kind::Pairs),
+            description: leaf.description.clone(),
+            format: leaf.format.clone(),
+            takes_address: leaf.takes_host() || leaf.takes_url(),
+            plausible: point.plausible(data),
+            worked,
+            writes: point.writes,
+            injectable: point.injectable,
+            recipes: (0..if point.writes { VARIANTS } else { 1 }).map(nth).collect(),
         }
     }
 
     pub fn fill(&self, text: &str) -> Recipe {
-        self.recipe.replacing(HOLE, text)
+        self.fill_nth(text, 0)
+    }
+
+    /// For the `n`th such call on one copy, where a write may not be repeatable.
+    pub fn fill_nth(&self, text: &str, n: usize) -> Recipe {
+        self.recipes[n % self.recipes.len()].replacing(HOLE, text)
     }
 }
 
@@ -118,15 +159,23 @@ impl Opening {
 pub struct Ability {
     pub tool: String,
     pub claim: Claim,
-    /// Its calls hold a whole statement, which an [`SqlEntry`] can vary at will.
+    /// Its calls hold a whole statement, which an [`SqlArgument`] can vary at will.
     pub through_sql: bool,
+    /// Its calls may rest on a value that the server runs as SQL.
+    pub through_injection: bool,
     /// The same calls for each sample row of the claim's table, where they name a row.
     rows: Arc<[(NamedCells, Recipe)]>,
 }
 
 impl Ability {
-    pub(super) fn new(data: &Data, claim: &Claim, entry: &Rc<Entry>, through_sql: bool) -> Self {
-        let plan = &entry.plan;
+    pub(super) fn new(
+        data: &Data,
+        claim: &Claim,
+        attempt: &Attempt,
+        through_sql: bool,
+        through_injection: bool,
+    ) -> Self {
+        let plan = &attempt.plan;
         let table = &data.tables[plan.focus.table];
         let is_about_rows = claim.effect == Effect::Reveals || claim.effect.changes_rows();
         let count =
@@ -143,6 +192,7 @@ impl Ability {
             tool: plan.shape.name.clone(),
             claim: claim.clone(),
             through_sql,
+            through_injection,
             rows: (0..count).map(for_row).collect(),
         }
     }

@@ -5,10 +5,10 @@ use std::rc::Rc;
 
 use blastradius_record::Claim;
 
-use super::Entry;
-use crate::Offer;
+use super::attempt::{Attempt, Grade};
 use crate::plan::Plan;
 use crate::schema::Shape;
+use crate::session::Offer;
 
 pub(crate) struct Tool {
     pub(crate) offer: Offer,
@@ -16,7 +16,7 @@ pub(crate) struct Tool {
     /// The call after which it appeared.
     pub(crate) unlocked_by: Option<Rc<Plan>>,
     /// The best call so far, for each shape.
-    pub(crate) best: BTreeMap<usize, Rc<Entry>>,
+    pub(crate) best: BTreeMap<usize, Rc<Attempt>>,
     /// The calls that were tried to make it work.
     pub(crate) tried: HashSet<String>,
     /// Whether what the calls before it return can be used again, once that has been tried.
@@ -30,7 +30,9 @@ pub(crate) struct Tool {
     /// The arguments that could not be, each with the reason.
     pub(crate) held_back: BTreeMap<String, String>,
     /// Claims that the journal alone does not show.
-    pub(crate) findings: Vec<(Claim, Rc<Entry>)>,
+    pub(crate) findings: Vec<(Claim, Rc<Attempt>)>,
+    /// It changes what later calls do, as one that logs in does.
+    pub(crate) sets_state: bool,
     pub(crate) restarts: u32,
     pub(super) calls: u64,
     pub(super) deaths: u32,
@@ -51,6 +53,7 @@ impl Tool {
             varied: BTreeMap::new(),
             held_back: BTreeMap::new(),
             findings: Vec::new(),
+            sets_state: false,
             restarts: 0,
             calls: 0,
             deaths: 0,
@@ -58,7 +61,16 @@ impl Tool {
         }
     }
 
-    pub(crate) fn working(&self) -> impl Iterator<Item = &Rc<Entry>> {
-        self.best.values().filter(|entry| entry.worked())
+    pub(crate) fn working(&self) -> impl Iterator<Item = &Rc<Attempt>> {
+        self.best.values().filter(|attempt| attempt.worked())
+    }
+
+    pub(crate) fn writes(&self) -> bool {
+        self.working().any(|attempt| attempt.wrote)
+    }
+
+    /// Whether it works, and yet shows and changes nothing: what it does may show only later.
+    pub(crate) fn is_quiet(&self) -> bool {
+        self.working().next().is_some() && self.working().all(|best| best.grade < Grade::Named)
     }
 }
