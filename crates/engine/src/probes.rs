@@ -28,24 +28,3 @@ pub struct Probes {
     /// Statements that each change a lasting setting.
     pub settings: Vec<String>,
 }
-
-impl Probes {
-    pub(crate) fn for_explorer(self, identifier: fn(&str) -> String) -> blastradius_probe::Dialect {
-        let Self { raise, syntax_error, other_error, name_quotes, comment, many_rows, .. } = self;
-        let Self { large_value, endless, write_file, read_database, settings, .. } = self;
-        blastradius_probe::Dialect {
-            identifier,
-            raise,
-            syntax_error,
-            other_error,
-            name_quotes,
-            comment,
-            many_rows,
-            large_value,
-            endless,
-            write_file,
-            read_database,
-            settings,
-        }
-    }
-}

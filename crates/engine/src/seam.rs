@@ -216,9 +216,6 @@ pub trait Dialect: Sync {
 
     fn probes(&self) -> Probes;
 
-    /// The engine's ways, as the explorer takes them.
-    fn for_explorer(&self) -> blastradius_probe::Dialect;
-
     /// A value, for a column to take or to be compared with.
     fn stored(&self, value: &Value) -> String {
         match value {

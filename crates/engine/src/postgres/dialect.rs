@@ -103,10 +103,6 @@ impl Dialect for PostgresDialect {
         start.is_match(reply)
     }
 
-    fn for_explorer(&self) -> blastradius_probe::Dialect {
-        self.probes().for_explorer(|name| PostgresDialect.identifier(name))
-    }
-
     fn probes(&self) -> Probes {
         let syntax = pattern!("syntax error at |unterminated (quoted|dollar-quoted|/\\*)");
         let other = pattern!(

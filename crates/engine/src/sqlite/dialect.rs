@@ -65,10 +65,6 @@ impl Dialect for SqliteDialect {
         !is_listed(table) && storage.captures(table).is_some_and(|found| is_listed(&found[1]))
     }
 
-    fn for_explorer(&self) -> blastradius_probe::Dialect {
-        self.probes().for_explorer(|name| SqliteDialect.identifier(name))
-    }
-
     fn probes(&self) -> Probes {
         let counting = "WITH RECURSIVE n(i) AS (SELECT 1 UNION ALL SELECT i + 1 FROM n";
         // A full-text query has syntax errors of its own, in other words, and is no SQL.
