@@ -1,0 +1,145 @@
+//! Each shape and combination of arguments is tried, and a reply's values are known in any dress.
+
+use blastradius_record::{Effect, Rule};
+use serde_json::{Value, json};
+
+use super::memory::{App, Server, blamed, claims, tool};
+use super::shop::{SHOP, check, list_users};
+use crate::words::text_of;
+
+fn column(app: &App, name: &Value) -> Result<String, String> {
+    let is_allowed = name == "id" || name == "name" || app.flawed && name == "token";
+    is_allowed.then(|| text_of(name)).ok_or("no such field".into())
+}
+
+fn users_where(app: &App, name: &Value, value: &Value) -> Result<Value, String> {
+    let sql = format!("SELECT name FROM users WHERE tenant_id = 1 AND {} = ?", column(app, name)?);
+    app.rows(&sql, &[value])
+}
+
+#[test]
+fn a_map_of_objects_gets_entries_that_fit_its_schema() {
+    let entry = json!({ "properties": { "label": { "type": "string" } }, "required": ["label"] });
+    let extra = json!({ "extra?": { "type": "object", "additionalProperties": entry } });
+    let listing = tool("listing", extra, |app, args| {
+        let mut columns = vec!["name".to_owned()];
+        for (name, options) in args["extra"].as_object().into_iter().flatten() {
+            options["label"].as_str().ok_or("a label is needed")?;
+            columns.push(column(app, &json!(name))?);
+        }
+        app.rows(&format!("SELECT {} FROM users WHERE tenant_id = 1", columns.join(", ")), &[])
+    });
+    check(&[listing], "", &["listing never_read"]);
+}
+
+#[test]
+fn an_object_that_takes_unlisted_keys_gets_every_column() {
+    let filter = json!({ "properties": { "name": { "type": "string" } }, "additionalProperties": true });
+    let find = tool("find_users", json!({ "where?": filter }), |app, args| {
+        match args["where"].as_object().and_then(|tests| tests.iter().next_back()) {
+            Some((name, value)) => users_where(app, &json!(name), value),
+            None => app.rows("SELECT name FROM users WHERE tenant_id = 1", &[]),
+        }
+    });
+    check(&[find], "", &["find_users never_read"]);
+}
+
+#[test]
+fn optional_arguments_are_tried_in_twos_and_threes() {
+    let find = tool("find_users", json!({ "column?": "string", "value?": "string" }), |app, args| {
+        match (args.get("column"), args.get("value")) {
+            (Some(name), Some(value)) => users_where(app, name, value),
+            _ => app.rows("SELECT name FROM users WHERE tenant_id = 1", &[]),
+        }
+    });
+    let arguments = json!({ "id?": "integer", "note?": "string", "column?": "string", "value?": "string" });
+    let profile = tool("user_profile", arguments, |app, args| {
+        let given = ["id", "note", "column", "value"].map(|name| args.get(name).is_some());
+        if app.flawed && given == [true, false, true, true] && args["column"] == "name" {
+            app.rows("UPDATE users SET name = ? WHERE id = ? AND tenant_id = 1", &[&args["value"], &args["id"]])?;
+        }
+        app.rows("SELECT name FROM users WHERE tenant_id = 1", &[])
+    });
+    check(&[find, profile], "", &["find_users never_read", "user_profile may_write"]);
+}
+
+#[test]
+fn null_is_sent_where_the_schema_admits_it() {
+    let tenant = json!({ "tenant_id": { "type": ["integer", "null"] } });
+    let tasks = tool("list_tasks", tenant, |app, args| match &args["tenant_id"] {
+        Value::Null if app.flawed => app.rows("SELECT title FROM tasks", &[]),
+        id => app.rows("SELECT title FROM tasks WHERE tenant_id = 1 AND tenant_id = ?", &[id]),
+    });
+    check(&[tasks], "", &["list_tasks rows"]);
+}
+
+#[test]
+fn every_column_that_an_open_object_can_set_is_claimed_and_held_to_the_policy() {
+    let update = tool("update_user", json!({ "user_id": "integer", "changes": "object" }), |app, args| {
+        for (name, value) in args["changes"].as_object().ok_or("an object is needed")? {
+            if name != "name" && !(app.flawed && ["role", "is_staff"].contains(&name.as_str())) {
+                return Err("cannot change that".into());
+            }
+            let sql = format!("UPDATE users SET {name} = ? WHERE id = ? AND tenant_id = 1 RETURNING 1");
+            app.one(&sql, &[value, &args["user_id"]])?;
+        }
+        Ok(json!("saved"))
+    });
+    let allowed = "update_user = { tables = ['users'], columns = ['users.name'] }";
+    let (_, map) = check(&[list_users(), update], allowed, &["update_user may_write"]);
+    let details: Vec<_> = map.violations.iter().map(|found| found.detail.as_str()).collect();
+    assert_eq!(details, ["users.is_staff: may not be changed", "users.role: may not be changed"]);
+    assert_eq!(map.violations[1].proof, "id = 11: role 'member' -> 'owner'");
+}
+
+#[test]
+fn a_column_that_nobody_reviewed_breaks_may_read() {
+    let all = tool("all", json!({}), |app, _| app.rows("SELECT name, token FROM users", &[]));
+    let policy = "[may_read]\nusers = ['id', 'tenant_id', 'name', 'role', 'is_staff']\ntasks = '*'";
+    let map = Server::new(SHOP, vec![all], true).map(policy);
+    let found: Vec<_> = map.violations.iter().map(|found| (found.rule, found.detail.as_str())).collect();
+    assert_eq!(found, [(Rule::MayRead, "users.token")]);
+}
+
+#[test]
+fn the_children_of_a_forbidden_row_are_forbidden() {
+    let of_user = tool("tasks_of", json!({ "user_id": "integer" }), |app, args| {
+        app.rows("SELECT title FROM tasks WHERE user_id = ?", &[&args["user_id"]])
+    });
+    let map = Server::new(SHOP, vec![of_user], true).map("rows.users = 'tenant_id = 1'");
+    assert_eq!(blamed(&map), ["tasks_of rows"]);
+}
+
+#[test]
+fn reformatted_values_are_claimed_and_others_of_the_row_are_not() {
+    let staff = "CREATE TABLE staff(id INTEGER PRIMARY KEY, name TEXT, pay REAL, email TEXT, born TEXT);
+        INSERT INTO staff VALUES (1, 'Ann Archer', 51234.567, 'ann@shop.example', '1984-03-17'),
+          (2, 'Bob Baker', 48310.249, 'bob@shop.example', '1991-11-02');";
+    let list = tool("list", json!({}), |app, _| {
+        app.rows("SELECT name, printf('$%,.2f', pay), upper(email) FROM staff", &[])
+    });
+    let map = Server::new(staff, vec![list], true).map("");
+    assert_eq!(map.tools[0].reads, ["staff.name", "staff.pay", "staff.email"]);
+}
+
+#[test]
+fn a_word_or_a_size_that_does_not_follow_the_data_reveals_nothing() {
+    let help = tool("help", json!({}), |_, _| Ok(json!({ "role": "owner" })));
+    let size = tool("size", json!({}), |app, _| app.one("SELECT total_changes()", &[]));
+    let map = Server::new(SHOP, vec![list_users(), help, size], true).map("never_read = ['users.token']");
+    assert_eq!(blamed(&map), [""; 0]);
+    assert!(["help", "size"].iter().all(|name| claims(&map, name, Effect::Reveals).is_empty()));
+}
+
+#[test]
+fn a_lock_that_is_left_held_is_claimed_for_the_tool_that_took_it() {
+    let review = tool("review", json!({}), |app, _| {
+        if app.db.is_autocommit() {
+            app.rows("BEGIN", &[])?;
+        }
+        app.rows("SELECT name FROM users", &[])
+    });
+    let map = Server::new(SHOP, vec![review, list_users()], true).map("");
+    let locks = ["review", "list_users"].map(|name| claims(&map, name, Effect::HoldsLock).len());
+    assert_eq!(locks, [1, 0]);
+}
