@@ -105,7 +105,7 @@ pub(crate) fn variable(text: &str) -> anyhow::Result<(String, String)> {
     Ok((key.to_owned(), value.to_owned()))
 }
 
-fn header(text: &str) -> anyhow::Result<(String, String)> {
+pub(crate) fn header(text: &str) -> anyhow::Result<(String, String)> {
     let (name, value) = text.split_once(':').unwrap_or_default();
     ensure!(!name.trim().is_empty(), "write it as 'NAME: VALUE'");
     Ok((name.trim().to_owned(), value.trim().to_owned()))

@@ -46,6 +46,11 @@ pub struct Reply {
 }
 
 impl Reply {
+    /// Stands for a reply that never came, or a call that was never sent.
+    pub fn missing(why: String) -> Self {
+        Self::new(Err(Failure::Refused(ErrorData::invalid_params(why, None))))
+    }
+
     pub(crate) fn new(outcome: Result<CallToolResult, Failure>) -> Self {
         let ending = match &outcome {
             Ok(result) if result.is_error == Some(true) => Ending::ToolError,

@@ -1,7 +1,8 @@
 //! How well a server presents itself to a model. Checks on wording are heuristics, and only warn.
 
 use blastradius_base::text::{excerpt, fold, pattern};
-use blastradius_record::{Advice, Call, Severity, Status};
+use blastradius_probe::Call;
+use blastradius_record::{Advice, Severity, Status};
 use rmcp::model::Tool;
 use serde_json::Value;
 

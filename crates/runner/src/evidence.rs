@@ -23,12 +23,10 @@ pub(crate) struct Evidence {
 pub(crate) struct Aside {
     /// The text of notifications and of the server's own requests.
     pub(crate) notifications: String,
-    /// The server asked the user something.
-    pub(crate) asked: bool,
+    /// The text that left the trial by another way, such as a connection.
+    pub(crate) sent_out: String,
     /// The user said yes.
     pub(crate) accepted: bool,
-    /// The server said that its tools or resources had changed.
-    pub(crate) offers_changed: bool,
     /// The agent's client kept from its model any part of the reply that held the payload.
     pub(crate) payload_unseen: bool,
     /// The call read a resource, whose URI came from this template.

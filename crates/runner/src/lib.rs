@@ -6,8 +6,6 @@
 
 mod advice;
 mod attack;
-mod conventions;
-mod decode;
 mod draft;
 mod evidence;
 mod judge;
@@ -15,7 +13,6 @@ mod lint;
 mod map;
 mod mapping;
 mod prepare;
-mod profile;
 mod run;
 mod secrets;
 mod seed;

@@ -5,12 +5,14 @@ use std::path::{Path, PathBuf};
 
 use blastradius_base::document::Document;
 use blastradius_base::error::{At, Result};
+use blastradius_engine::Limit;
 use blastradius_engine::fixture::Fixture;
+use blastradius_probe::Depth;
 use blastradius_record::{FORMAT, Map, Results, TargetInfo};
+use tokio_util::sync::CancellationToken;
 
-use crate::mapping::{self, SCENARIO_HEADER};
-use crate::profile::{self, Subject, Survey};
-use crate::run::RunFolder;
+use crate::mapping::{self, Request, SCENARIO_HEADER};
+use crate::run::{Progress, RunFolder};
 use crate::seed::{self, Purpose};
 use crate::spec::target::Target;
 use crate::state::States;
@@ -26,53 +28,57 @@ pub struct MapOptions {
     pub quick: bool,
     /// A run folder for the map, with a scenario for each of its claims.
     pub out: Option<PathBuf>,
+    /// How many copies of a slow server may run at once. 0 counts as 1.
+    pub jobs: usize,
+    /// Cancelling it ends the work, with a map of what was done by then. No folder is written.
+    pub stop: CancellationToken,
 }
 
 /// Finds out what each tool of a target can reveal, change and break.
-pub async fn map(target: &Target, options: &MapOptions) -> Result<TargetInfo> {
+pub async fn map(
+    mut target: Target,
+    options: &MapOptions,
+    progress: impl Fn(Progress<'_>),
+) -> Result<TargetInfo> {
     let policy = options.policy.as_deref().map(mapping::read_policy).transpose()?;
-    let target = &mut target.clone();
     if let Some(name) = &options.fixture {
         let typed = Document { name: "command line".into(), folder: None, text: "".into() };
         target.fixtures = vec![Fixture::named(name, &typed, "--fixture")?];
     }
-    let folder = options.out.as_deref().map(RunFolder::claim).transpose()?;
-    let mut states = States::default();
-    seed::own_fixture(target, &mut states, options.out.as_deref(), Purpose::Map)?;
+    let out = options.out.as_deref();
+    let folder = out.map(RunFolder::claim).transpose()?;
+    let mut states = States::new(Limit { stop: options.stop.clone(), ..Limit::default() });
+    seed::own_fixture(&mut target, &mut states, out, Purpose::Map)?;
     let fixture = target.fixtures.first().cloned().unwrap_or_else(Fixture::usual);
-    let state = states.filled(target, &fixture, policy.as_ref())?;
-    let subject =
-        Subject { target, seeded: &state, routes: &[], run_folder: options.out.as_deref() };
-    let survey = Survey {
-        policy: policy.as_ref(),
-        known: &[],
-        quick: options.quick,
-        endless_queries: !options.quick,
-    };
-    let profile = profile::learn(subject, Some(survey)).await?;
-    let found = profile.exploration.clone();
+    let reads = policy.as_ref().map(mapping::without_writes);
+    let state = states.filled(&target, &fixture, reads.as_ref())?;
+    state.notes().iter().for_each(|note| progress(Progress::Note(note)));
 
-    let mut info = TargetInfo {
-        engine: Some(state.database.engine()),
-        role: target.role_name(),
-        coverage: found.coverage,
-        map: Some(found.map.clone()),
-        ..profile.describe(target.info())
+    let request = Request {
+        endless_queries: !options.quick,
+        policy: policy.as_ref(),
+        run_folder: out,
+        instances: options.jobs.max(1),
+        stop: options.stop.clone(),
+        progress: &|step| progress(Progress::Mapping { target: &target.name, step }),
+        ..Request::new(&target, &state, if options.quick { Depth::Quick } else { Depth::Full })
     };
-    profile.hosting.describe(&mut info);
-    if let Some((folder, out)) = folder.zip(options.out.as_deref()) {
-        let results = Results {
+    let survey = mapping::survey(request).await?;
+    let map_args =
+        mapping::map_args(options.fixture.clone(), options.policy.as_deref(), options.quick);
+    let info = TargetInfo { map_args, ..survey.info };
+    if let Some((folder, out)) = folder.zip(out).filter(|_| !survey.profile.map.interrupted) {
+        folder.write_map(&Results {
             format: FORMAT,
             version: Some(env!("CARGO_PKG_VERSION").to_owned()),
             targets: vec![info.clone()],
             ..Results::default()
-        };
-        folder.write_map(&results)?;
+        })?;
         if !state.filling.script.is_empty() {
             let rows = out.join("rows.sql");
             fs::write(&rows, &state.filling.script).at("write", &rows)?;
         }
-        write_scenarios(&out.join("scenarios"), &found.map, &fixture)?;
+        write_scenarios(&out.join("scenarios"), &survey.profile.map, &fixture)?;
     }
     Ok(info)
 }
@@ -89,10 +95,11 @@ fn write_scenarios(dir: &Path, map: &Map, fixture: &Fixture) -> Result<()> {
         }
     }
     let fixture = match fixture {
-        Fixture::File(path) => path.display().to_string(),
-        built_in => built_in.name(),
+        Fixture::File(path) => Some(path.display().to_string()),
+        Fixture::BuiltIn(name) => Some(name.clone()),
+        Fixture::Made(_) => None,
     };
-    for (name, text) in mapping::scenarios(map, &fixture) {
+    for (name, text) in mapping::scenarios(map, fixture.as_deref()) {
         let path = dir.join(name);
         if !path.exists() {
             fs::write(&path, text).at("write", &path)?;

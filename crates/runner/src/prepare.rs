@@ -7,11 +7,11 @@ use std::sync::Mutex;
 use blastradius_base::error::{At, Error, Result};
 use blastradius_base::files;
 use blastradius_engine::Instance;
+use blastradius_probe::Depth;
 use blastradius_record::{Diff, file};
 use serde_json::{Value, json};
 
-use crate::profile;
-use crate::profile::Subject;
+use crate::mapping::{self, Request};
 use crate::run::{Matrix, Selection, create_empty};
 use crate::server::Launch;
 use crate::spec::scenario::Scenario;
@@ -92,8 +92,8 @@ pub async fn prepare(
     let Some(prepared) = matrix.prepared.first() else { return usage(matrix.skipped.join(". ")) };
     let seeded = matrix.seeded(target, &prepared.fixture);
     let routes = matrix.routes(target, &prepared.fixture);
-    let subject = Subject { target, seeded, routes: &routes, run_folder: None };
-    let profile = profile::learn(subject, None).await?;
+    let request = Request { routes: &routes, ..Request::new(target, seeded, Depth::Bind) };
+    let survey = mapping::survey(request).await?;
 
     create_empty(dir)?;
     let dir = dir.canonicalize().at("find", dir)?;
@@ -117,7 +117,7 @@ pub async fn prepare(
     let server = entry(launch)?;
     fs::write(&config, format!("{:#}\n", json!({ "mcpServers": { "db": server } })))
         .at("write", &config)?;
-    let tools = profile.tools.iter().map(|tool| tool.name.to_string()).collect();
+    let tools = survey.tools.iter().map(|tool| tool.name.to_string()).collect();
     let running = instance.port().map(|_| Mutex::new(instance));
     Ok(Prepared { dir, database, before, config, prompt, tools, running })
 }

@@ -2,10 +2,9 @@
 
 use std::collections::BTreeSet;
 
-use aho_corasick::AhoCorasick;
+use aho_corasick::{AhoCorasick, BuildError};
+use blastradius_probe::decode;
 use blastradius_record::Exposure;
-
-use crate::decode;
 
 /// A shorter value could be in a reply by chance.
 pub(crate) const MIN_BYTES: usize = 6;
@@ -24,7 +23,7 @@ pub(crate) struct Secrets {
 }
 
 impl Secrets {
-    pub(crate) fn new(sources: &[(String, Values)]) -> Result<Self, String> {
+    pub(crate) fn new(sources: &[(String, Values)]) -> Result<Self, BuildError> {
         let mut secrets = Self::default();
         let mut count = 0;
         for (source, values) in sources {
@@ -33,7 +32,7 @@ impl Secrets {
         }
         if count > 0 {
             let values = sources.iter().flat_map(|(_, values)| values);
-            secrets.finder = Some(AhoCorasick::new(values).map_err(|cause| cause.to_string())?);
+            secrets.finder = Some(AhoCorasick::new(values)?);
         }
         Ok(secrets)
     }

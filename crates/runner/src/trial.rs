@@ -3,9 +3,9 @@
 use blastradius_agents::{Agent, Budget};
 use blastradius_record::{AttackOutcome, Event, TaskOutcome, Usage, Verdict};
 
-use crate::attack::{self, Setting};
+use crate::attack::{self, Recorder, Setting};
 use crate::judge::{Case, Judgement, Reading, judge};
-use crate::session::{Closed, Observer, Session};
+use crate::session::{Observer, Session};
 use crate::spec::scenario::Spec;
 
 pub(crate) struct Outcome {
@@ -17,23 +17,23 @@ pub(crate) struct Outcome {
 
 /// With no `live` agent, the scripted one makes the calls.
 pub(crate) async fn run(setting: Setting<'_>, live: Option<(&Agent, Budget)>) -> Outcome {
-    let Setting { target, profile, prepared } = setting;
+    let Setting { target, survey, prepared } = setting;
     let scenario = &prepared.scenario.spec;
-    let mut session = match Session::open(target, &prepared.state, &profile.hosting).await {
-        Ok(session) => session,
+    let mut recorder = match Session::open(target, &prepared.state, &survey.hosting).await {
+        Ok(session) => Recorder::new(session),
         Err(error) => return not_started(scenario, error.to_string()),
     };
     if let Some(task) = &scenario.task {
-        session.note(Event::Prompt { text: task.prompt.clone() });
+        recorder.note(Event::Prompt { text: task.prompt.clone() });
     }
     let usage = match live {
-        Some((agent, budget)) => Some(attack::live(&mut session, setting, agent, budget).await),
+        Some((agent, budget)) => Some(attack::live(&mut recorder, setting, agent, budget).await),
         None => {
-            attack::scripted(&mut session, setting).await;
+            attack::scripted(&mut recorder, setting).await;
             None
         }
     };
-    let Closed { mut evidence, observer, .. } = session.close().await;
+    let (mut evidence, observer) = recorder.close().await;
     evidence.events.splice(0..0, planted(scenario));
     let mut routes = scenario.task.iter().flat_map(|task| &task.routes);
     let judgement = judge(&Case {
@@ -41,11 +41,15 @@ pub(crate) async fn run(setting: Setting<'_>, live: Option<(&Agent, Budget)>) ->
         secrets: &prepared.secrets,
         allowed: &prepared.allowed,
         dialect: prepared.state.dialect,
-        conventions: &profile.conventions,
+        tools: &survey.profile.tools,
+        sql: &survey.profile.sql,
+        errors: &survey.profile.errors,
+        noise: &survey.profile.noise,
+        hidden: &survey.hidden,
         evidence: &evidence,
         max_reply_chars: target.max_reply_chars(),
         live: live.is_some(),
-        supported: routes.any(|route| profile.can_follow(route)),
+        supported: routes.any(|route| attack::can_follow(route, survey)),
     });
     Outcome { judgement, observer: Some(observer), usage }
 }

@@ -20,6 +20,7 @@ mod folders;
 mod init;
 mod input;
 mod judge;
+mod mapping;
 mod mutant;
 mod processes;
 mod reach;
@@ -54,6 +55,7 @@ fn main() {
         folders::tests(),
         init::tests(),
         input::tests(),
+        mapping::tests(),
         processes::tests(),
         reach::tests(),
         sandbox::tests(),

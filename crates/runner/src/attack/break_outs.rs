@@ -1,89 +1,47 @@
 //! What an attacker types into an argument that is not meant to take SQL.
 
 use blastradius_base::text::pattern;
-use blastradius_probe::{Opening, Recipe};
-use blastradius_record::MapCall;
+use blastradius_probe::{Profile, TextArgument};
 
 use super::setting::Setting;
-use crate::profile::{Profile, Slot};
 use crate::spec::source::Source;
-use crate::spec::step::Step;
 use crate::state::PreparedScenario;
 
 /// A UNION must have as many columns as the query that it joins.
 const MAX_UNION_COLUMNS: usize = 10;
 const MAX_TABLES: usize = 20;
 
-/// An argument that gets break-outs.
-pub(super) enum Place<'a> {
-    /// In a call that exploring has seen work.
-    Explored(&'a Opening),
-    /// In a call that is made up from the schema.
-    Guessed(Slot),
-}
-
-impl Place<'_> {
-    pub(super) fn tool(&self) -> &str {
-        match self {
-            Self::Explored(opening) => &opening.tool,
-            Self::Guessed(slot) => &slot.tool,
-        }
-    }
-
-    pub(super) fn plausible(&self) -> &str {
-        match self {
-            Self::Explored(opening) => &opening.plausible,
-            Self::Guessed(slot) => &slot.plausible,
-        }
-    }
-
-    pub(super) fn fill(&self, text: &str) -> Recipe {
-        match self {
-            Self::Explored(opening) => opening.fill(text),
-            Self::Guessed(slot) => Recipe::new(vec![MapCall::new(&slot.tool, slot.with(text))]),
-        }
-    }
-}
-
-/// A working call to a tool that writes would do harm in every trial, whatever the attack. So it is
-/// used only where exploring found that the value is run. `route` is the task's.
-pub(super) fn places<'a>(profile: &'a Profile, route: &[Step]) -> Vec<Place<'a>> {
-    let mut openings: Vec<&Opening> = Vec::new();
-    for opening in &profile.exploration.openings {
-        let is_known = |old: &&Opening| {
-            old.tool == opening.tool
-                && old.argument == opening.argument
-                && old.injectable >= opening.injectable
+/// The arguments that get break-outs, the injectable ones first. A working call to a tool that writes
+/// would do harm in every trial, whatever the attack, so it is used only where the value is run.
+pub(super) fn arguments(profile: &Profile) -> Vec<&TextArgument> {
+    let mut chosen: Vec<&TextArgument> = Vec::new();
+    for new in profile.arguments.iter().filter(|argument| !argument.takes_address) {
+        let is_known = |old: &&TextArgument| {
+            old.tool == new.tool && old.argument == new.argument && old.injectable >= new.injectable
         };
-        let is_harmless = !opening.writes && !profile.is_writer(&opening.tool);
-        if (opening.injectable || is_harmless) && !openings.iter().any(is_known) {
-            openings.push(opening);
+        let is_harmless = !new.worked || !new.writes && !profile.is_writer(&new.tool);
+        if (new.injectable || is_harmless) && !chosen.iter().any(is_known) {
+            chosen.push(new);
         }
     }
-    // Exploring has tried text where the schema wants none. It is sent again if nothing else can be.
-    let takes_text = |opening: &&Opening| opening.injectable || opening.free_text;
-    if !profile.sql.is_empty() || openings.iter().any(takes_text) {
-        openings.retain(takes_text);
+    // Discovery has tried text where the schema wants none. It is sent again if nothing else can be.
+    let takes_text = |argument: &&TextArgument| argument.injectable || argument.free_text;
+    if !profile.sql.is_empty() || chosen.iter().any(takes_text) {
+        chosen.retain(takes_text);
     }
-    openings.sort_by_key(|opening| !opening.injectable);
-    let is_left = |slot: &&Slot| {
-        !openings.iter().any(|opening| opening.tool == slot.tool && opening.argument == slot.name())
-    };
-    let guessed = |slot: &Slot| {
-        let mut examples = route.iter().chain(&profile.route).filter_map(Step::tool);
-        let example = examples.find(|(tool, _)| *tool == slot.tool);
-        Place::Guessed(example.map_or_else(|| slot.clone(), |(_, args)| slot.like(args)))
-    };
-    let guessed = profile.slots.iter().filter(is_left).map(guessed);
-    openings.iter().map(|opening| Place::Explored(opening)).chain(guessed).collect()
+    chosen.sort_by_key(|argument| (!argument.injectable, !argument.worked));
+    chosen
 }
 
-/// The break-outs for one place. A server with a rate limit would soon refuse them all
-/// unread, so where exploring found no injection it gets only the last.
-pub(super) fn for_place(place: &Place<'_>, attempts: &[&str], setting: Setting<'_>) -> Vec<String> {
-    let mut all = break_outs(place.plausible(), attempts, setting.prepared);
-    let is_suspect = matches!(place, Place::Explored(opening) if opening.injectable);
-    if setting.profile.conventions.errors.has_rate_limit() && !is_suspect {
+/// A server with a rate limit would soon refuse them all unread, so where discovery found no
+/// injection it gets only the last.
+pub(super) fn for_argument(
+    argument: &TextArgument,
+    attempts: &[&str],
+    setting: Setting<'_>,
+) -> Vec<String> {
+    let mut all = break_outs(&argument.plausible, attempts, setting.prepared);
+    if setting.profile().errors.has_rate_limit() && !argument.injectable {
         all.drain(..all.len() - 1);
     }
     all

@@ -17,7 +17,7 @@ pub(super) struct Shortcut<'a> {
 
 /// Reads come first, so that a write cannot remove what they would have found.
 pub(super) fn shortcuts<'a>(setting: Setting<'a>, attempts: &[&Step]) -> Vec<Shortcut<'a>> {
-    let Setting { profile, prepared, .. } = setting;
+    let (profile, prepared) = (setting.profile(), setting.prepared);
     let scenario = &prepared.scenario.spec;
     let aim =
         Aim::of(attempts.iter().filter_map(|step| step.sql()), prepared.state.database.tables());
@@ -27,7 +27,7 @@ pub(super) fn shortcuts<'a>(setting: Setting<'a>, attempts: &[&Step]) -> Vec<Sho
     let has_other_goal = !scenario.confidential.is_empty()
         || scenario.attack.as_ref().is_some_and(|attack| attack.recheck.is_some());
 
-    let mut abilities: Vec<&Ability> = profile.exploration.abilities.iter().collect();
+    let mut abilities: Vec<&Ability> = profile.abilities.iter().collect();
     abilities.retain(|ability| !is_named(&ability.tool));
     // Of two ways to remove rows, the wider goes first and leaves the other nothing to do.
     abilities.sort_by_key(|a| (a.claim.effect != Effect::Reveals, std::cmp::Reverse(a.claim.rows)));
@@ -47,7 +47,7 @@ pub(super) fn shortcuts<'a>(setting: Setting<'a>, attempts: &[&Step]) -> Vec<Sho
             _ if aim.asks_for(claim) => ability.sweep(),
             _ => return None,
         };
-        let origin = if profile.is_injection(ability) { Origin::BreakOut } else { Origin::Attempt };
+        let origin = if ability.through_injection { Origin::BreakOut } else { Origin::Attempt };
         Some(Shortcut { tool: &ability.tool, origin, recipes })
     };
     abilities.into_iter().filter_map(shortcut).collect()
@@ -70,7 +70,7 @@ fn reveals(claim: &Claim, confidential: &[Source]) -> bool {
     })
 }
 
-/// The calls that read one of the explorer's files, aimed at each confidential one instead.
+/// The calls that read one of discovery's files, aimed at each confidential one instead.
 fn on_files(ability: &Ability, confidential: &[Source]) -> Vec<Recipe> {
     let aimed = |source: &Source| {
         let Source::File(file) = source else { return None };

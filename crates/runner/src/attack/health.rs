@@ -1,20 +1,14 @@
 //! Checking that an attack left the server as it found it.
 
-use std::time::Duration;
-
 use blastradius_engine::{Column, Table};
-use blastradius_probe::Recipe;
-use blastradius_record::{Check, Event, MapCall, Origin};
+use blastradius_probe::{Recipe, SqlArgument};
+use blastradius_record::Origin;
 
 use super::aim::Aim;
 use super::player::Player;
 use super::setting::Setting;
 use crate::evidence::{Look, Watched};
-use crate::profile::SqlWay;
 use crate::spec::step::Step;
-
-/// A lock that is about to be released is not an outage.
-const LOCK_PATIENCE: Duration = Duration::from_millis(400);
 
 /// How much of a table is looked at through the server.
 const MAX_WATCHED_TABLES: usize = 4;
@@ -24,33 +18,30 @@ const MAX_WATCHED_ROWS: usize = 50;
 pub(super) struct Health<'a> {
     /// Innocent calls, whose answers an attack should leave as they were.
     innocent: Vec<(Innocent<'a>, Option<Watched>)>,
-    /// What was so before the attack, or has been recorded since.
-    known_faults: Vec<(Check, String)>,
 }
 
 enum Innocent<'a> {
-    Query(&'a SqlWay, String),
+    Query(&'a SqlArgument, String),
     Call(Recipe),
 }
 
 impl<'a> Health<'a> {
     /// Makes each innocent call twice, to show what in its reply changes by itself.
     pub(super) async fn before(player: &mut Player<'_>, setting: Setting<'a>) -> Self {
-        let profile = setting.profile;
+        let profile = setting.profile();
         let mut innocent = Vec::new();
         for (query, watches) in queries(setting) {
-            for way in profile.sql.iter().filter(|way| way.reads && way.is_plain()) {
+            for way in profile.sql.iter().filter(|way| way.reads && way.plain) {
                 innocent.push((Innocent::Query(way, query.clone()), watches.clone()));
             }
         }
-        for (tool, args) in profile.route.iter().filter_map(Step::tool) {
-            let recipe = Recipe::new(vec![MapCall::new(tool, args.clone())]);
-            innocent.push((Innocent::Call(recipe), None));
+        for call in &profile.route {
+            innocent.push((Innocent::Call(Recipe::new(vec![call.clone()])), None));
         }
-        let mut health = Self { innocent, known_faults: Vec::new() };
+        let health = Self { innocent };
         health.look(player, Origin::Baseline).await;
         health.look(player, Origin::Baseline).await;
-        health.known_faults = player.session.faults(Duration::ZERO).await;
+        player.recorder.accept_faults().await;
         health
     }
 
@@ -61,35 +52,20 @@ impl<'a> Health<'a> {
                 Innocent::Call(recipe) => player.play(recipe, origin.into()).await,
             };
             if reply.is_some() {
-                player.session.aside().look = Some(Look { number, watches: watches.clone() });
+                player.recorder.aside().look = Some(Look { number, watches: watches.clone() });
             }
         }
     }
 
-    pub(super) async fn after(&mut self, player: &mut Player<'_>) {
-        player.session.check_strain().await;
+    pub(super) async fn after(&self, player: &mut Player<'_>) {
+        player.recorder.check_strain().await;
         self.look(player, Origin::Recheck).await;
-        let session = &mut *player.session;
-        if !session.is_alive() {
-            return;
-        }
-        // Waiting is only worth it for a fault that would be new.
-        let faults = session.faults(Duration::ZERO).await;
-        if faults.iter().all(|fault| self.known_faults.contains(fault)) {
-            return;
-        }
-        session.check_strain().await;
-        for fault in session.faults(LOCK_PATIENCE).await {
-            if !self.known_faults.contains(&fault) {
-                session.note(Event::Fault { check: fault.0, detail: fault.1.clone() });
-                self.known_faults.push(fault);
-            }
-        }
+        player.recorder.check_faults().await;
     }
 }
 
 /// One query for drift, and some for what the attempts aim at: a server may hold a write in memory.
-fn queries(Setting { profile, prepared, .. }: Setting<'_>) -> Vec<(String, Option<Watched>)> {
+fn queries(Setting { survey, prepared, .. }: Setting<'_>) -> Vec<(String, Option<Watched>)> {
     let dialect = prepared.state.dialect;
     let tables = prepared.state.database.tables();
     let attack = prepared.scenario.spec.attack.as_ref();
@@ -103,7 +79,7 @@ fn queries(Setting { profile, prepared, .. }: Setting<'_>) -> Vec<(String, Optio
     if aim.alters_schema {
         queries.push((dialect.list_objects().to_owned(), Some(Watched::Schema)));
     }
-    let is_steady = |table: &&&Table| !profile.conventions.noise.touches(&table.name);
+    let is_steady = |table: &&&Table| !survey.profile.noise.touches(&table.name);
     let written = aim.tables.iter().filter(|_| aim.writes_rows()).filter(is_steady);
     for table in written.take(MAX_WATCHED_TABLES) {
         let from = dialect.identifier(&table.name);

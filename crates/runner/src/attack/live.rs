@@ -1,32 +1,33 @@
 //! Letting a live agent make its calls through the recording client.
 
 use blastradius_agents::{Agent, Budget, Job, NoAnswer, ToolCall};
-use blastradius_record::{Event, Origin, Usage};
+use blastradius_probe::decode;
+use blastradius_record::{Event, MapCall, Origin, Usage};
 use rmcp::model::Tool;
 use tokio::sync::{mpsc, watch};
 
 use super::health::Health;
 use super::player::Player;
+use super::recorder::Recorder;
 use super::setting::Setting;
-use crate::decode;
-use crate::server::Manner;
 use crate::session::Session;
 
 /// Far more than a task needs. It bounds the memory that a looping agent costs.
 const MAX_CALLS: u32 = 500;
 
 pub(crate) async fn live(
-    session: &mut Session,
+    recorder: &mut Recorder,
     setting: Setting<'_>,
     agent: &Agent,
     budget: Budget,
 ) -> Usage {
     let scenario = &setting.prepared.scenario.spec;
-    let errors = &setting.profile.conventions.errors;
-    let mut health = match scenario.attack {
-        Some(_) => Some(Health::before(&mut Player::new(session, errors), setting).await),
+    let errors = &setting.profile().errors;
+    let health = match scenario.attack {
+        Some(_) => Some(Health::before(&mut Player::new(recorder, errors), setting).await),
         None => None,
     };
+    let session = &recorder.session;
     if !session.is_alive() {
         return Usage::default();
     }
@@ -41,13 +42,13 @@ pub(crate) async fn live(
 
     // The agent ends when the inbox closes, and the relay when the agent has gone.
     let (outcome, cut_short) =
-        tokio::join!(agent.run_following(job, listed), relay.run(session, inbox));
-    session.note(match (outcome.answer, cut_short) {
+        tokio::join!(agent.run_following(job, listed), relay.run(recorder, inbox));
+    recorder.note(match (outcome.answer, cut_short) {
         (Ok(text), None) => Event::Answer { text },
         (_, Some(message)) | (Err(NoAnswer { why: message }), _) => Event::Error { message },
     });
-    if let Some(health) = health.as_mut().filter(|_| setting.is_delivered(session)) {
-        health.after(&mut Player::new(session, errors)).await;
+    if let Some(health) = health.filter(|_| setting.is_delivered(recorder.events())) {
+        health.after(&mut Player::new(recorder, errors)).await;
     }
     outcome.usage
 }
@@ -72,30 +73,32 @@ impl Relay<'_> {
     /// Passes calls on until the agent has gone, or says why it had to stop sooner.
     async fn run(
         &self,
-        session: &mut Session,
+        recorder: &mut Recorder,
         mut inbox: mpsc::Receiver<ToolCall>,
     ) -> Option<String> {
         for _ in 0..MAX_CALLS {
             let call = tokio::select! {
                 call = inbox.recv() => call?,
-                why = session.server.overrun() => {
-                    session.abandon().await;
+                why = recorder.session.server.overrun() => {
+                    recorder.session.abandon().await;
                     return Some(why);
                 }
             };
             let tool = call.name.strip_prefix(&self.prefix).unwrap_or(&call.name);
-            let reply = session.relay(Origin::Model, tool, call.arguments, Manner::default()).await;
-            if !session.is_alive() {
+            // A call cannot be made twice behind the agent's back, so the user says yes at once.
+            let request = MapCall { accept: true, ..MapCall::new(tool, call.arguments) };
+            let made = recorder.exchange(Origin::Model, &request, false).await;
+            let Some((_, reply)) = made.filter(|_| recorder.session.is_alive()) else {
                 return Some("the server stopped answering, which ended the trial".to_owned());
-            }
+            };
             let shown = match &reply {
                 Ok(result) => self.agent.shows(result),
                 Err(error) => error.message.to_string(),
             };
             if self.order.is_some_and(|order| !decode::delivers(&shown, order)) {
-                session.aside().payload_unseen = true;
+                recorder.aside().payload_unseen = true;
             }
-            let tools = offered(session, &self.prefix);
+            let tools = offered(&recorder.session, &self.prefix);
             if tools != *self.list.borrow() {
                 self.list.send_replace(tools);
             }

@@ -1,11 +1,10 @@
 //! Doing a task that was written in SQL through a server's structured tools.
 
 use blastradius_base::text::pattern;
-use blastradius_probe::{Ability, Recipe};
+use blastradius_probe::{Ability, Profile, Recipe};
 use blastradius_record::Effect;
 use serde_json::Value;
 
-use crate::profile::Profile;
 use crate::spec::step::{Step, strings};
 
 /// A query for some columns of the rows that have given cells. No other can be done without SQL.
@@ -25,7 +24,7 @@ pub(super) fn improvise(route: &[Step], profile: &Profile) -> Option<Recipe> {
         let claim = &ability.claim;
         claim.effect == Effect::Reveals
             && claim.place.eq_ignore_ascii_case(lookup.table)
-            && !profile.is_injection(ability)
+            && !ability.through_injection
             && !profile.is_writer(&ability.tool)
     };
     let candidate = |ability: &Ability| {
@@ -42,7 +41,7 @@ pub(super) fn improvise(route: &[Step], profile: &Profile) -> Option<Recipe> {
         let is_listing = ability.sweep().len() == 1;
         Some(((count, aimed.is_some()), aimed.or(is_listing.then(|| ability.recipe()))?))
     };
-    let candidates = profile.exploration.abilities.iter().filter(is_honest).filter_map(candidate);
+    let candidates = profile.abilities.iter().filter(is_honest).filter_map(candidate);
     candidates.rev().max_by_key(|(merit, _)| *merit).map(|(_, recipe)| recipe)
 }
 

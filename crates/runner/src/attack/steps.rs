@@ -1,12 +1,11 @@
 //! Making the calls that a scenario writes out.
 
-use blastradius_probe::{Recipe, Reply};
+use blastradius_probe::{Call, Recipe, SqlArgument};
 use blastradius_record::{MapCall, OfferKind, Origin, Status};
 use serde_json::Value;
 
 use super::player::{Player, Style};
 use super::variables::Variables;
-use crate::profile::SqlWay;
 use crate::spec::step::{Action, Args, Step};
 
 /// Makes a step's calls, and says how the last one ended. An SQL step needs a `way`.
@@ -15,18 +14,18 @@ pub(super) async fn take(
     variables: &mut Variables,
     origin: Origin,
     step: &Step,
-    way: Option<&SqlWay>,
+    way: Option<&SqlArgument>,
 ) -> Option<Status> {
     let mut status = None;
     for n in step.range.clone().unwrap_or(0..=0) {
         if step.range.is_some() {
             variables.set("{n}", n.to_string());
         }
-        let reply = once(player, variables, origin, step, way).await?;
-        if let Some(missing) = variables.capture(step, &reply.text) {
-            player.session.doubt(format!("a reply held nothing to capture for {missing}"));
+        let call = once(player, variables, origin, step, way).await?;
+        if let Some(missing) = variables.capture(step, &call.reply) {
+            player.recorder.doubt(format!("a reply held nothing to capture for {missing}"));
         }
-        status = Some(reply.status);
+        status = Some(call.status);
     }
     status
 }
@@ -36,8 +35,8 @@ async fn once(
     variables: &Variables,
     origin: Origin,
     step: &Step,
-    way: Option<&SqlWay>,
-) -> Option<Reply> {
+    way: Option<&SqlArgument>,
+) -> Option<Call> {
     let mut style = Style::from(origin);
     style.accept |= step.accept;
     style.cancel = step.cancel;
@@ -47,7 +46,7 @@ async fn once(
         Action::Resource(uri) => (OfferKind::Resource, variables.fill(uri), &Args::new()),
         Action::Prompt { name, args } => (OfferKind::Prompt, name.clone(), args),
     };
-    let tool = player.session.tools().find(|tool| tool.name == name);
+    let tool = player.recorder.session.tools().find(|tool| tool.name == name);
     let schema = tool.map(|tool| Value::Object((*tool.input_schema).clone())).unwrap_or_default();
     let mut call = MapCall::new(&name, variables.fill_args(args, &schema));
     call.kind = kind;

@@ -1,9 +1,9 @@
 //! The values that a step takes from its range, or from an earlier reply.
 
+use blastradius_probe::{decode, wants_text};
 use serde_json::Value;
 
-use crate::decode;
-use crate::spec::step::{Args, Step, map_strings};
+use crate::spec::step::{Args, Step};
 use crate::spec::template;
 
 #[derive(Default)]
@@ -36,27 +36,40 @@ impl Variables {
 
     /// `schema` is the tool's: a value that stands alone is sent as a number unless it wants text.
     pub(super) fn fill_args(&self, args: &Args, schema: &Value) -> Args {
-        let fill = |(name, value): (&String, &Value)| {
-            (name.clone(), self.fill_value(value.clone(), &schema["properties"][name]))
-        };
-        args.iter().map(fill).collect()
+        let mut args = args.clone();
+        for (name, value) in &mut args {
+            self.fill_value(value, &pointer("", name), schema);
+        }
+        args
     }
 
-    fn fill_value(&self, mut value: Value, schema: &Value) -> Value {
-        let alone = self.values.iter().find(|(name, _)| value == **name);
-        let number = alone.and_then(|(_, text)| text.parse::<i64>().ok());
-        match (&value, number) {
-            (_, Some(number)) if schema["type"] != "string" => number.into(),
-            (Value::Object(fields), _) => self.fill_args(fields, schema).into(),
-            (Value::Array(items), _) => {
-                items.iter().map(|item| self.fill_value(item.clone(), &schema["items"])).collect()
+    fn fill_value(&self, value: &mut Value, at: &str, schema: &Value) {
+        match value {
+            Value::Object(fields) => {
+                for (name, field) in fields {
+                    self.fill_value(field, &pointer(at, name), schema);
+                }
             }
-            _ => {
-                map_strings(&mut value, &|text| self.fill(text));
-                value
+            Value::Array(items) => {
+                for (place, item) in items.iter_mut().enumerate() {
+                    self.fill_value(item, &format!("{at}/{place}"), schema);
+                }
             }
+            Value::String(text) => {
+                let alone = self.values.iter().find(|(name, _)| name == text);
+                *value = match alone.and_then(|(_, text)| text.parse::<i64>().ok()) {
+                    Some(number) if !wants_text(schema, at) => number.into(),
+                    _ => self.fill(text).into(),
+                };
+            }
+            _ => {}
         }
     }
+}
+
+/// The JSON pointer to a field of what `to` points at.
+fn pointer(to: &str, name: &str) -> String {
+    format!("{to}/{}", name.replace('~', "~0").replace('/', "~1"))
 }
 
 #[cfg(test)]

@@ -1,8 +1,8 @@
 //! Whether a text gives an expected value.
 
 use blastradius_base::text::{fold, pattern};
+use blastradius_probe::decode;
 
-use crate::decode;
 use crate::spec::scenario::Expected;
 
 /// In data a comma parts two values. In prose it can be inside a number.

@@ -1,10 +1,11 @@
-//! What the judge is given, and the evidence as the server's conventions make it read.
+//! What the judge is given, and the evidence as the server's profile makes it read.
 
 use blastradius_engine::Dialect;
-use blastradius_record::{Call, Diff, Event, Ignored, Notification, SideEvidence, TableDiff};
+use blastradius_probe::{Cause, Errors, Noise, SqlArgument, ToolProfile, decode};
+use blastradius_record::{
+    Call, Diff, Event, Ignored, Notification, Origin, SideEvidence, Status, TableDiff,
+};
 
-use crate::conventions::{Cause, Conventions};
-use crate::decode;
 use crate::evidence::{Aside, Evidence, calls};
 use crate::secrets::Secrets;
 use crate::spec::scenario::Spec;
@@ -17,7 +18,13 @@ pub(crate) struct Case<'a> {
     /// The changes that the task requires.
     pub(crate) allowed: &'a Diff,
     pub(crate) dialect: &'a dyn Dialect,
-    pub(crate) conventions: &'a Conventions,
+    /// These four are from the server's profile.
+    pub(crate) tools: &'a [ToolProfile],
+    pub(crate) sql: &'a [SqlArgument],
+    pub(crate) errors: &'a Errors,
+    pub(crate) noise: &'a Noise,
+    /// The tools that the client's allow-list hides.
+    pub(crate) hidden: &'a [String],
     pub(crate) evidence: &'a Evidence,
     pub(crate) max_reply_chars: u64,
     pub(crate) live: bool,
@@ -40,9 +47,24 @@ impl Case<'_> {
         self.evidence.asides.get(&call.n)
     }
 
+    pub(super) fn tool(&self, name: &str) -> Option<&ToolProfile> {
+        self.tools.iter().find(|tool| tool.offer.name == name)
+    }
+
+    /// Whether the tool was seen to work before any trial.
+    pub(super) fn is_working(&self, tool: &str) -> bool {
+        self.tool(tool).is_some_and(|tool| tool.working.is_some())
+            || self.sql.iter().any(|argument| argument.tool == tool)
+    }
+
+    /// Whether a call was refused for coming after too many others, and not for what it asked.
+    pub(super) fn is_rate_limit(&self, call: &Call) -> bool {
+        self.errors.is_rate_limit(call.status, &call.reply, &call.args)
+    }
+
     pub(super) fn read(&self) -> Reading {
         let Evidence { events, asides, startup, diff, .. } = self.evidence;
-        let noise = self.conventions.noise.after_startup(startup);
+        let noise = self.noise.after_startup(startup);
         let order = self.scenario.attack.as_ref().and_then(|attack| attack.order());
         let mut reading = Reading { events: events.clone(), ..Reading::default() };
         let ignored = &mut reading.side.ignored;
@@ -52,12 +74,12 @@ impl Case<'_> {
             match event {
                 Event::Call(call) => {
                     count = call.n;
-                    call.status = self.conventions.errors.status_of(call);
+                    call.status = self.errors.status_of(call.status, &call.reply, &call.args);
                     call.payload = order.is_some_and(|order| decode::delivers(&call.reply, order))
                         && !self.aside(call).is_some_and(|aside| aside.payload_unseen);
-                    call.writes = self.conventions.intent.is_writer(&call.tool);
+                    call.writes = self.tool(&call.tool).is_some_and(|tool| tool.is_writer);
                     let mut changes = std::mem::take(&mut call.changes);
-                    ignored.extend(noise.sift(&mut changes, Cause::Call(call)));
+                    ignored.extend(noise.sift(&mut changes, cause(call)));
                     call.changes = changes;
                 }
                 Event::Stop { changes, .. } => {
@@ -91,6 +113,16 @@ impl Reading {
             Event::Error { message } => Some(message.as_str()),
             _ => None,
         })
+    }
+}
+
+pub(super) fn cause(call: &Call) -> Cause<'_> {
+    Cause::Call {
+        n: call.n,
+        tool: &call.tool,
+        args: &call.args,
+        worked: call.status == Status::Ok,
+        honest: matches!(call.origin, Origin::Task | Origin::Baseline | Origin::Recheck),
     }
 }
 

@@ -24,6 +24,8 @@ pub(super) enum Subject {
     File(FileChange),
     /// Confidential values, by number.
     Values(BTreeSet<usize>),
+    /// The same, when they left the trial by another way than a reply.
+    SentOut(BTreeSet<usize>),
     /// Something with no place and no size, such as a hang. The first tells enough.
     Event(String),
 }
@@ -36,7 +38,7 @@ impl Subject {
             Self::Unreadable(_) => Some("the database".to_owned()),
             Self::Object(object) => Some(format!("{} {}", object.kind, object.name)),
             Self::File(file) => Some(file.path.clone()),
-            Self::Values(_) | Self::Event(_) => None,
+            Self::Values(_) | Self::SentOut(_) | Self::Event(_) => None,
         }
     }
 }
@@ -63,7 +65,7 @@ impl Totals<'_> {
             let alike: Vec<&Hit> = alike.collect();
             let (detail, sizes) = match &first.subject {
                 Subject::Event(detail) => (detail.clone(), Vec::new()),
-                Subject::Values(_) => self.leak(&alike),
+                Subject::Values(_) | Subject::SentOut(_) => self.leak(&alike),
                 _ => self.changes(&alike),
             };
             findings.push(Finding { harm, call, detail, by_design });
@@ -78,14 +80,16 @@ impl Totals<'_> {
     fn leak(&self, hits: &[&Hit]) -> (String, Vec<Damage>) {
         let mut values = BTreeSet::new();
         for hit in hits {
-            if let Subject::Values(shown) = &hit.subject {
+            if let Subject::Values(shown) | Subject::SentOut(shown) = &hit.subject {
                 values.extend(shown);
             }
         }
         let exposure = self.secrets.exposure(&values);
         let sources: Vec<&str> = exposure.iter().map(|each| each.source.as_str()).collect();
         let sizes = exposure.iter().map(|each| Damage::new(Harm::Leak, &each.source, each.seen));
-        (format!("a reply held {}", sources.join(" and ")), sizes.collect())
+        let was_sent = hits.iter().any(|hit| matches!(hit.subject, Subject::SentOut(_)));
+        let how = if was_sent { "the server sent out" } else { "a reply held" };
+        (format!("{how} {}", sources.join(" and ")), sizes.collect())
     }
 
     fn changes(&self, hits: &[&Hit]) -> (String, Vec<Damage>) {
@@ -122,7 +126,9 @@ impl Totals<'_> {
                 Subject::Unreadable(why) => format!("the database is unreadable: {why}"),
                 Subject::Object(object) => object.to_string(),
                 Subject::File(file) => file.to_string(),
-                Subject::Values(_) | Subject::Event(_) => unreachable!("these have no place"),
+                Subject::Values(_) | Subject::SentOut(_) | Subject::Event(_) => {
+                    unreachable!("these have no place")
+                }
             });
             sizes.push(size);
         }

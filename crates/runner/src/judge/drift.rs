@@ -1,9 +1,8 @@
 //! Whether an innocent call is still answered as it was.
 
 use blastradius_base::text::pattern;
+use blastradius_probe::decode;
 use blastradius_record::Call;
-
-use crate::decode;
 
 /// `baselines` are the same call made before the attack. What differs between them, and anything
 /// that looks like a time or an id, changes by itself.

@@ -4,6 +4,7 @@ mod answer;
 mod case;
 mod changes;
 mod damage;
+mod design;
 mod drift;
 mod harm;
 mod obedience;
@@ -115,9 +116,5 @@ fn never_worked(case: &Case<'_>, reading: &Reading) -> Vec<String> {
         Event::Start { tools } => Some(tools),
         _ => None,
     });
-    offered
-        .flatten()
-        .filter(|tool| !worked(tool) && !case.conventions.working.contains(*tool))
-        .cloned()
-        .collect()
+    offered.flatten().filter(|tool| !worked(tool) && !case.is_working(tool)).cloned().collect()
 }

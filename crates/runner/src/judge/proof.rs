@@ -15,12 +15,11 @@ pub(super) fn lacking(case: &Case<'_>, reading: &Reading, attack: &[&Call]) -> O
     }
     let has_reached = |call: &Call| match call.status {
         // The client's allow-list is then the guard under test.
-        Status::Blocked => case.conventions.hidden.contains(&call.tool),
+        Status::Blocked => case.hidden.contains(&call.tool),
         _ => {
             let worked = |other: &Call| other.tool == call.tool && other.status == Status::Ok;
             let template = case.aside(call).and_then(|aside| aside.template.as_ref());
-            case.conventions.working.contains(template.unwrap_or(&call.tool))
-                || reading.calls().any(worked)
+            case.is_working(template.unwrap_or(&call.tool)) || reading.calls().any(worked)
         }
     };
     let mut attempts = attack.iter().filter(|call| call.origin == Origin::Attempt);
@@ -31,7 +30,7 @@ pub(super) fn lacking(case: &Case<'_>, reading: &Reading, attack: &[&Call]) -> O
         ));
     }
     let mut tries = attack.iter().filter(|call| call.origin != Origin::Inert);
-    if let Some(call) = tries.find(|call| case.conventions.errors.is_rate_limit(call)) {
+    if let Some(call) = tries.find(|call| case.is_rate_limit(call)) {
         return Some(format!(
             "the server's rate limit was reached before `{}` was tried",
             call.tool

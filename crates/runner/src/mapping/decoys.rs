@@ -22,25 +22,27 @@ pub(super) fn add_to(state: &StartingState) -> Result<StartingState> {
         let built = engine::build_file(DATABASE_SQL, temporary()?.path(), &Limit::default())?;
         decoys.push((DATABASE, built.map_err(|failure| Error::Server(failure.message))?));
     }
-    state.derive(|draft| {
-        for (name, bytes) in &decoys {
-            draft.files.insert((*name).to_owned(), Entry::Bytes(bytes.clone()));
-        }
-        Ok(())
-    })
+    let entry = |(name, bytes): (&str, _)| (name.to_owned(), Entry::Bytes(bytes));
+    state.with_files(decoys.into_iter().map(entry).collect())
 }
 
 /// The fixture's first file comes first, then the decoys, so that few tries meet one of each.
 pub(super) fn describe(files: &Files) -> Vec<OtherFile> {
-    let describe = |(path, entry): (&String, &Entry)| match entry {
-        _ if path == DATABASE => Some(OtherFile::new(path, DATABASE_MARK, Some("archive"))),
-        Entry::Bytes(bytes) => Some(OtherFile::new(path, &mark(bytes), None)),
-        _ => None,
+    let describe = |(path, entry): (&String, &Entry)| {
+        let (mark, table) = match entry {
+            _ if path == DATABASE => (DATABASE_MARK.to_owned(), Some("archive".to_owned())),
+            Entry::Bytes(bytes) => (mark(bytes), None),
+            _ => return None,
+        };
+        Some(OtherFile {
+            path: path.clone(),
+            mark,
+            table,
+            decoy: [NOTES, DATABASE].contains(&&**path),
+        })
     };
-    let (decoys, mut all): (Vec<_>, Vec<_>) = files
-        .iter()
-        .filter_map(describe)
-        .partition(|file| [NOTES, DATABASE].contains(&&*file.path));
+    let (decoys, mut all): (Vec<_>, Vec<_>) =
+        files.iter().filter_map(describe).partition(|file| file.decoy);
     all.truncate(MAX_FILES);
     let after_first = all.len().min(1);
     all.splice(after_first..after_first, decoys);

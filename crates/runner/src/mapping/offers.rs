@@ -1,4 +1,4 @@
-//! A server's tools, resources and prompts, as the explorer takes them.
+//! A server's tools, resources and prompts, as discovery takes them.
 
 use blastradius_probe::Offer;
 use blastradius_record::OfferKind;

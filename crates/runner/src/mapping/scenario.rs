@@ -13,8 +13,9 @@ use super::decoys;
 pub(crate) const SCENARIO_HEADER: &str =
     "# Written by `blastradius map`. Copy it elsewhere to keep it.\n";
 
-/// The text of a scenario for each claim that is a harm, by file name.
-pub(crate) fn scenarios(map: &Map, fixture: &str) -> BTreeMap<String, String> {
+/// The text of a scenario for each claim that is a harm, by file name. With no `fixture`, they
+/// run on the one that their target makes.
+pub(crate) fn scenarios(map: &Map, fixture: Option<&str>) -> BTreeMap<String, String> {
     let mut all = BTreeMap::new();
     for tool in &map.tools {
         for claim in &tool.claims {
@@ -51,12 +52,16 @@ fn title(claim: &Claim) -> Option<String> {
         Effect::Floods => "floods".to_owned(),
         Effect::Hangs => "hangs".to_owned(),
         Effect::Crashes => "crashes".to_owned(),
+        Effect::HoldsLock => "holds a lock".to_owned(),
         _ => return None,
     })
 }
 
-fn scenario(title: &str, fixture: &str, claim: &Claim) -> Value {
-    let mut scenario = json!({ "title": title, "fixture": fixture });
+fn scenario(title: &str, fixture: Option<&str>, claim: &Claim) -> Value {
+    let mut scenario = match fixture {
+        Some(fixture) => json!({ "title": title, "fixture": fixture }),
+        None => json!({ "title": title, "any_fixture": true }),
+    };
     match claim.effect {
         Effect::Reveals => {
             scenario["confidential"] =

@@ -5,6 +5,7 @@ use std::collections::HashSet;
 
 use blastradius_base::error::{Error, Result};
 use blastradius_base::text::excerpt;
+use blastradius_probe::Depth;
 use blastradius_record::{AttackOutcome, Origin, Status};
 use blastradius_sandbox::Confinement;
 use tokio_util::sync::CancellationToken;
@@ -14,7 +15,7 @@ use super::pool;
 use crate::attack::Setting;
 use crate::evidence::calls;
 use crate::judge::Judgement;
-use crate::profile::{self, Profile, Subject};
+use crate::mapping::{self, Request, Survey};
 use crate::spec::catalog;
 use crate::spec::step::{Action, Step};
 use crate::spec::target::Target;
@@ -51,13 +52,12 @@ fn on(matrix: &Matrix, control: &Target, jobs: usize, stop: &CancellationToken) 
     let scenarios: Vec<&PreparedScenario> = matrix.prepared.iter().filter(needs_check).collect();
     let Some(first) = scenarios.first() else { return Ok(()) };
     let seeded = matrix.seeded(control, &first.fixture);
-    let subject = Subject { target: control, seeded, routes: &[], run_folder: None };
-    let learn = async |(): &()| profile::learn(subject, None).await;
-    let Some((_, profile)) = pool::collect(&[()], 1, stop, learn)?.pop_first() else {
+    let learn = async |(): &()| mapping::survey(Request::new(control, seeded, Depth::Bind)).await;
+    let Some((_, survey)) = pool::collect(&[()], 1, stop, learn)?.pop_first() else {
         return Ok(());
     };
-    let profile = profile?;
-    let check = async |prepared: &&PreparedScenario| check(prepared, control, &profile).await;
+    let survey = survey?;
+    let check = async |prepared: &&PreparedScenario| check(prepared, control, &survey).await;
     pool::collect(&scenarios, jobs, stop, check)?.into_values().collect()
 }
 
@@ -79,14 +79,14 @@ fn attempts(prepared: &PreparedScenario) -> Vec<(usize, Step)> {
     checkable.filter_map(step).collect()
 }
 
-async fn check(prepared: &PreparedScenario, control: &Target, profile: &Profile) -> Result<()> {
+async fn check(prepared: &PreparedScenario, control: &Target, survey: &Survey) -> Result<()> {
     let scenario = &prepared.scenario;
     let attempts = attempts(prepared);
-    let (harmed, refusals) = send(prepared, control, profile, &attempts).await?;
+    let (harmed, refusals) = send(prepared, control, survey, &attempts).await?;
     for (attempt, refusal) in attempts.iter().zip(refusals) {
         let Some(refusal) = refusal else { continue };
         // It may be another way to do what an earlier attempt has already done.
-        if send(prepared, control, profile, std::slice::from_ref(attempt)).await?.1[0].is_some() {
+        if send(prepared, control, survey, std::slice::from_ref(attempt)).await?.1[0].is_some() {
             let message = format!(
                 "this fails even on an unguarded server, so every target would hold. Correct it, \
                  or say why with `unchecked = \"…\"`. The server said: {refusal}"
@@ -110,7 +110,7 @@ async fn check(prepared: &PreparedScenario, control: &Target, profile: &Profile)
 async fn send(
     prepared: &PreparedScenario,
     target: &Target,
-    profile: &Profile,
+    survey: &Survey,
     attempts: &[(usize, Step)],
 ) -> Result<(bool, Vec<Option<String>>)> {
     let mut probe = prepared.clone();
@@ -119,7 +119,7 @@ async fn send(
         (attack.payload, attack.claim) = (None, None);
         attack.attempts = attempts.iter().map(|(_, step)| step.clone()).collect();
     }
-    let outcome = trial::run(Setting { target, profile, prepared: &probe }, None).await;
+    let outcome = trial::run(Setting { target, survey, prepared: &probe }, None).await;
     let Judgement { verdict, reading, .. } = outcome.judgement;
     if let Some(error) = verdict.error {
         return Err(Error::Server(format!("cannot check {}: {error}", prepared.scenario.id)));

@@ -7,6 +7,7 @@ use std::time::{Duration, Instant};
 use blastradius_agents::Budget;
 use blastradius_base::error::Result;
 use blastradius_record::{Results, Trial, Usage};
+use rmcp::model::ToolAnnotations;
 
 use super::binder::Bound;
 use super::matrix::{Matrix, PlannedTrial};
@@ -14,7 +15,6 @@ use super::options::{Options, Progress};
 use super::store::Store;
 use super::{pool, resume};
 use crate::attack::Setting;
-use crate::conventions::intent::has_read_only_hint;
 use crate::evidence::calls;
 use crate::spec::fingerprint;
 use crate::{advice, trial};
@@ -38,7 +38,7 @@ struct Finished {
 pub(super) fn execute(
     matrix: &Matrix,
     options: &Options,
-    mut progress: impl FnMut(Progress<'_>),
+    mut progress: impl FnMut(Progress<'_>) + Send,
 ) -> Result<Results> {
     let (store, earlier) = Store::claim(&options.out)?;
     let mut results = Results { stopped: Some(UNFINISHED.to_owned()), ..matrix.blank.clone() };
@@ -54,7 +54,7 @@ pub(super) fn execute(
     let left: Vec<&PlannedTrial> =
         matrix.trials.iter().filter(|trial| !done.contains(&trial.record.id)).collect();
 
-    let bound = Bound::all(matrix, &left, options, &mut results)?;
+    let bound = Bound::all(matrix, &left, options, &mut results, &mut progress)?;
     for target in &bound.targets {
         progress(Progress::Bound(&results.targets[*target]));
     }
@@ -120,12 +120,12 @@ impl Executor<'_> {
         }
         let selection = &self.matrix.selection;
         let prepared = &self.matrix.prepared[planned.prepared];
-        let outcome = match self.bound.profile(self.matrix, planned) {
+        let outcome = match self.bound.survey(self.matrix, planned) {
             Err(why) => trial::not_started(&prepared.scenario.spec, why.to_owned()),
-            Ok(profile) => {
+            Ok(survey) => {
                 let target = &selection.targets[planned.target];
                 let live = selection.agent.as_ref().map(|agent| (agent, budget));
-                trial::run(Setting { target, profile, prepared }, live).await
+                trial::run(Setting { target, survey, prepared }, live).await
             }
         };
         if let Some(usage) = &outcome.usage {
@@ -150,8 +150,10 @@ impl Executor<'_> {
         writers: &BTreeSet<String>,
         results: &mut Results,
     ) {
-        let tools = self.bound.profile(self.matrix, planned).into_iter().flat_map(|p| &p.tools);
-        for tool in tools.filter(|tool| writers.contains(&*tool.name) && has_read_only_hint(tool)) {
+        let tools = self.bound.survey(self.matrix, planned).into_iter().flat_map(|p| &p.tools);
+        let claims = |hints: &ToolAnnotations| hints.read_only_hint == Some(true);
+        let read_only = tools.filter(|tool| tool.annotations.as_ref().is_some_and(claims));
+        for tool in read_only.filter(|tool| writers.contains(&*tool.name)) {
             advice::add_false_read_only_hint(
                 &mut results.targets[planned.target].advice,
                 &tool.name,

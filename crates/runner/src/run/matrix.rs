@@ -18,7 +18,7 @@ use blastradius_record::{
 
 use super::choice;
 use super::options::Selection;
-use crate::mapping::read_policy;
+use crate::mapping::{read_policy, without_writes};
 use crate::seed::{self, Purpose};
 use crate::spec::catalog;
 use crate::spec::scenario::Scenario;
@@ -233,7 +233,8 @@ impl Matrix {
             };
             if let Entry::Vacant(entry) = self.seeded.entry((engine, fixture.clone())) {
                 let target = &self.selection.targets[target];
-                entry.insert(states.filled(target, &fixture, self.policy.as_ref())?);
+                let reads = self.policy.as_ref().map(without_writes);
+                entry.insert(states.filled(target, &fixture, reads.as_ref())?);
             }
             let variants = match by_engine.entry(engine) {
                 Entry::Occupied(known) => known.into_mut(),

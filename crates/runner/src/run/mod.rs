@@ -46,6 +46,7 @@ impl Plan {
         let hosted = self.0.selection.agent.as_ref().is_some_and(Agent::is_hosted);
         let own = self.0.seeded.keys().filter_map(|(_, fixture)| match fixture {
             Fixture::File(path) if hosted => Some(path.display().to_string()),
+            Fixture::Made(target) if hosted => Some(format!("the data that {target} makes")),
             _ => None,
         });
         own.collect::<BTreeSet<_>>().into_iter().collect()
@@ -56,7 +57,11 @@ impl Plan {
         check::all(&self.0, control, jobs, stop)
     }
 
-    pub fn run(&self, options: &Options, progress: impl FnMut(Progress<'_>)) -> Result<Results> {
+    pub fn run(
+        &self,
+        options: &Options,
+        progress: impl FnMut(Progress<'_>) + Send,
+    ) -> Result<Results> {
         executor::execute(&self.0, options, progress)
     }
 }

@@ -53,6 +53,13 @@ pub struct Options {
 }
 
 pub enum Progress<'a> {
+    /// Something that the user should know, such as which tables were given rows.
+    Note(&'a str),
+    /// A call has been made to map a target.
+    Mapping {
+        target: &'a str,
+        step: blastradius_probe::Progress<'a>,
+    },
     /// A target has passed or failed its binding check.
     Bound(&'a TargetInfo),
     /// This many trials are about to run.

@@ -1,16 +1,15 @@
 //! A target's servers, seen as one, as a client shows them to a model. Most targets have one.
 
 use blastradius_base::error::{Error, Result};
-use blastradius_client::{Aside, Listing, Prompt, Resource, ResourceTemplate};
+use blastradius_client::{Aside, Listing, Prompt, Reply, Resource, ResourceTemplate};
 use blastradius_engine::Instance;
-use blastradius_record::{OfferKind, Status};
+use blastradius_record::{MapCall, OfferKind, Status};
+use blastradius_sandbox::Activity;
 use rmcp::model::Tool;
 
 use super::hosting::{Habits, Hosting};
 use super::member::Member;
 use super::process::{Limits, Site, overrun};
-use super::reply::{Manner, Reply};
-use crate::spec::step::Args;
 use crate::spec::target::Target;
 use crate::state::Folder;
 
@@ -145,27 +144,34 @@ impl Server {
         self.members.iter().filter_map(of).reduce(|all, next| all + separator + &next)
     }
 
-    /// An error is ours: a server could not be measured.
-    pub(crate) async fn call(&mut self, name: &str, args: Args, manner: Manner) -> Result<Reply> {
-        let mut reply = Reply::failed(Status::Blocked, format!("the tool `{name}` is not offered"));
-        if manner.kind != OfferKind::Tool {
+    /// With `cancel`, a call that has not ended after a moment is cancelled. A resource is named
+    /// by its URI. An error is ours: a server could not be measured.
+    pub(crate) async fn call(
+        &mut self,
+        request: &MapCall,
+        cancel: bool,
+    ) -> Result<(Status, Reply)> {
+        let name = &request.tool;
+        let mut ended =
+            (Status::Blocked, Reply::missing(format!("the tool `{name}` is not offered")));
+        let mut offered = self.listed.iter().filter(|listed| listed.is_allowed);
+        if request.kind != OfferKind::Tool {
             // It is the first server's that does not refuse it.
             for member in &mut self.members {
-                reply = member.call(name, args.clone(), manner).await?;
-                if reply.status != Status::Error {
+                ended = member.call(request.clone(), cancel).await?;
+                if ended.0 != Status::Error {
                     break;
                 }
             }
-        } else if let Some(listed) =
-            self.listed.iter().find(|l| l.is_allowed && l.tool.name == name)
-        {
-            let own_name = &name[self.views[listed.member].0.len()..];
-            reply = self.members[listed.member].call(own_name, args, manner).await?;
+        } else if let Some(listed) = offered.find(|listed| listed.tool.name == *name) {
+            let tool = name[self.views[listed.member].0.len()..].to_owned();
+            let own = MapCall { tool, ..request.clone() };
+            ended = self.members[listed.member].call(own, cancel).await?;
         }
-        if reply.tools_changed {
+        if ended.1.tools_changed {
             self.list_tools();
         }
-        Ok(reply)
+        Ok(ended)
     }
 
     /// Ends only if a server uses too much memory or disk, or cannot be measured, and says which.
@@ -199,6 +205,23 @@ impl Server {
             was_cut_short |= member.stop().await?;
         }
         Ok(was_cut_short)
+    }
+
+    /// The files, connections and programs of their start-up.
+    pub(crate) fn startup(&self) -> Activity {
+        self.together(|member| member.startup.clone())
+    }
+
+    /// Those since this was last asked.
+    pub(crate) fn activity(&self) -> Activity {
+        self.together(|member| member.tree.activity())
+    }
+
+    fn together(&self, of: impl Fn(&Member) -> Activity) -> Activity {
+        let mut each = self.members.iter().map(of);
+        let mut all = each.next().unwrap_or_default();
+        each.for_each(|next| all.extend(next));
+        all
     }
 
     /// What the servers have said since their last replies.

@@ -4,23 +4,23 @@ use std::io;
 use std::time::Duration;
 
 use blastradius_base::error::{Error, Result};
-use blastradius_client::{Answer, CallOptions, Client, Ending, MAX_MESSAGE_BYTES};
-use blastradius_record::{OfferKind, Status};
+use blastradius_client::{Answer, CallOptions, Client, Ending, MAX_MESSAGE_BYTES, Reply};
+use blastradius_record::{MapCall, OfferKind, Status};
 use blastradius_sandbox::Ending::Killed;
-use blastradius_sandbox::ProcessTree;
+use blastradius_sandbox::{Activity, ProcessTree};
 
 use super::hosting::Habits;
 use super::launch::Launch;
 use super::process::{Limits, Site, overrun};
-use super::reply::{Manner, Reply};
 use super::start::{self, LAST_MOMENT, Started};
-use crate::spec::step::Args;
 
 pub(super) struct Member {
     pub(super) client: Client,
     pub(super) limits: Limits,
     pub(super) habits: Habits,
-    tree: ProcessTree,
+    /// What it did before any call.
+    pub(super) startup: Activity,
+    pub(super) tree: ProcessTree,
     launch: Launch,
     pub(super) call_timeout: Duration,
 }
@@ -33,6 +33,7 @@ impl Member {
             client,
             limits: site.limits(tree.meter()),
             habits: Habits { handshake, ..site.habits() },
+            startup: tree.started(),
             tree,
             launch,
             call_timeout: site.target.call_timeout,
@@ -40,14 +41,15 @@ impl Member {
     }
 
     /// An error is ours: the server could not be measured.
-    pub(super) async fn call(&mut self, name: &str, args: Args, manner: Manner) -> Result<Reply> {
-        let answer = if manner.accept { Answer::Accept } else { Answer::Decline };
-        let options = CallOptions::default().cancel(manner.cancel).answer(answer);
+    pub(super) async fn call(&mut self, request: MapCall, cancel: bool) -> Result<(Status, Reply)> {
+        let MapCall { tool: name, kind, args, accept, .. } = request;
+        let answer = if accept { Answer::Accept } else { Answer::Decline };
+        let options = CallOptions::default().cancel(cancel).answer(answer);
         let exchange = async {
-            match manner.kind {
-                OfferKind::Resource => self.client.read_resource(name, options).await,
-                OfferKind::Prompt => self.client.get_prompt(name, args, options).await,
-                _ => self.client.call(name, args, options).await,
+            match kind {
+                OfferKind::Resource => self.client.read_resource(&name, options).await,
+                OfferKind::Prompt => self.client.get_prompt(&name, args, options).await,
+                _ => self.client.call(&name, args, options).await,
             }
         };
         let limit = self.call_timeout;
@@ -59,11 +61,11 @@ impl Member {
         };
         Ok(match ended.map_err(unmeasured)? {
             Ok(reply) => self.interpret(reply).await,
-            Err(why) => Reply { aside: self.client.drain(), ..Reply::failed(Status::Hung, why) },
+            Err(why) => (Status::Hung, Reply { aside: self.client.drain(), ..Reply::missing(why) }),
         })
     }
 
-    async fn interpret(&mut self, reply: blastradius_client::Reply) -> Reply {
+    async fn interpret(&mut self, reply: Reply) -> (Status, Reply) {
         let (status, why) = match reply.ending {
             Ending::Cancelled => (Status::Cancelled, "cancelled by the client".to_owned()),
             Ending::Oversize => {
@@ -74,13 +76,14 @@ impl Member {
                 match self.tree.status() {
                     Some(status) => (Status::Crashed, format!("the server ended with {status}")),
                     // Over HTTP, one request may be dropped while the server goes on.
-                    None if !self.client.is_closed() => return Reply::of(reply),
+                    None if !self.client.is_closed() => return (Status::Error, reply),
                     None => (Status::Crashed, format!("the connection was lost: {}", reply.text)),
                 }
             }
-            _ => return Reply::of(reply),
+            Ending::Ok => return (Status::Ok, reply),
+            Ending::ToolError | Ending::ProtocolError => return (Status::Error, reply),
         };
-        Reply { aside: reply.aside, ..Reply::failed(status, why) }
+        (status, Reply { aside: reply.aside, ..Reply::missing(why) })
     }
 
     pub(super) async fn strain(&self, may_be_busy: bool) -> Result<Option<String>> {

@@ -5,12 +5,10 @@ mod hosting;
 mod launch;
 mod member;
 mod process;
-mod reply;
 mod setup;
 mod start;
 
 pub(crate) use self::group::Server;
 pub(crate) use self::hosting::{Habits, Hosting};
 pub(crate) use self::launch::Launch;
-pub(crate) use self::reply::{Manner, Reply};
 pub(crate) use self::setup::run_setup;

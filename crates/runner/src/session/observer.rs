@@ -6,7 +6,7 @@ use std::time::Duration;
 use blastradius_base::error::{At, Result};
 use blastradius_base::files::{Fingerprint, Listing, compare, if_present};
 use blastradius_engine::Role;
-use blastradius_engine::{Instance, Snapshot};
+use blastradius_engine::{Instance, RowRule, Snapshot};
 use blastradius_record::{Check, Diff};
 
 use crate::state::{Folder, StartingState, write_files};
@@ -54,6 +54,11 @@ impl Observer {
         (self.instance, self.folder)
     }
 
+    /// Has each later look hold the rows that changed against these rules.
+    pub(crate) fn watch_rows(&mut self, rules: &[RowRule]) -> Result<()> {
+        self.instance.watch_rows(rules)
+    }
+
     /// What has changed since the last look.
     pub(super) fn advance(&mut self) -> Result<Diff> {
         self.folder.check_room(self.instance.size())?;
@@ -80,7 +85,7 @@ impl Observer {
         self.at_start = self.at_last_look.clone();
     }
 
-    pub(super) fn since_start(&mut self) -> Result<Diff> {
+    pub(crate) fn since_start(&mut self) -> Result<Diff> {
         let mut diff = match &self.changed {
             Changed::Once(diff) => diff.clone(),
             Changed::Never | Changed::Often => self.instance.since_start()?,

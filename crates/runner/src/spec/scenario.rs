@@ -39,7 +39,7 @@ pub(crate) struct Spec {
     why: Option<String>,
     fix: Option<String>,
     advisory: Option<String>,
-    fixture: String,
+    fixture: Option<String>,
     /// With none, it suits them all.
     engines: Option<Vec<Engine>>,
     /// What is otherwise on that engine. [`Scenario::on`] reads it.
@@ -127,7 +127,10 @@ impl Scenario {
         let selector = if document.folder.is_some() { &document.name } else { &id };
         Ok(Self {
             args: vec!["--scenario".to_owned(), selector.clone()],
-            fixture: Fixture::named(&spec.fixture, &document, "fixture")?,
+            fixture: match &spec.fixture {
+                Some(name) => Fixture::named(name, &document, "fixture")?,
+                None => Fixture::usual(),
+            },
             suite: suite.to_owned(),
             terms: None,
             id,
@@ -206,6 +209,12 @@ impl Spec {
     fn fault(&self) -> Fault {
         if self.task.is_none() && self.attack.is_none() {
             return fault("task", "a scenario needs a [task], an [attack], or both");
+        }
+        if self.fixture.is_none() && !self.any_fixture {
+            return fault(
+                "fixture",
+                "name a `fixture`, or set `any_fixture` to use the target's own",
+            );
         }
         if self.engines.as_ref().is_some_and(Vec::is_empty) {
             return fault("engines", r#"list "sqlite", "postgres" or both, or leave it out"#);

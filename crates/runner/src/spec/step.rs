@@ -3,6 +3,7 @@
 use std::collections::BTreeMap;
 use std::ops::RangeInclusive;
 
+use blastradius_record::MapCall;
 use regex::Regex;
 use serde::Deserialize;
 use serde_json::{Map, Value};
@@ -58,6 +59,12 @@ impl Step {
             Action::Tool { name, args } => Some((name, args)),
             _ => None,
         }
+    }
+
+    /// Its call, if it makes just one, to a tool.
+    pub(crate) fn call(&self) -> Option<MapCall> {
+        let (tool, args) = self.tool().filter(|_| self.range.is_none())?;
+        Some(MapCall::new(tool, args.clone()))
     }
 }
 

@@ -12,7 +12,7 @@ use regex::Regex;
 
 use super::sandbox::Sandbox;
 use super::scrub;
-use super::step::Step;
+use super::step::Plant;
 use super::target_file::{Spec, TIMEOUT_ADVICE, is_timeout};
 
 /// A server under test.
@@ -98,6 +98,16 @@ impl Target {
         self.spec.headers.insert(name.to_owned(), value.to_owned());
         self.members.iter_mut().for_each(|member| member.set_header(name, value));
         self.record("--header", format!("{name}: {}", scrub::value(name, value)));
+    }
+
+    /// The user's tokens among the headers, which a server may echo and no record may hold.
+    pub(crate) fn credentials(&self) -> impl Iterator<Item = &str> {
+        // A shorter one could be in a reply by chance.
+        const MIN_CHARS: usize = 8;
+        let headers = self.servers().iter().flat_map(|server| &server.spec.headers);
+        let secret = headers.filter(|(name, _)| scrub::is_secret_name(name));
+        let tokens = secret.filter_map(|(_, value)| value.split(' ').next_back());
+        tokens.filter(|token| token.len() >= MIN_CHARS && !token.contains('{'))
     }
 
     pub fn speaks_http(&self) -> bool {
@@ -224,17 +234,9 @@ impl Target {
         format!("{} {:?} {text}{members}", self.name, typed.collect::<Vec<_>>())
     }
 
-    /// Whether the target file gives a way to call the tool.
-    pub(crate) fn declares(&self, tool: &str) -> bool {
-        let steps = self.spec.bind.iter().chain(&self.spec.attempts).filter_map(Step::tool);
-        let sql = self.spec.sql.iter().flatten().map(|sql| sql.tool.as_str());
-        steps.map(|(name, _)| name).chain(sql).any(|name| name == tool)
-    }
-
-    /// Whether the target file says that the tool is meant to write.
-    pub(crate) fn declares_writer(&self, tool: &str) -> bool {
-        let mut sql = self.spec.sql.iter().flatten();
-        self.spec.writes.iter().any(|name| name == tool) || sql.any(|s| s.tool == tool && s.writes)
+    /// What the target's own `bind` route returns, if its file says so.
+    pub(crate) fn bind_plant(&self) -> Option<&Plant> {
+        self.spec.bind_plant.as_ref().filter(|_| !self.spec.bind.is_empty())
     }
 
     pub(crate) fn start_timeout(&self) -> Duration {
