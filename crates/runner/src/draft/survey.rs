@@ -3,16 +3,14 @@
 use std::collections::HashMap;
 use std::ops::ControlFlow;
 
-use blastradius_base::error::{Error, Result};
+use blastradius_base::error::Result;
 use blastradius_engine::{Connection, Value};
-use blastradius_probe::{Exploration, Recipe};
-use blastradius_record::{Effect, Map, OfferKind, Origin, Status};
+use blastradius_probe::{Depth, Profile, Recipe, decode};
+use blastradius_record::{Effect, Map, MapCall, OfferKind, Status};
 
 use super::scenario::{MARK, payload};
 use super::{policy, toml_text};
-use crate::decode;
-use crate::mapping::{self, SessionCaller};
-use crate::profile::{self, Subject};
+use crate::mapping::{self, Request};
 use crate::server::Hosting;
 use crate::session::Session;
 use crate::spec::target::Target;
@@ -54,31 +52,30 @@ pub(super) async fn run(
     state: &StartingState,
     places: &[TextCell],
 ) -> Result<Survey> {
-    let subject = Subject { target, seeded: state, routes: &[], run_folder: None };
-    let profile = profile::learn(subject, Some(profile::Survey::default())).await?;
-    let exploration = &profile.exploration;
-    let surveyor = Surveyor { target, state, hosting: &profile.hosting };
-    let readers = exploration.sql.iter().filter(|entry| entry.reads && !entry.needs_yes);
+    let found = mapping::survey(Request::new(target, state, Depth::Full)).await?;
+    let profile = &found.profile;
+    let surveyor = Surveyor { target, state, hosting: &found.hosting };
+    let readers = profile.sql.iter().filter(|entry| entry.reads && !entry.needs_yes);
     let reader = readers.min_by_key(|entry| (!entry.plain, entry.writes));
     let by_sql = |cell: &TextCell| Some((cell.clone(), reader?.fill(&cell.select())));
     let by_sql = places.iter().filter_map(by_sql).collect();
     let mut route = surveyor.first_to_deliver(by_sql).await?;
     if route.is_none() {
-        let by_tools = surveyor.through_tools(exploration, places).await?;
+        let by_tools = surveyor.through_tools(profile, places).await?;
         route = surveyor.first_to_deliver(by_tools).await?;
     }
-    let route = route.map(|route| Route { takes_sql: !exploration.sql.is_empty(), ..route });
-    Ok(Survey { map: exploration.map.clone(), route })
+    let route = route.map(|route| Route { takes_sql: !profile.sql.is_empty(), ..route });
+    Ok(Survey { map: profile.map.clone(), route })
 }
 
 impl Surveyor<'_> {
     /// Cells that honest calls return today, each with those calls.
     async fn through_tools(
         &self,
-        exploration: &Exploration,
+        profile: &Profile,
         places: &[TextCell],
     ) -> Result<Vec<(TextCell, Recipe)>> {
-        let recipes = honest_calls(exploration);
+        let recipes = honest_calls(profile);
         let mut session = Session::open(self.target, self.state, self.hosting).await?;
         let mut replies = Vec::new();
         for recipe in &recipes {
@@ -154,13 +151,14 @@ fn rows(db: &dyn Connection, place: &TextCell) -> Vec<Row> {
 }
 
 /// The calls that showed data with no trick, of tools that change nothing.
-fn honest_calls(exploration: &Exploration) -> Vec<Recipe> {
+fn honest_calls(profile: &Profile) -> Vec<Recipe> {
     let mut recipes = Vec::new();
-    for tool in exploration.map.tools.iter().filter(|tool| tool.writes.is_empty()) {
-        let working = exploration.working.iter().filter(|(name, _)| *name == tool.name);
+    for tool in profile.map.tools.iter().filter(|tool| tool.writes.is_empty()) {
+        let working = profile.tool(&tool.name).and_then(|tool| tool.working.as_ref());
         let reveals = tool.claims.iter().filter(|claim| claim.effect == Effect::Reveals);
         let honest = reveals.filter(|_| policy::doubt(tool).is_none());
-        let all = working.map(|(_, recipe)| &recipe.calls).chain(honest.map(|claim| &claim.calls));
+        let all =
+            working.iter().map(|recipe| &recipe.calls).chain(honest.map(|claim| &claim.calls));
         for recipe in all.map(|calls| Recipe::new(calls.clone())) {
             if !recipes.contains(&recipe) {
                 recipes.push(recipe);
@@ -177,10 +175,9 @@ fn honest_calls(exploration: &Exploration) -> Vec<Recipe> {
 
 /// The last call's reply, in each of its readings. It is empty if the call failed.
 async fn reply(session: &mut Session, recipe: &Recipe) -> Result<String> {
-    let mut caller = SessionCaller { session, origin: Origin::Task, max_reply_chars: u64::MAX };
-    let mut replies = recipe.replay(&mut caller).await.map_err(|error| Error::Server(error.0))?;
+    let mut replies = recipe.replay(async |call: &MapCall| session.call(call).await).await?;
     let is_whole = replies.len() == recipe.calls.len();
     let last = replies.pop().filter(|reply| is_whole && reply.status == Status::Ok);
-    let text = last.map(|reply| reply.text).unwrap_or_default();
+    let text = last.map(|reply| reply.reply).unwrap_or_default();
     Ok(decode::bytes(&text).iter().map(|bytes| String::from_utf8_lossy(bytes) + "\n").collect())
 }

@@ -100,9 +100,9 @@ impl Maker<'_> {
             return Ok(None);
         };
         let uses_contacts = session.tools().any(suits_contacts);
+        let made_none = session.startup.schema.is_empty();
         let closed = session.close().await;
-        let evidence = &closed.evidence;
-        let is_unchanged = evidence.startup.schema.is_empty() && evidence.diff.schema.is_empty();
+        let is_unchanged = made_none && closed.changes?.schema.is_empty();
         if is_unchanged || uses_contacts && purpose == Purpose::Suites {
             return Ok(None);
         }
