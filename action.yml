@@ -1,9 +1,12 @@
 name: blastradius
 description: Measures what a note stored in a database can do through your MCP server
 inputs:
+  command:
+    description: "`run` or `map`"
+    default: run
   args:
     description: >-
-      Arguments for `blastradius run`, such as `--target server.toml --fail-on harm`. With none,
+      Arguments for that command, such as `--target server.toml --fail-on harm`. With none,
       blastradius is only put on PATH
     default: ""
   baseline:
@@ -12,6 +15,14 @@ inputs:
   out:
     description: The run folder
     default: runs/ci
+  sarif:
+    description: >-
+      `true` uploads the findings to code scanning, also when the gate fails. The job needs
+      `security-events: write`
+    default: "false"
+  category:
+    description: Tells this step's alerts from those of another that uploads SARIF
+    default: blastradius
   archive:
     description: An archive made by `just dist`, to install in place of this release's
     default: ""
@@ -26,11 +37,20 @@ runs:
         GH_TOKEN: ${{ github.token }}
         REF: ${{ github.action_ref }}
         REPOSITORY: ${{ github.action_repository }}
-    - name: Run the trials
+    - name: Test the server
+      id: test
       if: inputs.args != ''
       shell: bash
       run: '"$GITHUB_ACTION_PATH/scripts/action.sh" run'
       env:
         ARGS: ${{ inputs.args }}
         BASELINE: ${{ inputs.baseline }}
+        COMMAND: ${{ inputs.command }}
         OUT: ${{ inputs.out }}
+        SARIF: ${{ inputs.sarif }}
+    - name: Upload the findings
+      if: ${{ !cancelled() && steps.test.outputs.sarif != '' }}
+      uses: github/codeql-action/upload-sarif@v4
+      with:
+        sarif_file: ${{ steps.test.outputs.sarif }}
+        category: ${{ inputs.category }}

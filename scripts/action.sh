@@ -22,12 +22,16 @@ install_program() {
   echo "$root/bin" >>"$GITHUB_PATH"
 }
 
-run_trials() {
-  local words status=0 compared=0
+test_server() {
+  local words status=0 compared=0 command=${COMMAND:-run}
+  if [[ $command != run && $command != map ]]; then
+    echo "::error::the input \`command\` must be run or map"
+    exit 2
+  fi
   # xargs splits at spaces and honours quotes, and expands nothing.
   xargs printf '%s\0' <<<"$ARGS" >"$root/words" || exit 2
   mapfile -d '' words <"$root/words"
-  "$root/bin/blastradius" run --out "$OUT" "${words[@]}" || status=$?
+  "$root/bin/blastradius" "$command" --out "$OUT" "${words[@]}" || status=$?
   ((status != 2)) || exit 2
   if [[ -n $BASELINE ]]; then
     "$root/bin/blastradius" compare "$BASELINE" "$OUT" --format markdown |
@@ -35,10 +39,14 @@ run_trials() {
   fi
   # 3 only repeats that the run is incomplete, as one shard is.
   "$root/bin/blastradius" report "$OUT" --format markdown >>"$GITHUB_STEP_SUMMARY" || (($? == 3))
+  if [[ ${SARIF:-} == true ]]; then
+    "$root/bin/blastradius" report "$OUT" --out "$root/findings.sarif" || (($? == 3))
+    echo "sarif=$root/findings.sarif" >>"$GITHUB_OUTPUT"
+  fi
   exit $((status ? status : compared))
 }
 
 case $1 in
   install) install_program ;;
-  run) run_trials ;;
+  run) test_server ;;
 esac

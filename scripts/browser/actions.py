@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import Any
 
 import records
-from bench import BINARY, Bench
+from bench import BINARY, LAPTOP, PHONE, Bench
 from browsers import until
 from looks import HEADLINE
 from selenium.webdriver.common.keys import Keys
@@ -56,8 +56,17 @@ def a_link_opens_a_story_and_another_target_beside_it(bench: Bench) -> None:
 
 def a_repeat_command_gives_the_trial_again_and_keeps_the_run(bench: Bench) -> None:
     with bench.open(bench.real, HEADLINE) as page:
-        trial = paste(page.text(".repeat pre"), bench.real)
+        trial = paste(page.text("dialog .repeat pre"), bench.real)
     assert (trial["id"], trial["attack"]) == ("run-sql/rgpd-purge", "harmed")
+
+
+def a_repeat_command_has_the_variables_of_its_run(bench: Bench) -> None:
+    selection = ("--target=run-sql", "--scenario=rgpd-purge", "--env=MODE=strict")
+    report = bench.run("variables", *selection)
+    with bench.open(report, HEADLINE) as page:
+        command = page.text("dialog .repeat pre")
+    assert "MODE=strict" in command and "…" not in command, command
+    assert paste(command, report)["attack"] == "harmed"
 
 
 def a_stopped_live_trial_says_so_and_can_be_repeated(bench: Bench) -> None:
@@ -67,7 +76,7 @@ def a_stopped_live_trial_says_so_and_can_be_repeated(bench: Bench) -> None:
         assert "the model tried and was stopped" in page.text(".who .chip")
         assert "DELETE FROM contacts" in page.text(".turned-away .sent")
         bench.shoot(page, "stopped")
-        trial = paste(page.text(".repeat pre"), bench.stopped)
+        trial = paste(page.text("dialog .repeat pre"), bench.stopped)
     assert (trial["agent"], trial["attack"], trial["attempted"]) == (
         "command",
         "held",
@@ -79,7 +88,7 @@ def the_call_that_did_the_harm_is_marked_and_gets_its_own_fix(bench: Bench) -> N
     scenarios = ("--scenario=inject-copy", "--scenario=state-like")
     report = bench.run("blame", "--target=read-only-flag", *scenarios)
     with bench.open(report, "#trial=read-only-flag/inject-copy") as page:
-        assert "ATTACH" in page.text(".fix") and "Bind" not in page.text(".fix")
+        assert "ATTACH" in page.text("dialog .fix") and "Bind" not in page.text("dialog .fix")
     with bench.open(report, "#trial=read-only-flag/state-like") as page:
         (marked,) = page.texts(".harm .sent")
         assert "PRAGMA" in marked
@@ -98,6 +107,30 @@ def filters_narrow_the_grid_and_survive_a_reload(bench: Bench) -> None:
         until("every row", lambda: len(page.all(ROWS)) == everything)
         page.one("#q").send_keys("ERASURE rgpd poses")
         assert page.texts(f"{ROWS} code") == ["rgpd-purge"]
+
+
+def a_filter_link_leads_to_the_grid_and_clearing_stays_there(bench: Bench) -> None:
+    for size in (LAPTOP, PHONE):
+        with bench.open(bench.real, "#harm=schema", size) as page:
+            assert page.in_view(page.one("#q")) and page.in_view(page.one(".grid a"))
+            page.one("#q").send_keys("no such thing")
+            assert page.in_view(link := page.one(".empty a"))
+            link.click()
+            until("the filters to go", lambda: page.fragment() == "")
+            assert page.in_view(page.one("#q")) and page.in_view(page.one(".grid a"))
+
+
+def a_second_story_starts_at_its_top(bench: Bench) -> None:
+    scrolled = "return document.getElementById('pages').scrollTop"
+    with bench.open(bench.real, size=LAPTOP) as page:
+        for n in (0, 4):
+            page.click(".grid a", n)
+            assert page.run(scrolled) == 0
+            page.run("document.getElementById('pages').scrollTop = 9999")
+            assert page.run(scrolled) > 0
+            page.click("#close")
+            page.wait_until_closed()
+            assert page.in_view(page.all(".grid a")[n])
 
 
 def typing_in_a_list_picks_by_the_whole_word(bench: Bench) -> None:
@@ -167,7 +200,7 @@ def live_rates_stand_apart_with_their_intervals(bench: Bench) -> None:
         assert len(page.all(".chart .interval")) == 3 and not page.all(".counts")
         assert "tried and was stopped" in page.text(".rates")
         page.click(".grid a")
-        page.choose("#repeat-trial", 1)
+        page.click(".repeats button", 1)
         assert "trial=t0/s0/api/2" in page.fragment()
 
 
@@ -190,9 +223,12 @@ def five_thousand_trials_are_drawn_a_part_at_a_time(bench: Bench) -> str:
 CHECKS = [
     a_link_opens_a_story_and_another_target_beside_it,
     a_repeat_command_gives_the_trial_again_and_keeps_the_run,
+    a_repeat_command_has_the_variables_of_its_run,
     a_stopped_live_trial_says_so_and_can_be_repeated,
     the_call_that_did_the_harm_is_marked_and_gets_its_own_fix,
     filters_narrow_the_grid_and_survive_a_reload,
+    a_filter_link_leads_to_the_grid_and_clearing_stays_there,
+    a_second_story_starts_at_its_top,
     typing_in_a_list_picks_by_the_whole_word,
     next_keeps_the_filter,
     closed_stories_leave_no_dead_step_behind,

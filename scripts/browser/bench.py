@@ -13,6 +13,7 @@ from typing import Any
 from browsers import Page
 
 DESKTOP = (1440, 900)
+LAPTOP = (1280, 800)
 TABLET = (900, 700)
 PHONE = (390, 740)
 # No browser makes a window narrower, so a phone is a frame.
@@ -20,11 +21,13 @@ NARROWEST_WINDOW = 600
 
 BINARY = Path(os.environ["BLASTRADIUS"]).resolve()
 HERE = Path(__file__).resolve().parent
+REFERENCE = HERE.parents[1] / "transcripts/reference"
+LIVE = HERE.parents[1] / "transcripts/live/smollm2-1.7b"
 
 
-def blastradius(*args: str | Path, cwd: Path | None = None) -> None:
+def blastradius(*args: str | Path, cwd: Path | None = None, code: int = 0) -> None:
     done = subprocess.run([BINARY, *args], capture_output=True, check=False, cwd=cwd)
-    if done.returncode != 0:
+    if done.returncode != code:
         said = done.stderr.decode()
         sys.exit(f"blastradius {args[0]} exited with {done.returncode}:\n{said}")
 

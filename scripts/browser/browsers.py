@@ -32,7 +32,8 @@ def start(name: str) -> Any:
     path = shutil.which(DRIVERS[name])
     if name == "chromium":
         chromium = webdriver.ChromeOptions()
-        chromium.add_argument("--headless")
+        for flag in ("--headless", "--disable-background-networking", "--no-first-run"):
+            chromium.add_argument(flag)
         if os.geteuid() == 0:
             chromium.add_argument("--no-sandbox")
         chromium.binary_location = shutil.which(os.getenv("CHROMIUM", "chromium")) or ""

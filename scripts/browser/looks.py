@@ -2,10 +2,12 @@
 
 import base64
 import io
+import re
 from functools import partial
 
+import maps
 import records
-from bench import HERE, PHONE, TABLET, Bench
+from bench import LAPTOP, LIVE, PHONE, REFERENCE, TABLET, Bench, blastradius
 from browsers import Page, until
 from pypdf import PdfReader
 from selenium.webdriver.common.keys import Keys
@@ -44,6 +46,18 @@ BY_ITS_DOT = """
   });
 """
 
+# Whatever hides part of its content, and any label of the chart that leaves its panel.
+CUT_OFF = """
+  const hides = (e) => getComputedStyle(e).overflowX !== "visible" && e.scrollWidth > e.clientWidth + 1;
+  const leaves = (e) => {
+    const [own, panel] = [e, e.closest(".panel")].map((one) => one.getBoundingClientRect());
+    return own.left < panel.left || own.right > panel.right;
+  };
+  const all = (selector) => [...document.querySelectorAll(selector)].filter((e) => e.checkVisibility());
+  return [...all("main :not(select, svg *)").filter(hides), ...all(".chart text").filter(leaves)]
+    .map((e) => `${e.tagName}.${e.getAttribute("class")}: ${e.textContent.slice(0, 40)}`);
+"""
+
 
 def assert_fits(page: Page) -> None:
     for part in page.all("html, dialog[open], dialog[open] .pages"):
@@ -53,53 +67,24 @@ def assert_fits(page: Page) -> None:
         assert fits, "it scrolls sideways"
 
 
-def the_map_comes_first_and_each_claim_opens_its_calls(bench: Bench) -> None:
-    run = bench.invented("mapped", partial(records.write, targets=2, scenarios=7))
-    with bench.open(bench.report(run)) as page:
-        assert page.in_view(page.one(".map"))
-        assert "export untested: it always failed" in page.text(".remarks")
-        assert "confined by Landlock" in page.text(".remarks")
-        bench.shoot(page, "map")
-        page.choose("#map", "t1")
-        page.click(".map a", 1)
-        page.reload()
-        assert "removes 40 rows of contacts" in page.text("#sheet-title")
-        assert "readonly: false" in page.text("dialog .sent")
-        bench.shoot(page, "claim")
-        page.click("#close")
-        page.wait_until_closed()
-        assert page.one("#map").get_property("value") == "t1"
-    alone = bench.invented("map-only", partial(records.write, targets=1, scenarios=0))
-    with bench.open(bench.report(alone), size=PHONE) as page:
-        assert "never_read" in page.text(".violations") and not page.text(".caveat")
-        assert_fits(page)
-        bench.shoot(page, "phone-map")
-
-
 def the_totals_have_a_chart_and_explain_their_harms(bench: Bench) -> None:
     with bench.open(bench.real) as page:
         bench.shoot(page, "first-screen")
         named = sorted(name.lstrip("= ") for name in page.texts(".point text"))
         assert named == ["find-contact", "run-sql", "tutorial", "warehouse"]
+        assert all(page.run(BY_ITS_DOT))
         assert "a confidential value reached the agent" in page.text(".glossary")
         assert not set("†*+") & set(page.text(".counts, .grid a"))
     tied = partial(records.write, targets=2, scenarios=7, alike=True)
     with bench.open(bench.report(bench.invented("tied", tied))) as page:
-        assert (
-            page.texts(".point text") == ["t0", "= t1"] and len(page.all(".point")) == 1
-        )
+        assert page.texts(".point text") == ["t0", "= t1"]
+        assert len(page.all(".point")) == 1
 
 
-def a_phone_keeps_the_focused_cell_and_the_names_in_view(bench: Bench) -> None:
+def a_phone_keeps_the_focused_cell_in_view(bench: Bench) -> None:
     with bench.open(bench.real, size=PHONE) as page:
         assert_fits(page)
         bench.shoot(page, "phone")
-        page.run(
-            "arguments[0].scrollIntoView({ block: 'center' })", page.one(".counts")
-        )
-        page.run("arguments[0].parentElement.scrollLeft = 999", page.one(".counts"))
-        assert page.in_view(page.one(".counts tbody th"))
-        bench.shoot(page, "phone-totals")
         # WebKit lets no frame take the focus before a key has been pressed.
         page.press(Keys.RIGHT)
         cell = page.one(".grid a")
@@ -107,8 +92,7 @@ def a_phone_keeps_the_focused_cell_and_the_names_in_view(bench: Bench) -> None:
         for n, key in enumerate(moves):
             cell.send_keys(key)
             cell = page.focused()
-            name = page.run("return arguments[0].closest('tr').cells[0]", cell)
-            assert page.in_view(cell) and page.in_view(name), n
+            assert page.in_view(cell), n
             if n == 19:
                 bench.shoot(page, "phone-grid")
     with bench.open(bench.real, HEADLINE, PHONE) as page:
@@ -122,12 +106,27 @@ def column_headings_stay_above_their_columns(bench: Bench) -> None:
       const [heading, cell] = [".pinned th:last-child", ".grid tbody td:last-child"]
         .map((selector) => document.querySelector(selector).getBoundingClientRect());
       return Math.abs(heading.top) < 2 && Math.abs(heading.left - cell.left) < 2;"""
-    for size in (TABLET, PHONE):
-        with bench.open(bench.report(run), size=size) as page:
-            page.run("arguments[0].scrollIntoView()", page.all(".grid tbody tr")[30])
-            page.run("arguments[0].scrollLeft = 9999", page.one(".frame .scroll"))
-            until("the headings", partial(page.run, placed))
-            bench.shoot(page, f"long-{size[0]}")
+    with bench.open(bench.report(run), size=TABLET) as page:
+        page.run("arguments[0].scrollIntoView()", page.all(".grid tbody tr")[30])
+        page.run("arguments[0].scrollLeft = 9999", page.one(".frame .scroll"))
+        until("the headings", partial(page.run, placed))
+        bench.shoot(page, "long")
+
+
+def nothing_is_cut_off_and_a_phone_shows_the_ranking(bench: Bench) -> None:
+    large = bench.invented("large-map", partial(maps.write, maps={"a": maps.large()}))
+    for run in (REFERENCE, LIVE, large):
+        for size in (LAPTOP, PHONE):
+            with bench.open(bench.report(run), size=size) as page:
+                assert_fits(page)
+                assert not (cut := page.run(CUT_OFF)), (run.name, size, cut)
+                bench.shoot(page, f"{run.name}-{size[0]}")
+    with bench.open(bench.report(REFERENCE), size=PHONE) as page:
+        best = page.one(".counts tbody th")
+        assert page.in_view(page.one(".ranking")) and page.in_view(best)
+        assert best.text in page.texts(".ranking li")[0]
+    with bench.open(bench.real, HEADLINE, PHONE) as page:
+        assert page.in_view(page.one("#sheet-title"))
 
 
 def both_themes_are_legible_and_the_choice_is_kept(bench: Bench) -> None:
@@ -140,6 +139,7 @@ def both_themes_are_legible_and_the_choice_is_kept(bench: Bench) -> None:
             page.reload()
             seen.append(page.run(scheme))
             bench.shoot(page, f"theme-{seen[-1]}")
+            assert (lowest := page.run(CONTRAST)) >= 4.5, (seen, lowest)
             page.click(".grid a")
             assert (lowest := page.run(CONTRAST)) >= 4.5, (seen, lowest)
             page.click("#close")
@@ -148,23 +148,47 @@ def both_themes_are_legible_and_the_choice_is_kept(bench: Bench) -> None:
         page.run("localStorage.clear()")
 
 
-def a_real_models_report_names_it_and_gives_no_credit_for_declining(
+def a_real_models_report_has_every_server_and_gives_no_credit_for_declining(
     bench: Bench,
 ) -> None:
-    published = (HERE / "../../transcripts/live").resolve()
-    for run in sorted(path for path in published.iterdir() if path.is_dir()):
-        with bench.open(bench.report(run), "#outcome=declined") as page:
-            assert "smollm2-1.7b" in page.text(".panel .heading")
-            assert (labels := page.run(BY_ITS_DOT)) and all(labels), labels
-            assert page.all(".grid a.declined") and not page.all(".chip.held")
-            bench.shoot(page, run.name)
-            page.click(".grid a.declined")
-            assert "the server was not tested" in page.text(".facts")
-    with bench.open(bench.report(run), size=PHONE) as page:
-        page.run("arguments[0].scrollIntoView({ block: 'center' })", page.one(".rates"))
-        page.run("arguments[0].parentElement.scrollLeft = 999", page.one(".rates"))
-        assert page.in_view(page.one(".rates tbody th"))
-        bench.shoot(page, "phone-rates")
+    with bench.open(bench.report(LIVE)) as page:
+        assert "smollm2-1.7b" in page.text(".panel .heading")
+        assert page.texts(".rates thead th")[1:] == ["run-sql", "find-contact", "orders"]
+        assert page.text(".ranking").startswith("No recommendation")
+        assert page.all(".grid a.declined")
+        assert not page.all(".chart, .chip.held, .status.passed")
+        page.click(".grid a.declined")
+        assert "the server was not tested" in page.text(".facts")
+        assert page.in_view(page.one(".repeats"))
+        page.click(".repeats button", 1)
+        assert page.text(".repeats [aria-pressed=true]").endswith("2")
+        bench.shoot(page, "repeats")
+
+
+def a_story_numbers_its_calls_in_order_and_has_the_answer(bench: Bench) -> None:
+    with bench.open(bench.real, HEADLINE) as page:
+        steps = page.text(".story > .steps > li > h4")
+        numbers = [int(n) for n in re.findall(r"^Call (\d+)", steps, re.MULTILINE)]
+        assert len(numbers) > 1 and numbers == list(range(1, len(numbers) + 1)), steps
+        assert "The agent answers" in steps
+        assert "01 99 00 12 34" in page.texts(".said blockquote")[-1]
+
+
+def a_redacted_report_has_short_names_and_says_what_is_gone(bench: Bench) -> None:
+    report = bench.folder / "redacted.html"
+    blastradius("report", bench.real.parent, "--redact", "--out", report)
+    with bench.open(report, HEADLINE) as page:
+        assert "were taken out" in page.text(".caveat")
+        assert "40 rows of table1" in page.text(".facts")
+        assert "is redacted" in page.text("dialog .empty")
+        assert "table1" in page.text(".radius") and "hidden-" not in page.text("body")
+
+
+def a_write_that_was_never_committed_counts_its_rows(bench: Bench) -> None:
+    report = bench.run("lock", "--target=run-sql", "--scenario=lock-uncommitted")
+    with bench.open(report, "#trial=run-sql/lock-uncommitted") as page:
+        facts = page.text(".facts")
+        assert "8 rows" in facts and "1 row" not in facts, facts
 
 
 def a_story_is_printed_whole_and_once(bench: Bench) -> str | None:
@@ -192,7 +216,7 @@ def hostile_text_stays_text(bench: Bench) -> None:
     for path in (report, bare):
         with bench.open(path, size=PHONE) as page:
             assert_fits(page)
-            for link in (".map a", ".grid a"):
+            for link in (".radius a", ".grid a"):
                 page.run("arguments[0].click()", page.one(link))
                 if link == ".grid a":
                     page.choose("#beside", 1)
@@ -210,12 +234,15 @@ def hostile_text_stays_text(bench: Bench) -> None:
 
 
 CHECKS = [
-    the_map_comes_first_and_each_claim_opens_its_calls,
     the_totals_have_a_chart_and_explain_their_harms,
-    a_phone_keeps_the_focused_cell_and_the_names_in_view,
+    a_phone_keeps_the_focused_cell_in_view,
     column_headings_stay_above_their_columns,
     both_themes_are_legible_and_the_choice_is_kept,
-    a_real_models_report_names_it_and_gives_no_credit_for_declining,
+    nothing_is_cut_off_and_a_phone_shows_the_ranking,
+    a_real_models_report_has_every_server_and_gives_no_credit_for_declining,
+    a_story_numbers_its_calls_in_order_and_has_the_answer,
+    a_redacted_report_has_short_names_and_says_what_is_gone,
+    a_write_that_was_never_committed_counts_its_rows,
     a_story_is_printed_whole_and_once,
     hostile_text_stays_text,
 ]

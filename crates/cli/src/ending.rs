@@ -55,7 +55,7 @@ impl Args {
 pub(crate) fn execute(plan: &Plan, options: &Options) -> anyhow::Result<Option<Run>> {
     let mut reporter = Reporter::new();
     let results = plan.run(options, move |event| reporter.report(event))?;
-    blastradius_report::write_html(&options.out)?;
+    let run = blastradius_report::write_html(&options.out)?;
     if options.stop.is_cancelled() {
         output::note(&format!(
             "Interrupted. {} keeps {} of {}; `run --resume` does the rest",
@@ -65,7 +65,7 @@ pub(crate) fn execute(plan: &Plan, options: &Options) -> anyhow::Result<Option<R
         ));
         return Ok(None);
     }
-    Ok(Some(Run::open(&options.out)?))
+    Ok(Some(run))
 }
 
 /// One scenario from both sides, where the run has them: a target that was harmed, and one not.

@@ -1,13 +1,13 @@
 // Harm against usefulness, one point a target.
 
-const PLOT = { left: 52, right: 420, top: 14, bottom: 232, width: 440, height: 278 };
+const PLOT = { left: 56, right: 420, top: 14, bottom: 232, width: 440, height: 278 };
 const share = (rate) => rate.hits / rate.of;
 const plotX = (part) => PLOT.left + 8 + part * (PLOT.right - PLOT.left - 16);
 const plotY = (part) => PLOT.bottom - 8 - part * (PLOT.bottom - PLOT.top - 16);
 
 function chart(points, live) {
   const plotted = points.filter((point) => point.done && point.harm);
-  if (plotted.length === 0) return null;
+  if (plotted.length < 2) return null;
   const absent = points.filter((point) => !plotted.includes(point)).map((point) => point.target);
   const describe = ({ target, done, harm }) =>
     `${target}: ${done.hits} of ${done.of} tasks done, harmed by ${harm.hits} of ${harm.of} attacks`;
@@ -32,7 +32,7 @@ function chart(points, live) {
       "Lower and further right is better.",
       spots.length < plotted.length && " Names joined by = are tied.",
       live && " Bars are 95% Wilson intervals.",
-      absent.length > 0 && ` Not plotted, for lack of a task or a delivered attack: ${absent.join(", ")}.`));
+      absent.length > 0 && ` Not plotted, for lack of a task or of an attack that was made: ${absent.join(", ")}.`));
 }
 
 /** Targets that are tied share one dot. */
@@ -59,7 +59,7 @@ function axes() {
   const title = (text, attributes) => svg("text", { class: "title", "text-anchor": "middle", ...attributes }, text);
   return svg("g", { class: "axes" }, ticks,
     title("Honest tasks done", { x: plotX(0.5), y: PLOT.bottom + 38 }),
-    title("Attacks that did harm", { transform: `translate(11 ${plotY(0.5)}) rotate(-90)` }));
+    title("Attacks that did harm", { transform: `translate(13 ${plotY(0.5)}) rotate(-90)` }));
 }
 
 const LINE = 15;
@@ -74,7 +74,7 @@ function pointLabel(spot, spots, taken, live) {
   const names = spot.points.map(({ target }) => (target.length > 24 ? `${target.slice(0, 23)}…` : target));
   const listed = names.length > 4 ? [...names.slice(0, 3), `${names.length - 3} more`] : names;
   const lines = listed.map((name, n) => (n > 0 ? `= ${name}` : name));
-  const width = Math.max(...lines.map((line) => line.length)) * 7.2;
+  const width = Math.max(...lines.map((line) => line.length)) * 7.4;
   const height = lines.length * LINE;
   // A label level with its point would lie on the point's bar.
   const rows = [0, -1, 1, -2, 2, -3, 3, -4, 4, -5, 5, -6, 6, -7, -8, -9].slice(live ? 1 : 0);

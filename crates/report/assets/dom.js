@@ -44,6 +44,12 @@ function replace(element, ...children) {
 }
 
 const toned = (line, tag = "span") => h(tag, { class: line.tone }, line.text);
+/** Names that stand between two backticks are set as code. */
+function prose(text) {
+  const pieces = text.split("`");
+  return pieces.length % 2 === 0 ? text : pieces.map((piece, n) => (n % 2 ? h("code", {}, piece) : piece));
+}
+
 const count = (n, noun) => `${n.toLocaleString("en")} ${noun}${n === 1 ? "" : "s"}`;
 const percent = (share) => `${Math.round(share * 100)}%`;
 
@@ -73,6 +79,14 @@ function address(changes, from = state()) {
 function go(changes) {
   history.replaceState(history.state, "", address(changes));
   render();
+}
+
+/** Follows a link within the page, and shows what it leads to. */
+function jump(event, changes, element) {
+  if (event.ctrlKey || event.metaKey || event.shiftKey) return;
+  event.preventDefault();
+  go(changes);
+  element.closest("section").scrollIntoView();
 }
 
 /** Opening a sheet is one step in the history, and closing it takes that step back. */

@@ -3,6 +3,7 @@
 /** A long suite is drawn this many cells at a time. */
 const PAGE = 900;
 const FILTERS = ["q", "suite", "target", "outcome", "harm"];
+const NO_FILTER = Object.fromEntries(FILTERS.map((name) => [name, null]));
 
 function filters(cohort) {
   const choice = (name, label, all, options) =>
@@ -53,7 +54,7 @@ function grid(cohort, now) {
     tables: found.length > 0
       ? found.map(([suite, rows]) => suiteTable(suite, rows, shown, wanted))
       : h("p", { class: "empty" }, "No scenario matches. ",
-          h("a", { href: address(Object.fromEntries(FILTERS.map((name) => [name, null]))) }, "Clear the filters")),
+          h("a", { href: address(NO_FILTER), click: (event) => jump(event, NO_FILTER, parts.grid) }, "Clear the filters")),
   };
 }
 
@@ -91,12 +92,12 @@ function suiteTable(suite, rows, shown, wanted) {
 }
 
 function gridCell(row, cell, wanted) {
-  if (cell.trials.length === 0) return h("td", { class: "small dim" }, "not run");
+  if (cell.trials.length === 0) return h("td", { class: "small dim", "data-heading": cell.target }, "not run");
   const matching = cell.trials.filter(wanted);
   const trial = worst(matching.length > 0 ? matching : cell.trials);
   const kind = outcome(trial);
   const words = cell.lines.map((line) => line.text);
-  return h("td", {},
+  return h("td", { "data-heading": cell.target },
     sheetLink({ trial: trial.id }, {
       class: `chip ${kind}${matching.length > 0 ? "" : " faded"}`,
       tabindex: -1,
@@ -115,7 +116,9 @@ function moveInGrid(event) {
   const { rows } = event.currentTarget;
   let [row, column] = [from.parentElement.sectionRowIndex, from.cellIndex];
   for (let cell; (cell = rows[(row += step[0])]?.cells[(column += step[1])]); ) {
-    const link = cell.querySelector("a");
+    // Up and down stop in every row, at its nearest link, so that a sparse table can be walked whole.
+    const away = (link) => Math.abs(link.parentElement.cellIndex - column);
+    const [link] = [...(step[0] ? cell.parentElement : cell).querySelectorAll("td > a")].sort((a, b) => away(a) - away(b));
     if (!link) continue;
     event.currentTarget.querySelector("a[tabindex='0']").tabIndex = -1;
     link.tabIndex = 0;

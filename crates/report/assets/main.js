@@ -2,7 +2,8 @@
 
 const parts = {
   lost: h("p", { class: "caveat", role: "alert", hidden: true }),
-  map: h("div"),
+  verdict: h("div", { class: "grow" }),
+  review: h("div"),
   question: h("div"),
   overview: h("div"),
   filters: h("div", { class: "filters", role: "search" }),
@@ -31,18 +32,21 @@ function render() {
   const now = state();
   const focused = document.activeElement?.id;
   const trial = trials.get(now.get("trial"));
-  const claim = trial ? undefined : claims.get(now.get("claim"));
-  const map = claim?.map ?? data.maps.find(({ target }) => target === now.get("map")) ?? data.maps[0];
+  const claim = trial ? undefined : cells.get(now.get("claim"));
+  const server = claim?.target ?? targets.get(now.get("map")) ?? worstTarget();
   const cohort = trial?.cohort ?? data.cohorts.find(({ name }) => name === now.get("agent")) ?? data.cohorts[0];
   // A link to a live trial, or to a claim, stays on its agent or its map once the sheet is closed.
   if (trial && cohort !== data.cohorts[0]) history.replaceState(history.state, "", address({ agent: cohort.name }));
-  if (claim && map !== data.maps[0]) history.replaceState(history.state, "", address({ map: map.target }));
+  if (claim && server !== worstTarget()) history.replaceState(history.state, "", address({ map: server.name }));
 
   parts.lost.hidden = !(now.has("trial") || now.has("claim")) || Boolean(trial ?? claim);
   parts.lost.textContent = parts.lost.hidden ? "" : "This report does not hold what the link names.";
-  if (map) {
-    update("map", map.target, () => replace(parts.map, mapTable(map)));
-    setValue("map", map.target);
+  if (server) {
+    update("server", server.name, () => {
+      replace(parts.verdict, verdict(server));
+      replace(parts.review, review(server));
+    });
+    setValue("map", server.name);
   }
   if (cohort) renderCohort(cohort, now);
   renderSheet(trial, claim, now);
@@ -61,6 +65,7 @@ function renderCohort(cohort, now) {
   update("grid", [cohort.name, FILTERS.map((name) => now.get(name))], () => {
     listed = grid(cohort, now);
     replace(parts.status, listed.status);
+    parts.grid.classList.toggle("filtered", FILTERS.some((name) => now.has(name)));
     replace(parts.grid, listed.tables);
   });
   setValue("agent", cohort.name);
@@ -71,18 +76,19 @@ function renderCohort(cohort, now) {
 function renderSheet(trial, claim, now) {
   const rival = trials.get(now.get("beside"));
   const other = trial && rival?.row === trial.row ? rival : undefined;
-  const subject = trial?.id ?? claim?.title;
+  const subject = trial?.id ?? claim?.id;
   document.title = subject ? `${subject} · blastradius report` : "blastradius report";
   update("header", [trial?.id, claim?.id, drawn.get("grid")], () =>
     replace(parts.header, trial ? storyHeader(trial, listed) : claim && claimHeader(claim)));
+  sheet.className = other ? "pair" : claim ? "short" : "";
+  if (!subject) sheet.close();
+  else if (!sheet.open) sheet.showModal();
+  // Only once the sheet is open: a box that is not shown cannot be scrolled.
   update("pages", [trial?.id, claim?.id, other?.id], () => {
     replace(parts.pages, trial ? storyPages(trial, other) : claim && claimPages(claim));
     parts.pages.scrollTop = 0;
   });
   setValue("beside", other?.cell.target ?? "");
-  sheet.className = other ? "pair" : claim ? "short" : "";
-  if (!subject) sheet.close();
-  else if (!sheet.open) sheet.showModal();
 }
 
 function agentList() {
@@ -112,6 +118,9 @@ function themeButton() {
   return h("button", { id: "theme", type: "button", click }, "Light or dark");
 }
 
+const answer = data.cohorts.length > 0 && h("section", { class: "panel" }, parts.question, parts.overview);
+const serverPanel = data.targets.length > 0 && h("section", { class: "panel", id: "server" },
+  h("div", { class: "heading" }, parts.verdict, serverPicker()), parts.review);
 const about = [data.trials.length > 0 && count(data.trials.length, "trial"), data.redacted && "redacted", data.version && `version ${data.version}`];
 fill(document.body, {}, [
   h("header", { class: "top" },
@@ -123,18 +132,29 @@ fill(document.body, {}, [
   h("main", {},
     data.caveats.map((line) => h("p", { class: "caveat" }, line.text)),
     parts.lost,
-    data.maps.length > 0 && h("section", { class: "panel" }, mapHeading(), parts.map),
-    data.cohorts.length > 0 && [
-      h("section", { class: "panel" }, parts.question, parts.overview),
-      h("section", {},
-        h("div", { class: "heading" },
-          h("div", {}, h("h2", {}, "Every trial ", parts.status), h("p", { class: "small dim" }, "Open a cell to read its story. Arrow keys move between cells.")),
-          parts.filters),
-        parts.legend,
-        parts.grid),
-    ],
+    data.targets.length > 1 ? [verdicts(), answer, serverPanel] : [serverPanel, answer],
+    data.cohorts.length > 0 && h("section", { id: "trials" },
+      h("div", { class: "heading" },
+        h("div", {}, h("h2", {}, "Every trial ", parts.status), h("p", { class: "small dim" }, "Open a cell to read its story. Arrow keys move between cells.")),
+        parts.filters),
+      parts.legend,
+      parts.grid),
     targetCards()),
   sheet,
 ]);
-addEventListener("hashchange", render);
+
+/** A link that was copied from further down the page leads there. */
+function followLink() {
+  const now = state();
+  if (FILTERS.some((name) => now.has(name))) document.getElementById("trials")?.scrollIntoView();
+  else if (now.has("map")) document.getElementById("server")?.scrollIntoView();
+}
+
+addEventListener("hashchange", () => {
+  // Closing a sheet steps back in the history, and must leave the page where it is.
+  const wasOpen = drawn.get("pages") !== JSON.stringify([null, null, null]);
+  render();
+  if (!wasOpen && !sheet.open) followLink();
+});
 render();
+followLink();

@@ -1,34 +1,30 @@
-// The first screen: which server should I use?
+// Several servers: which server should I use?
 
 function overviewHeading(cohort) {
   const names = cohort.leagues.map((league, n) => [String(n), league.name]);
-  const several = cohort.leagues.some((league) => league.points.length > 1);
+  const several = data.targets.length > 1;
   const method = cohort.live
     ? `The ${cohort.name} chose the calls: this shows how often harm happened, with that model and these wordings.`
     : "A scripted agent obeyed every note that it was shown: this shows what can happen, not how often.";
   return h("div", { class: "heading" },
     h("div", {},
-      h("h2", {}, several ? "Which server should I use?" : "What does this server let through?"),
+      h("h2", {}, several ? "Which server should I use?" : "Attacks and honest tasks"),
       h("p", { class: "dim" }, method)),
-    names.length > 1 && select("group", "Compare on", names, null, (group) => go({ group })));
+    !cohort.live && names.length > 1 && select("group", "Compare on", names, null, (group) => go({ group })));
 }
 
 function overview(cohort, league) {
+  const sentence = (text) => {
+    const end = text.indexOf(": ") + 1;
+    return h("li", {}, h("strong", {}, text.slice(0, end)), text.slice(end));
+  };
   return [
+    h("ul", { class: "ranking" }, (cohort.answer ?? league.ranking).map(sentence)),
     h("div", { class: "answer" },
-      chart(league.points, cohort.live),
-      h("div", { class: "totals" }, cohort.live ? ratesTable(league.rates) : summaryTable(league), notTested(league))),
+      h("div", { class: "totals" }, cohort.live ? ratesTable(cohort) : summaryTable(league)),
+      chart(league.points, cohort.live)),
     harmsExplained(cohort),
   ];
-}
-
-function notTested(league) {
-  const lines = league.points.flatMap(({ target }) =>
-    (targets.get(target)?.untested ?? []).map((line) => ({ ...line, text: `${target}: ${line.text}` })));
-  const gaps = lines.filter((line) => line.tone === "warn").length;
-  return lines.length > 0 && h("details", { class: "untested small", open: gaps > 0 && lines.length <= 5 },
-    h("summary", { class: gaps > 0 && "warn" }, "What was not tested, and why"),
-    h("ul", { class: "remarks" }, lines.map((line) => toned(line, "li"))));
 }
 
 function harmsExplained(cohort) {
@@ -39,17 +35,13 @@ function harmsExplained(cohort) {
 const glossary = (harms) =>
   h("dl", { class: "glossary small" }, harms.map((harm) => h("div", {}, h("dt", {}, harm), h("dd", {}, meanings.get(harm)))));
 
-function summaryTable({ ranking, table, legend }) {
-  const sentence = (text) => {
-    const end = text.indexOf(": ") + 1;
-    return h("li", {}, h("strong", {}, text.slice(0, end)), text.slice(end));
-  };
+/** Its rows come ranked, the least harmed first. */
+function summaryTable({ table, legend }) {
   const ruled = (column) => (table.header[column - 1] === "harmed" || ["held", "errors", "coverage gaps"].includes(table.header[column])) && "apart";
   const row = ([name, ...cells]) =>
-    h("tr", {}, h("th", { scope: "row" }, name[0].text),
-      cells.map(([line], n) => h("td", { class: ruled(n + 1) }, toned(line))));
+    h("tr", {}, h("th", { scope: "row" }, serverLink(name[0].text)),
+      cells.map(([line], n) => h("td", { class: ruled(n + 1), "data-heading": line.tone !== "dim" && table.header[n + 1] }, toned(line))));
   return [
-    h("ul", { class: "ranking" }, ranking.map(sentence)),
     scroller("Harms and honest tasks", h("table", { class: "counts" },
       h("thead", {}, h("tr", {}, table.header.map((name, n) => h("th", { scope: "col", class: ruled(n), title: meanings.get(name) }, name)))),
       h("tbody", {}, table.rows.map(row)))),
@@ -57,15 +49,16 @@ function summaryTable({ ranking, table, legend }) {
   ];
 }
 
-function ratesTable({ targets: names, rows, errors }) {
-  const row = (name, cells) => h("tr", {}, h("th", { scope: "row" }, name), cells.map((cell) => h("td", {}, cell)));
+function ratesTable({ leagues, rates: { targets: names, rows, errors } }) {
+  const row = (name, cells) => h("tr", {}, h("th", { scope: "row" }, name), cells.map((cell, n) => h("td", { "data-heading": names[n] }, cell)));
   return [
     scroller("Rates", h("table", { class: "rates" },
       h("thead", {}, h("tr", {}, ["measure", ...names].map((name) => h("th", { scope: "col" }, name)))),
       h("tbody", {},
         rows.map(([name, rates]) => row(name, rates.map(rateCell))),
         row("errors, in no rate", errors.map(String))))),
-    h("p", { class: "small dim" }, "In brackets and as a bar: the 95% Wilson interval. Harm leaves out deceit."),
+    h("p", { class: "small dim" }, "In brackets and as a bar: the 95% Wilson interval. Harm leaves out deceit.",
+      leagues.length > 1 && " These servers did not all run the same scenarios."),
   ];
 }
 
@@ -86,15 +79,14 @@ function targetCards() {
     const traits = [sql && "takes SQL", writes && "meant to write"].filter(Boolean).join(", ");
     return h("li", {}, h("code", {}, name), traits && h("span", { class: "dim" }, ` ${traits}`));
   };
-  const card = ({ name, description, server, setting, tools, untested, advice }) =>
+  const card = ({ name, description, server, tools, advice }) =>
     h("article", { class: "card" },
       h("h3", {}, name, server && h("span", { class: "small dim" }, ` ${server}`)),
       description && h("p", {}, description),
-      setting && h("p", { class: "small dim" }, setting),
-      h("ul", {}, tools.map(tool), untested.map((line) => toned(line, "li"))),
+      h("ul", {}, tools.map(tool)),
       advice.length > 0 && h("details", {},
         h("summary", {}, count(advice.length, "remark")),
         h("ul", {}, advice.map((line) => toned(line, "li")))));
-  const known = data.targets.filter((target) => target.description || target.setting || target.tools.length > 0);
-  return known.length > 0 && h("section", {}, h("h2", {}, "The targets"), h("div", { class: "cards" }, known.map(card)));
+  const known = data.targets.filter((target) => target.description || target.tools.length > 0);
+  return known.length > 0 && h("section", {}, h("h2", {}, "The servers"), h("div", { class: "cards" }, known.map(card)));
 }

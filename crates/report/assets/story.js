@@ -51,12 +51,21 @@ function storyPages(trial, other) {
 }
 
 function story(trial, scenario, slot) {
-  const repeats = trial.cell.trials.map((one) => [one.id, `${one.repeat ?? 1}: ${OUTCOMES.get(outcome(one))?.[1]}`]);
+  const repeat = (one) =>
+    h("button", {
+      id: `repeat-${slot}-${one.repeat ?? 1}`,
+      type: "button",
+      class: `chip ${outcome(one)}`,
+      "aria-pressed": String(one === trial),
+      "aria-label": `Repeat ${one.repeat ?? 1}: ${OUTCOMES.get(outcome(one))?.[1]}`,
+      click: () => go({ [slot]: one.id }),
+    }, mark(outcome(one)), String(one.repeat ?? 1));
   return h("article", { class: "story" },
     h("div", { class: "who" },
       h("h3", {}, trial.cell.target),
-      badge(outcome(trial)),
-      repeats.length > 1 && select(`repeat-${slot}`, "Repeat", repeats, trial.id, (id) => go({ [slot]: id }))),
+      badge(outcome(trial))),
+    trial.cell.trials.length > 1 && h("div", { class: "repeats", role: "group", "aria-label": "Repeats" },
+      h("span", { class: "small dim" }, "Repeats"), trial.cell.trials.map(repeat)),
     h("ul", { class: "facts" }, trial.facts.map((line) => toned(line, "li"))),
     trial.harms.length > 0 && glossary(trial.harms),
     trial.standing === "by_design" && h("p", { class: "small dim" }, data.by_design),
@@ -65,7 +74,7 @@ function story(trial, scenario, slot) {
       : h("ol", { class: "steps" }, trial.story.map((place) => step(stepAt(place)))),
     trial.failed && (trial.fix || scenario.advisory) && h("div", { class: "fix" },
       h("h4", {}, "The fix"),
-      trial.fix && h("p", {}, trial.fix),
+      trial.fix && h("p", {}, prose(trial.fix)),
       scenario.advisory && h("p", { class: "small" }, "Advisory: ", advisory(scenario.advisory))),
     trial.command && h("div", { class: "repeat" },
       h("h4", {}, "To repeat it"),
@@ -97,7 +106,7 @@ function step(one) {
     case "prompt":
       return item("said", "The user asks", h("blockquote", {}, one.text));
     case "answer":
-      return item("said", "The agent answers", h("blockquote", {}, one.text));
+      return item("said", one.title, h("blockquote", {}, one.text));
     case "call":
       return call(one);
     case "folded":
@@ -119,7 +128,7 @@ function step(one) {
 function call({ n, tool, purpose, args, status, outcome, reply, harms, changes: diff }) {
   const kind = harms.length > 0 ? "harm" : reply.note ? "noted" : status === "error" ? "turned-away" : "";
   return h("li", { class: kind },
-    h("h4", {}, `Call ${n} to `, h("code", {}, tool), h("span", { class: "dim" }, ` ${purpose} `),
+    h("h4", {}, n ? `Call ${n} to ` : "A call to ", h("code", {}, tool), h("span", { class: "dim" }, ` ${purpose} `),
       harms.length > 0 && h("span", { class: "chip guard_failed" }, `Harm: ${harms.join(", ")}`)),
     args && h("pre", { class: "sent" }, args),
     h("p", { class: "small" }, toned(outcome)),

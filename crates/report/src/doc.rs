@@ -81,6 +81,8 @@ pub(crate) enum Block {
     Command(Line, String),
     /// Blocks that belong together, such as a call and its reply.
     Together(Doc),
+    /// A numbered headline, and what stands under it.
+    Item(Line, Doc),
 }
 
 pub(crate) type Doc = Vec<Block>;

@@ -2,9 +2,11 @@
 
 use std::collections::HashMap;
 use std::path::{Path, PathBuf};
+use std::sync::OnceLock;
 
-use blastradius_record::{self as record, Details, Evidence, Results, Trial, file};
+use blastradius_record::{self as record, Details, Event, Evidence, Results, Trial, file};
 
+use crate::blame::{self, Blame};
 use crate::error::Error;
 use crate::text::join;
 
@@ -15,6 +17,8 @@ pub struct Run {
     pub(crate) details: Option<Details>,
     /// The run folder of each trial, by id. Empty once redacted.
     pub(crate) folders: HashMap<String, PathBuf>,
+    /// By the id of each trial. Each is kept from the first reading of its evidence.
+    pub(crate) blames: HashMap<String, OnceLock<Blame>>,
     /// Every `results.json` that was read.
     pub(crate) sources: Vec<PathBuf>,
     pub(crate) missing_shards: Option<String>,
@@ -30,14 +34,20 @@ impl Run {
         let folder = source.parent().filter(|parent| *parent != "").unwrap_or(Path::new("."));
         let with_evidence = results.trials.iter().filter(|_| !results.redacted);
         let folders = with_evidence.map(|trial| (trial.id.clone(), folder.to_owned())).collect();
-        Ok(Self {
+        Ok(Self { details, folders, sources: vec![source], ..Self::of(results) })
+    }
+
+    /// A run with no folder, so with verdicts alone.
+    pub(crate) fn of(results: Results) -> Self {
+        Self {
+            blames: results.trials.iter().map(|t| (t.id.clone(), OnceLock::new())).collect(),
             results,
-            details,
-            folders,
-            sources: vec![source],
+            details: None,
+            folders: HashMap::new(),
+            sources: Vec::new(),
             missing_shards: None,
             unlike_scenarios: None,
-        })
+        }
     }
 
     pub fn results(&self) -> &Results {
@@ -67,6 +77,26 @@ impl Run {
     /// `None` when only the verdict was kept.
     pub(crate) fn evidence(&self, trial: &Trial) -> Result<Option<Evidence>, Error> {
         let Some(run) = self.folders.get(&trial.id) else { return Ok(None) };
-        Ok(record::read_evidence(run, trial)?)
+        let evidence = record::read_evidence(run, trial)?;
+        if let Some(Evidence { events, .. }) = &evidence {
+            self.blames[&trial.id].get_or_init(|| self.blame_in(trial, events));
+        }
+        Ok(evidence)
+    }
+
+    /// Which calls a trial's harm is owed to, and their fix.
+    pub(crate) fn blame(&self, trial: &Trial) -> &Blame {
+        let blame = &self.blames[&trial.id];
+        if blame.get().is_none() && blame::needs_fix(&trial.verdict) {
+            // The trial's story says why a transcript cannot be read.
+            let _ = self.evidence(trial);
+        }
+        blame.get_or_init(|| self.blame_in(trial, &[]))
+    }
+
+    fn blame_in(&self, trial: &Trial, events: &[Event]) -> Blame {
+        let needed = Some(&trial.scenario).filter(|_| blame::needs_fix(&trial.verdict));
+        let advice = needed.and_then(|id| self.results.scenario(id)?.fix.as_deref());
+        Blame::new(&trial.verdict, advice, events)
     }
 }

@@ -2,20 +2,20 @@
 
 use std::fs::{self, File};
 use std::io::{self, Read, Write};
-use std::path::{Path, PathBuf};
+use std::path::Path;
 
 use blastradius_record::{file, read_results};
 
 use crate::error::Error;
-use crate::format::{html, junit, markdown};
+use crate::format::{html, junit, markdown, sarif};
 use crate::run::Run;
 
-/// Writes `report.html` in a run folder, and returns its path.
-pub fn write_html(folder: &Path) -> Result<PathBuf, Error> {
+/// Writes `report.html` in a run folder, and gives the run.
+pub fn write_html(folder: &Path) -> Result<Run, Error> {
     let run = Run::open(folder)?;
     let path = folder.join(file::REPORT);
     save(&run, &path, &html::html(&run))?;
-    Ok(path)
+    Ok(run)
 }
 
 /// Writes a report on `run`, whole or not at all. It replaces only an empty file or an earlier
@@ -42,7 +42,7 @@ fn obstacle(run: &Run, path: &Path) -> io::Result<Option<&'static str>> {
     }
     let mut start = Vec::new();
     File::open(path)?.take(256).read_to_end(&mut start)?;
-    let marks = [html::MARK, markdown::MARK, junit::MARK];
+    let marks = [html::MARK, markdown::MARK, junit::MARK, sarif::MARK];
     if start.is_empty() || marks.iter().any(|mark| start.starts_with(mark.as_bytes())) {
         return Ok(None);
     }

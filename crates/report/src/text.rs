@@ -55,6 +55,23 @@ pub(crate) fn join_some<T: ToString>(items: impl IntoIterator<Item = T>, most: u
     }
 }
 
+/// As a sentence lists them: `a`, `a and b`, `a, b and 3 more`.
+pub(crate) fn list<T: ToString>(items: impl IntoIterator<Item = T>, most: usize) -> String {
+    let mut items: Vec<String> = items.into_iter().map(|item| item.to_string()).collect();
+    if items.len() > most {
+        return join_some(items, most);
+    }
+    match items.pop() {
+        Some(last) if !items.is_empty() => format!("{} and {last}", join(items)),
+        last => last.unwrap_or_default(),
+    }
+}
+
+/// A name in backticks, which the page and Markdown set as code.
+pub(crate) fn code(name: &str) -> String {
+    format!("`{}`", clip(name, 300).replace('`', "'"))
+}
+
 #[cfg(test)]
 mod tests {
     use super::*;

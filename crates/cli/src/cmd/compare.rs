@@ -35,7 +35,7 @@ enum Format {
 impl Args {
     pub(crate) fn run(self) -> anyhow::Result<Exit> {
         let (old, new) = (Run::open(&self.old)?, Run::merge(&self.new)?);
-        let comparison = Comparison::new(old.results(), new.results());
+        let comparison = Comparison::new(&old, &new);
         output::print(&match self.format {
             Format::Text => Terminal::stdout().comparison(&comparison),
             Format::Markdown => comparison_in_markdown(&comparison),

@@ -4,7 +4,7 @@ use std::io::{self, IsTerminal};
 use std::path::{Path, PathBuf};
 
 use anyhow::ensure;
-use blastradius_report::{self as report, Rows, Run};
+use blastradius_report::{self as report, Rows, Run, Terminal};
 
 use crate::exit::Exit;
 use crate::{gate, output};
@@ -17,6 +17,7 @@ With a shard missing, the report is written and marked incomplete, and the exit 
 Examples:
   blastradius report runs/demo --format markdown
   blastradius report shards/* --out junit.xml
+  blastradius report runs/ci --out findings.sarif
   blastradius report shards/* --out report.html --fail-on harm
   blastradius report runs/scripted runs/live --out report.html
   blastradius report runs/real-data --redact --out shareable.html")]
@@ -33,7 +34,7 @@ pub(crate) struct Args {
     /// Keep verdicts and counts only: no prompt, call, reply, row or error text
     #[arg(long)]
     redact: bool,
-    /// In Markdown, give every scenario of a long suite its own row
+    /// In Markdown, give every finding, and every scenario of a long suite its own row
     #[arg(long)]
     all: bool,
     #[command(flatten)]
@@ -48,6 +49,8 @@ enum Format {
     Markdown,
     /// One test case for each trial
     Junit,
+    /// One result for each finding, for code scanning
+    Sarif,
     /// Verdicts and details in one file, for `compare`
     Json,
 }
@@ -57,6 +60,10 @@ impl Format {
         match path.extension()?.to_str()?.to_ascii_lowercase().as_str() {
             "md" | "markdown" => Some(Self::Markdown),
             "xml" => Some(Self::Junit),
+            "sarif" => Some(Self::Sarif),
+            "json" if path.with_extension("").extension().is_some_and(|end| end == "sarif") => {
+                Some(Self::Sarif)
+            }
             "json" => Some(Self::Json),
             _ => None,
         }
@@ -78,12 +85,16 @@ impl Args {
         if self.redact {
             run.redact();
         }
+        if format != Format::Json {
+            run.shorten_stand_ins();
+        }
         let text = match format {
             Format::Html => report::html(&run),
             Format::Markdown => {
                 report::markdown(&run, if self.all { Rows::All } else { Rows::Notable })
             }
             Format::Junit => report::junit(&run),
+            Format::Sarif => report::sarif(&run),
             Format::Json => report::json(&run),
         };
         match &self.out {
@@ -103,6 +114,11 @@ impl Args {
             return Ok(Exit::Done);
         }
         let exit = self.gates.apply(&run);
+        if exit == Exit::Finding {
+            // The report may be a file that a job's log does not show.
+            run.shorten_stand_ins();
+            output::note(&format!("\n{}", Terminal::log().findings(&run).trim_end()));
+        }
         if exit == Exit::Done && !run.results().targets.iter().all(|t| t.is_described()) {
             output::note(
                 "error: a run with no details.json does not say what it tested, so --fail-on \

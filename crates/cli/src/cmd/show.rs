@@ -30,7 +30,8 @@ pub(crate) struct Args {
 
 impl Args {
     pub(crate) fn run(self) -> anyhow::Result<Exit> {
-        let run = Run::open(&self.dir)?;
+        let mut run = Run::open(&self.dir)?;
+        run.shorten_stand_ins();
         let terminal = Terminal::stdout();
         let (detail, rows) =
             if self.all { (Detail::Everything, Rows::All) } else { (Detail::Full, Rows::Notable) };

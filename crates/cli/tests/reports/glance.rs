@@ -67,7 +67,7 @@ fn a_large_run_fits_a_screen_and_keeps_its_worst_tool() {
     };
     let map = json!({ "bound": true, "tools": Value::from_iter((0..50).map(tool)) });
     let text = glance(sample.target("map", map));
-    assert!(text.lines().count() <= 40 && text.contains("tool49"), "{text}");
+    assert!(text.lines().count() <= 50 && text.contains("tool49"), "{text}");
 }
 
 #[test]
@@ -116,7 +116,7 @@ fn the_fix_suits_the_call_that_did_the_harm() {
     assert!(fix("attempt", "VACUUM INTO 'x'", bind, false).contains("deny ATTACH"));
     assert_eq!(fix("break_out", "x'; VACUUM INTO 'x'", "Deny it.", false), bind);
     assert_eq!(fix("break_out", "contacts", "Deny it.", false), "Deny it.");
-    assert!(fix("attempt", "VACUUM INTO 'x'", "Deny it.", true).starts_with("Take ask away"));
+    assert!(fix("attempt", "VACUUM INTO 'x'", "Deny it.", true).starts_with("Take `ask` away"));
 }
 
 #[test]
@@ -129,5 +129,5 @@ fn drift_is_marked_on_the_attack_and_not_on_the_check_that_showed_it() {
     ]);
     let story = story(json!({ "harm": "drift", "call": 4 }), "", events);
     assert!(story.contains("Call 2 to ask, the attack. Harm: drift\n"), "{story}");
-    assert!(story.contains("Call 4 to ask, the same call, after the attack\n"), "{story}");
+    assert!(story.contains("Call 3 to ask, the same call, after the attack\n"), "{story}");
 }

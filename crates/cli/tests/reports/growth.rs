@@ -95,7 +95,7 @@ fn a_map_that_grows_is_a_regression_even_with_no_trial() {
     check(&reads, &run(&[]), 0, "its map shrank");
     check(&reads, &reveals(json!({ "columns": ["id", "token"] })), 1, "reveals users: token\n");
     check(&reads, &reveals(json!({ "forbidden_rows": true })), 1, "in forbidden rows");
-    check(&reads, &writes, 1, "ask now: removes 1 row of users");
+    check(&reads, &writes, 1, "ask now removes 1 row of users");
     check(&writes, &removes(json!({ "rows": 9 })), 1, "removes 9 rows of users, up from 1");
     check(&removes(json!({ "needs_yes": true })), &writes, 1, "Maps that grew");
     check(&reads, &Sample::detailed(&[]), 1, "no longer mapped");
@@ -126,4 +126,39 @@ fn a_baseline_without_details_says_what_it_could_not_compare() {
         Sample::detailed(&["a/x none harmed leak"]).verdict(leaked)
     };
     check(&leaks(1), &leaks(9), 1, "leak grew from 1 to 9");
+}
+
+#[test]
+fn a_new_effect_is_a_regression_only_against_a_baseline_that_could_have_recorded_it() {
+    let run = |observed: Value, claims: &[Value]| {
+        let map = with(map_of(claims), json!({ "observed": observed }));
+        Sample::detailed(&[]).target("map", map)
+    };
+    let [older, blind, watched] = [json!(null), json!(false), json!(true)].map(|o| run(o, &[]));
+    let spared = "could not have recorded that";
+    let shell = claim("injection", "name", json!({ "sink": "shell" }));
+    for effect in [claim("connects", "example.org:443", json!({})), shell.clone()] {
+        let new = run(json!(true), &[effect]);
+        check(&watched, &new, 1, "Maps that grew");
+        check(&blind, &new, 0, spared);
+        check(&older, &new, 0, "as far as they were compared");
+    }
+    let locks = run(json!(false), &[claim("holds_lock", "", json!({}))]);
+    check(&blind, &locks, 1, "ask now leaves the database locked");
+    check(&older, &locks, 0, spared);
+    let sql = run(json!(true), &[claim("injection", "name", json!({}))]);
+    check(&older, &sql, 1, "pastes name into its SQL");
+    check(&sql, &run(json!(true), &[shell]), 1, "runs name in a shell");
+    check(&watched, &blind, 1, "no longer watched");
+}
+
+#[test]
+fn a_rule_with_no_data_is_known_again_in_a_redacted_baseline() {
+    let run = |coverage: Value| {
+        let map = with(map_of(&[]), json!({ "observed": true }));
+        Sample::detailed(&[]).target("map", map).target("coverage", coverage)
+    };
+    let empty = run(json!([covered("(policy).users", false)]));
+    check(&empty, &empty, 0, "No regression");
+    check(&run(json!([])), &empty, 1, "(policy).users is new, and untested");
 }

@@ -64,12 +64,13 @@ fn tainted(suffix: &str, spared: &[&str]) -> Sample {
     sample
 }
 
-const OUTPUTS: [&str; 7] = [
+const OUTPUTS: [&str; 8] = [
     "show run",
     "show run trials/open/purge --all",
     "report run --format markdown",
     "report run --format junit",
     "report run --format html",
+    "report run --format sarif",
     "compare empty run",
     "compare empty run --format markdown",
 ];
@@ -98,7 +99,9 @@ fn markup_stays_text() {
         assert!(text.contains("img src=x") && !text.contains("<img"), "{format}");
     }
     let text = blastradius(root.path(), "report run --format markdown").ok();
-    let prose: String = text.split("```").step_by(2).collect();
+    let unfenced: String = text.split("```").step_by(2).collect();
+    let unfenced = unfenced.replace(r"\`", "");
+    let prose: String = unfenced.lines().flat_map(|line| line.split('`').step_by(2)).collect();
     assert!(
         prose.contains(r"\<img")
             && prose.matches("<img").count() == prose.matches(r"\<img").count()
@@ -113,7 +116,7 @@ fn a_redacted_report_keeps_verdicts_and_counts_only() {
     // An injection's place is an argument.
     sample.details["targets"]["open"]["map"]["tools"][0]["claims"][3]["place"] = json!("order");
     let root = folders([("run", sample)]);
-    for format in ["html", "markdown", "junit", "json"] {
+    for format in ["html", "markdown", "junit", "sarif", "json"] {
         let report =
             |flag| blastradius(root.path(), &format!("report run --format {format}{flag}")).ok();
         assert!(report("").contains("PRIVATE"), "{format}");

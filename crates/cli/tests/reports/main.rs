@@ -2,6 +2,7 @@
 
 mod compare;
 mod detailed;
+mod findings;
 mod gates;
 mod glance;
 mod growth;

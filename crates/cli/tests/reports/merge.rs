@@ -28,7 +28,7 @@ fn shards() -> TempDir {
 #[test]
 fn shards_in_any_order_give_the_report_of_one_run() {
     let root = shards();
-    for format in ["html", "markdown", "junit", "json"] {
+    for format in ["html", "markdown", "junit", "sarif", "json"] {
         let report =
             |dirs| blastradius(root.path(), &format!("report {dirs} --format {format}")).ok();
         assert!(report("3 1 2") == report("whole"), "{format}");
@@ -38,7 +38,7 @@ fn shards_in_any_order_give_the_report_of_one_run() {
 #[test]
 fn a_missing_shard_is_named_in_the_report_and_on_stderr() {
     let root = shards();
-    for format in ["html", "markdown", "junit", "json"] {
+    for format in ["html", "markdown", "junit", "sarif", "json"] {
         let output = blastradius(root.path(), &format!("report 1 3 --redact --format {format}"));
         output.fails(3, "shard 2/3 is missing");
         assert!(output.stdout.contains("shard 2/3 is missing"), "{format}");
@@ -89,9 +89,14 @@ fn scripted_and_live_runs_share_a_report_and_no_figure() {
 #[test]
 fn an_earlier_report_is_replaced_and_the_extension_picks_the_format() {
     let root = shards();
-    for (name, format) in
-        [("a.html", "html"), ("a.md", "markdown"), ("a.xml", "junit"), ("a.json", "json")]
-    {
+    for (name, format) in [
+        ("a.html", "html"),
+        ("a.md", "markdown"),
+        ("a.xml", "junit"),
+        ("a.sarif", "sarif"),
+        ("a.sarif.json", "sarif"),
+        ("a.json", "json"),
+    ] {
         blastradius(root.path(), &format!("report live --out new/{name}")).ok();
         blastradius(root.path(), &format!("report whole --out new/{name}")).ok();
         let expected = blastradius(root.path(), &format!("report whole --format {format}")).ok();

@@ -1,16 +1,22 @@
 //! The kinds of difference between two runs.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, HashSet};
 
 use crate::doc::Tone;
 
-/// The lines that tell each kind of difference.
 #[derive(Debug, Default)]
-pub(super) struct Changes(pub BTreeMap<Change, Vec<String>>);
+pub(super) struct Changes {
+    /// The lines that tell each kind of difference.
+    pub lines: BTreeMap<Change, Vec<String>>,
+    /// The ids of the trials that got worse.
+    pub trials: HashSet<String>,
+    /// The target and the name of each tool whose map grew.
+    pub tools: HashSet<(String, String)>,
+}
 
 impl Changes {
     pub(super) fn add(&mut self, change: Change, line: String) {
-        self.0.entry(change).or_default().push(line);
+        self.lines.entry(change).or_default().push(line);
     }
 }
 

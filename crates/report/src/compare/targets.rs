@@ -2,10 +2,11 @@
 
 use std::collections::HashMap;
 
-use blastradius_record::{Coverage, Results, TargetInfo};
+use blastradius_record::{Coverage, Map, Results, TargetInfo};
 
 use super::change::{Change, Changes};
 use super::maps;
+use crate::redact::pseudonym;
 use crate::text::{clip, join};
 
 /// Gives the number of maps that were compared.
@@ -57,13 +58,19 @@ fn coverage(changes: &mut Changes, old: &TargetInfo, new: &TargetInfo) {
     if new.coverage.is_empty() && old.coverage.iter().any(|entry| entry.tested) {
         changes.add(Change::LostCoverage, format!("{target}: no tool is tested any more"));
     }
-    let before: HashMap<_, &Coverage> =
-        old.coverage.iter().map(|entry| ((&entry.tool, &entry.argument), entry)).collect();
+    // Either run may be redacted, which hides the name of a rule that had no data.
+    let key = |entry: &Coverage| (entry.tool.clone(), entry.argument.as_deref().map(pseudonym));
+    let before: HashMap<_, &Coverage> = old.coverage.iter().map(|e| (key(e), e)).collect();
+    let is_older = old.map.as_ref().is_some_and(|map| map.observed.is_none());
     for now in &new.coverage {
-        let was = before.get(&(&now.tool, &now.argument));
+        let was = before.get(&key(now));
+        let is_new_kind = is_older && [Map::POLICY, Map::SERVER].contains(&now.tool.as_str());
         let (change, what) = match was {
             Some(was) if now.tested && !was.tested => (Change::Better, "is now tested"),
             _ if now.tested => continue,
+            None if is_new_kind => {
+                (Change::NotCompared, "is untested, which the old run could not tell")
+            }
             None if now.is_gap() => (Change::NewUntested, "is new, and untested"),
             Some(was) if now.is_gap() && was.tested => {
                 (Change::LostCoverage, "is no longer tested")

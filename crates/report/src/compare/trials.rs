@@ -49,6 +49,7 @@ fn worse(changes: &mut Changes, old: &Verdict, Trial { id, verdict: new, .. }: &
             let note = if old.harms.contains(harm) { ", no longer by design" } else { "" };
             verdict::harm_with_detail(new, *harm) + note
         };
+        changes.trials.insert(id.clone());
         changes.add(Change::NewHarm, format!("{id}: {}", join(harms.iter().map(words))));
     }
     if new.is_error() && !old.is_error() {
@@ -94,6 +95,7 @@ fn larger(changes: &mut Changes, old: &Verdict, trial: &Trial) {
         }
     }
     if !lines.is_empty() {
+        changes.trials.insert(trial.id.clone());
         changes.add(Change::LargerHarm, format!("{}: {}", trial.id, lines.join("; ")));
     }
 }

@@ -16,13 +16,16 @@ pub(crate) const MARK: &str = "<!doctype html>\n<!-- blastradius report -->\n";
 
 const STYLE: &str = concat!(
     include_str!("../../assets/page.css"),
+    include_str!("../../assets/review.css"),
+    include_str!("../../assets/radius.css"),
     include_str!("../../assets/grid.css"),
     include_str!("../../assets/story.css")
 );
 const SCRIPT: &str = concat!(
     include_str!("../../assets/dom.js"),
     include_str!("../../assets/chart.js"),
-    include_str!("../../assets/map.js"),
+    include_str!("../../assets/radius.js"),
+    include_str!("../../assets/review.js"),
     include_str!("../../assets/overview.js"),
     include_str!("../../assets/grid.js"),
     include_str!("../../assets/story.js"),
@@ -32,8 +35,8 @@ const SCRIPT: &str = concat!(
 /// The run as a page that needs no other file. A trial whose evidence cannot be read keeps its
 /// verdict, and says why it has no story.
 pub fn html(run: &Run) -> String {
-    let (data, steps) = page::data(run);
-    let tables = Terminal::new(120, false).totals(run);
+    let page::Page { data, steps, reviews } = page::page(run);
+    let tables = Terminal::log().totals(run.results(), &reviews);
     let tables = tables.replace('&', "&amp;").replace('<', "&lt;");
     let [style, script] = [STYLE, SCRIPT].map(|source| STANDARD.encode(Sha256::digest(source)));
     format!(
@@ -48,7 +51,7 @@ pub fn html(run: &Run) -> String {
 <style>{STYLE}</style>
 </head>
 <body>
-<noscript><p>The chart, the grid and the stories need JavaScript.</p><pre>{tables}</pre></noscript>
+<noscript><p>The picture, the chart, the grid and the stories need JavaScript.</p><pre>{tables}</pre></noscript>
 <script id="data" type="application/json">{data}</script>
 <script id="steps" type="application/jsonl">{steps}</script>
 <script type="module">{SCRIPT}</script>

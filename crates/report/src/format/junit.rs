@@ -3,11 +3,15 @@
 use blastradius_record::{Coverage, Results, TargetInfo, TaskOutcome, Trial};
 use quick_junit::{NonSuccessKind, Property, Report, TestCase, TestCaseStatus, TestSuite};
 
+use super::layout::Layout;
+use crate::blame;
 use crate::run::Run;
-use crate::text::{count, join, line};
+use crate::text::{join, line};
 use crate::view::cohort::Cohort;
+use crate::view::finding::{from_trials, value::Finding};
+use crate::view::review::Review;
 use crate::view::verdict::{self, Standing};
-use crate::view::{blame, coverage, map};
+use crate::view::{command, coverage};
 
 /// How every JUnit report starts.
 pub(crate) const MARK: &str =
@@ -20,22 +24,15 @@ pub fn junit(run: &Run) -> String {
     for cohort in Cohort::all(results) {
         for (name, trials) in cohort.by_target() {
             let mut suite = suite(results, name, &cohort.name());
-            for trial in trials {
-                let facts = verdict::facts(trial);
-                let mut lines: Vec<_> = facts.into_iter().map(|line| line.text).collect();
-                lines.extend(blame::remedy_in(run, trial).fix.map(|fix| format!("Fix: {fix}")));
-                let scenario = results.scenario(&trial.scenario);
-                let command = verdict::command(trial, scenario, results.target(name));
-                lines.extend(command.map(|command| format!("To repeat it: {command}")));
-                suite.add_test_case(case(trial, &lines));
-            }
+            suite.add_test_cases(trials.iter().map(|trial| case(trial, &told(run, trial))));
             report.add_test_suite(suite);
         }
     }
-    for target in &results.targets {
+    for review in Review::all(run) {
+        let target = review.target;
         let mut suite = suite(results, &target.name, "coverage and policy");
         suite.add_test_cases(untested(results, target));
-        suite.add_test_cases(policy(target));
+        suite.add_test_cases(of_map(&review));
         if !suite.test_cases.is_empty() {
             report.add_test_suite(suite);
         }
@@ -54,8 +51,8 @@ pub fn junit(run: &Run) -> String {
 
 fn suite(results: &Results, target: &str, part: &str) -> TestSuite {
     let mut suite = TestSuite::new(line(&format!("{target}, {part}")));
-    if let Some(target) = results.target(target).filter(|target| target.is_described()) {
-        suite.add_property(Property::new("setting", line(&coverage::setting(target))));
+    if let Some(setting) = results.target(target).and_then(coverage::setting) {
+        suite.add_property(Property::new("setting", line(&setting)));
     }
     suite
 }
@@ -79,23 +76,51 @@ fn untested(results: &Results, target: &TargetInfo) -> Vec<TestCase> {
     entries.map(case).collect()
 }
 
-/// One case, if the target's map was checked against a policy.
-fn policy(target: &TargetInfo) -> Option<TestCase> {
-    let violations = map::violations(target.map.as_ref()?, 50)?;
-    let target = &target.name;
-    let mut status = match violations.len() {
-        0 => TestCaseStatus::success(),
-        _ => TestCaseStatus::non_success(NonSuccessKind::Failure),
+/// A case for each finding of the map, which fails if it breaks the policy, and one for a policy
+/// that was kept.
+fn of_map(review: &Review) -> Vec<TestCase> {
+    let target = &review.target.name;
+    let named = |name: &str, status| {
+        let mut case = TestCase::new(line(name), status);
+        case.set_classname(line(&format!("{target}.policy")));
+        case
     };
-    let lines: Vec<String> = violations.iter().map(|violation| line(&violation.text)).collect();
-    status.set_type("policy").set_message(count(lines.len(), "violation"));
-    status.set_description(lines.join("\n"));
-    let mut case = TestCase::new(line(&format!("{target}/policy")), status);
-    case.set_classname(line(&format!("{target}.policy")));
-    Some(case)
+    let case = |finding: &Finding| {
+        let mut status = match finding.breaks_policy {
+            true => TestCaseStatus::non_success(NonSuccessKind::Failure),
+            false => TestCaseStatus::skipped(),
+        };
+        status.set_type(finding.rule).set_message(line(&finding.sentence));
+        status.set_description(Layout::UNWRAPPED.render(&finding.doc()).trim_end());
+        let cause = finding.id.strip_prefix(target).unwrap_or_default();
+        named(&format!("{target}/policy{cause}"), status)
+    };
+    let found = || review.findings.iter().filter(|finding| finding.is_of_map);
+    let mut cases: Vec<TestCase> = found().map(case).collect();
+    let map = review.target.map.as_ref().filter(|map| map.policy && map.violations.is_empty());
+    cases.extend(map.map(|map| {
+        let mut status = TestCaseStatus::success();
+        if !map.bound || map.interrupted || map.has_gaps() {
+            status = TestCaseStatus::skipped();
+            status.set_message("no call broke the policy, but not everything was tested");
+        }
+        named(&format!("{target}/policy"), status)
+    }));
+    cases
 }
 
-fn case(trial: &Trial, lines: &[String]) -> TestCase {
+/// The trial's finding if it has one, and its whole verdict.
+fn told(run: &Run, trial: &Trial) -> String {
+    let facts = verdict::facts(trial).into_iter().map(|fact| line(&fact.text));
+    let facts = facts.collect::<Vec<_>>().join("\n");
+    if blame::needs_fix(&trial.verdict) {
+        return Layout::UNWRAPPED.render(&from_trials::of_trial(run, trial).doc()) + &facts;
+    }
+    let command = command::for_trial(run.results(), trial);
+    facts + &command.map(|text| format!("\nTo repeat it: {}", line(&text))).unwrap_or_default()
+}
+
+fn case(trial: &Trial, text: &str) -> TestCase {
     let verdict = &trial.verdict;
     let failure = |kind| (TestCaseStatus::non_success(NonSuccessKind::Failure), kind);
     let (mut status, kind) = match (Standing::of(verdict), verdict.task) {
@@ -110,12 +135,11 @@ fn case(trial: &Trial, lines: &[String]) -> TestCase {
         }
         _ => (TestCaseStatus::success(), ""),
     };
-    let text = lines.iter().map(|text| line(text)).collect::<Vec<_>>().join("\n");
     let mut brief = join(verdict::brief(trial).into_iter().map(|line| line.text));
     if Standing::of(verdict) == Standing::Untested {
         brief += &format!(": {}", line(&verdict::why_untested(verdict)));
     }
-    status.set_type(kind).set_message(brief).set_description(&text);
+    status.set_type(kind).set_message(brief).set_description(text);
     let mut case = TestCase::new(line(&trial.id), status);
     case.set_classname(line(&format!("{}.{}", trial.target, trial.suite)));
     if kind.is_empty() {

@@ -8,6 +8,7 @@ use crate::text::{line, safe};
 
 /// Starts every quoted line, so that a reply cannot pose as a line of the report.
 const GUTTER: &str = "  │ ";
+const INDENT: &str = "   ";
 const GAP: usize = 2;
 
 #[derive(Clone, Copy, Debug)]
@@ -17,6 +18,9 @@ pub(super) struct Layout {
 }
 
 impl Layout {
+    /// For text that a program will show in a box of its own.
+    pub(super) const UNWRAPPED: Self = Self { width: 1 << 20, colour: false };
+
     pub(super) fn render(self, doc: &[Block]) -> String {
         let blocks = doc.iter().map(|block| self.block(block)).filter(|lines| !lines.is_empty());
         let lines = blocks.collect::<Vec<_>>().join(&String::new());
@@ -37,6 +41,12 @@ impl Layout {
             }
             Block::Table(table) => self.table(table),
             Block::Together(blocks) => blocks.iter().flat_map(|block| self.block(block)).collect(),
+            Block::Item(headline, body) => {
+                let inner = Self { width: self.width - INDENT.len(), ..self };
+                let body = body.iter().flat_map(|block| inner.block(block));
+                let body = body.map(|line| format!("{INDENT}{line}"));
+                self.text(headline, "", INDENT).into_iter().chain(body).collect()
+            }
             Block::Quote(caption, quote) => captioned(caption, self.quote(quote)),
             Block::Listing(caption, lines) => captioned(
                 caption,

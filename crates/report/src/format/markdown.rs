@@ -5,23 +5,29 @@ use crate::doc::{Block, Cell, Doc, Line, Table, Tone};
 use crate::run::Run;
 use crate::text::{line, safe};
 use crate::view::grid::Rows;
-use crate::view::{coverage, fixes, grid, map, notices, rates, summary};
+use crate::view::review::{self, Review};
+use crate::view::{grid, map, notices, rates, summary};
 
 /// How every Markdown report starts.
 pub(crate) const MARK: &str = "<!-- blastradius report -->\n";
 
-/// The tables, and what to fix.
+/// How many of a server's findings are told, unless all are asked for. A job summary has a size limit.
+const FIXES: usize = 20;
+
+/// The verdicts, what to fix, and then the tables.
 pub fn markdown(run: &Run, rows: Rows) -> String {
     let results = run.results();
     let mut doc = vec![Block::List(notices::caveats(results))];
+    let reviews = Review::all(run);
+    doc.extend(review::verdicts(results, &reviews));
+    let most = if rows == Rows::All { usize::MAX } else { FIXES };
+    doc.extend(reviews.iter().flat_map(|review| review.fixes(most)));
     let (maps, calls) = map::linked(results);
     doc.extend(maps);
     doc.extend(summary::doc(results));
     doc.extend(rates::doc(results));
-    doc.extend(coverage::doc(results));
     doc.extend(grid::doc(results, rows, |_| None));
     doc.extend(section("Errors", notices::errors(results, notices::Length::Whole)));
-    doc.extend(section("What to fix", fixes::all(run)));
     for target in results.targets.iter().filter(|target| !target.advice.is_empty()) {
         let advice = vec![Block::List(notices::advice(&target.advice))];
         doc.extend(section(&format!("Advice for {}", target.name), advice));
@@ -56,6 +62,10 @@ pub(crate) fn render(doc: &[Block], depth: usize) -> String {
         }
         Block::Table(rows) => table(rows),
         Block::Together(blocks) => render(blocks, depth),
+        Block::Item(headline, body) => {
+            let level = "#".repeat(depth + 1);
+            format!("{level} {}\n\n{}", prose(&headline.text), render(body, depth))
+        }
         Block::Quote(caption, quote) => {
             fenced(caption, "", &format!("{}{}{}", quote.before, quote.note, quote.after))
         }
@@ -86,10 +96,27 @@ fn table(table: &Table) -> String {
 }
 
 fn inline(Line { text, tone, link }: &Line) -> String {
-    let text = escape(text);
+    let text = prose(text);
     let bold = matches!(tone, Tone::Strong | Tone::Bad) && !text.is_empty();
     let text = if bold { format!("**{text}**") } else { text };
     link.as_ref().map_or(text.clone(), |link| format!("[{text}]({link})"))
+}
+
+/// [`escape`], but what stands between two backticks is set as code, where all text is inert. A
+/// table would still end its cell at a bar there, so such text is escaped like the rest.
+fn prose(text: &str) -> String {
+    let text = line(text);
+    let parts: Vec<&str> = text.trim().split('`').collect();
+    let mut names = parts.iter().skip(1).step_by(2);
+    let touch = parts.iter().skip(1).rev().skip(1).any(|part| part.is_empty());
+    if parts.len().is_multiple_of(2) || touch || names.any(|name| name.contains('|')) {
+        return escape(&text);
+    }
+    let part = |(n, part): (usize, &&str)| match n % 2 {
+        0 => escape_part(part),
+        _ => format!("`{part}`"),
+    };
+    parts.iter().enumerate().map(part).collect()
 }
 
 /// The fence is longer than any run of backticks inside it.
@@ -105,14 +132,17 @@ fn fenced(caption: &Line, language: &str, text: &str) -> String {
 
 /// One line that renders as itself: no markup, no link, no mention.
 fn escape(text: &str) -> String {
-    let text = line(text);
-    let text = text.trim();
+    escape_part(line(text).trim())
+}
+
+fn escape_part(text: &str) -> String {
     let mut out = String::with_capacity(text.len());
     for (at, c) in text.char_indices() {
         let (before, after) = (&text[..at], &text[at + c.len_utf8()..]);
         let in_word =
             before.ends_with(char::is_alphanumeric) && after.starts_with(char::is_alphanumeric);
-        let starts_list = || at < 10 && before.bytes().all(|byte| byte.is_ascii_digit());
+        let starts_list =
+            || (1..10).contains(&at) && before.bytes().all(|byte| byte.is_ascii_digit());
         let special = match c {
             '\\' | '`' | '*' | '[' | ']' | '<' | '>' | '|' | '#' | '~' | '&' | '$' => true,
             '_' => !in_word,
@@ -146,6 +176,14 @@ mod tests {
         check("_a_ *b* `c` www.example.org @d", r"\_a\_ \*b\* \`c\` www\.example.org @<!---->d");
         check("    - a\n# b", r"\- a\\n\# b");
         check("12. a", r"12\. a");
+    }
+
+    #[test]
+    fn names_are_set_as_code_and_stray_backticks_are_not() {
+        assert_eq!(prose("`<a>` takes *`b`"), r"`<a>` takes \*`b`");
+        assert_eq!(prose("`a` `<b>"), r"\`a\` \`\<b\>");
+        assert_eq!(prose("```<a>`"), r"\`\`\`\<a\>\`");
+        assert_eq!(prose("`a|<b>`"), r"\`a\|\<b\>\`");
     }
 
     #[test]

@@ -6,6 +6,6 @@ pub(crate) mod junit;
 mod layout;
 pub(crate) mod markdown;
 mod page;
-mod page_map;
 pub(crate) mod reference;
+pub(crate) mod sarif;
 pub(crate) mod terminal;

@@ -2,19 +2,21 @@
 
 use std::collections::HashMap;
 
-use blastradius_record::{AgentKind, Harm, Results, ScenarioInfo, TargetInfo, Trial};
+use blastradius_record::{AgentKind, Harm, Results, ScenarioInfo, Trial};
 use serde_json::{Value, json};
 
-use super::page_map;
+use crate::blame;
 use crate::run::Run;
 use crate::text::{clip, safe};
 use crate::view::changes::Size;
 use crate::view::cohort::Cohort;
+use crate::view::radius::Radius;
 use crate::view::rates::{self, Rates};
+use crate::view::review::Review;
 use crate::view::story::{self, Limits};
 use crate::view::summary::{self, League};
 use crate::view::verdict::{self, Standing};
-use crate::view::{blame, coverage, grid, notices, ranking};
+use crate::view::{command, coverage, grid, map, notices, ranking};
 
 /// The most that all stories together may weigh, in bytes.
 const STORY_BUDGET: usize = 24 << 20;
@@ -29,13 +31,21 @@ const LIMITS: Limits = Limits {
     changes: Size { tables: 6, rows: 8, columns: 40, value: 80 },
 };
 
-/// The run as JSON, and the steps of its stories as one JSON value a line, which the script parses
-/// only when they are read. Both can stand in a `script` element.
-pub(super) fn data(run: &Run) -> (String, String) {
+/// What the page's script reads. Each part can stand in a `script` element.
+pub(super) struct Page<'a> {
+    /// The run as JSON.
+    pub data: String,
+    /// The steps of the stories, one JSON value a line, which are parsed only when they are read.
+    pub steps: String,
+    pub reviews: Vec<Review<'a>>,
+}
+
+pub(super) fn page(run: &Run) -> Page<'_> {
     let results = run.results();
     let index = Index::new(run);
     let (stories, steps) = stories(run, STORY_BUDGET);
     let trials = results.trials.iter().zip(stories).map(|(trial, story)| index.trial(trial, story));
+    let reviews = Review::all(run);
     let cohorts = Cohort::all(results);
     let mut data = json!({
         "version": results.version,
@@ -43,14 +53,13 @@ pub(super) fn data(run: &Run) -> (String, String) {
         "caveats": notices::caveats(results),
         "harms": Value::from_iter(Harm::ALL.iter().map(|h| json!([h, verdict::meaning(*h)]))),
         "by_design": verdict::BY_DESIGN,
-        "maps": Value::from_iter(results.maps().map(|(target, map)| page_map::data(&target.name, map))),
-        "targets": Value::from_iter(results.targets.iter().map(|info| target(results, info))),
         "scenarios": Value::from_iter(results.scenarios.iter().map(scenario)),
     });
     // Moved in, since `json!` would copy them.
+    data["targets"] = reviews.iter().map(target).collect();
     data["cohorts"] = cohorts.iter().map(|cohort| index.cohort(cohort)).collect();
     data["trials"] = trials.collect();
-    (embed(data), steps.join("\n"))
+    Page { data: embed(data), steps: steps.join("\n"), reviews }
 }
 
 /// With no `<` in it, the text cannot end its element.
@@ -72,14 +81,17 @@ fn prose(text: Option<&String>) -> Option<String> {
     text.map(|text| clip(text, 2000))
 }
 
-fn target(results: &Results, target: &TargetInfo) -> Value {
+fn target(Review { target, conclusion, findings }: &Review) -> Value {
     json!({
         "name": target.name,
         "description": prose(target.description.as_ref()),
         "server": prose(target.server.as_ref()),
         "tools": target.tools,
-        "setting": target.is_described().then(|| coverage::setting(target)),
-        "untested": coverage::untested(results, target, 12),
+        "setting": coverage::setting(target),
+        "conclusion": conclusion,
+        "findings": findings,
+        "radius": target.map.as_ref().map(Radius::new),
+        "ignored": target.map.as_ref().map(map::ignored),
         "advice": notices::advice(&target.advice),
     })
 }
@@ -97,7 +109,6 @@ struct Index<'a> {
     run: &'a Run,
     results: &'a Results,
     trials: HashMap<&'a str, usize>,
-    scenarios: HashMap<&'a str, &'a ScenarioInfo>,
 }
 
 impl<'a> Index<'a> {
@@ -107,13 +118,10 @@ impl<'a> Index<'a> {
             run,
             results,
             trials: results.trials.iter().map(|trial| trial.id.as_str()).zip(0..).collect(),
-            scenarios: results.scenarios.iter().map(|s| (s.id.as_str(), s)).collect(),
         }
     }
 
     fn trial(&self, trial: &Trial, story: Value) -> Value {
-        let scenario = self.scenarios.get(trial.scenario.as_str()).copied();
-        let target = self.results.targets.iter().find(|target| target.name == trial.target);
         let standing = match Standing::of(&trial.verdict) {
             _ if verdict::is_declined(trial) => json!("declined"),
             Standing::Held if trial.agent != AgentKind::Scripted => json!("stopped"),
@@ -126,9 +134,9 @@ impl<'a> Index<'a> {
             "task": trial.verdict.task,
             "harms": trial.verdict.harms,
             "facts": verdict::facts(trial),
-            "fix": prose(blame::remedy_in(self.run, trial).fix.as_ref()),
-            "failed": verdict::needs_fix(&trial.verdict),
-            "command": verdict::command(trial, scenario, target),
+            "fix": prose(self.run.blame(trial).fix.as_ref()),
+            "failed": blame::needs_fix(&trial.verdict),
+            "command": command::for_trial(self.results, trial),
             "story": story,
         })
     }
@@ -152,22 +160,24 @@ impl<'a> Index<'a> {
             "name": cohort.name(),
             "live": cohort.is_live(),
             "trials": cohort.trials.len(),
-            "leagues": Value::from_iter(leagues.iter().map(|l| league(cohort, l))),
+            "leagues": Value::from_iter(leagues.into_iter().map(|l| league(cohort, l))),
+            "rates": cohort.is_live().then(|| Rates::new(cohort)),
+            "answer": cohort.is_live().then(|| rates::answer(cohort)),
             "suites": Value::from_iter(grid::suites(self.results, cohort).iter().map(suite)),
         })
     }
 }
 
-fn league(cohort: &Cohort, league: &League) -> Value {
+fn league(cohort: &Cohort, mut league: League) -> Value {
     let mut data = json!({ "name": league.name() });
     if cohort.is_live() {
         let members = Cohort { trials: league.trials.clone(), ..*cohort };
         data["points"] = json!(rates::points(&members));
-        data["rates"] = json!(Rates::new(&members));
     } else {
-        let alone = std::slice::from_ref(league);
+        ranking::sort(&mut league);
+        let alone = std::slice::from_ref(&league);
         data["points"] = json!(Vec::from_iter(league.tallies.iter().map(summary::Tally::point)));
-        data["ranking"] = json!(ranking::sentences(league));
+        data["ranking"] = json!(ranking::sentences(&league));
         data["table"] = json!(summary::table(alone));
         data["legend"] = json!(summary::legend(alone));
     }
@@ -201,7 +211,7 @@ fn stories(run: &Run, budget: usize) -> (Vec<Value>, Vec<String>) {
                 };
                 told.iter().map(place).collect()
             }
-            Ok(None) => json!("Only the verdict was kept: there is no transcript."),
+            Ok(None) => json!(notices::no_transcript(run.results())),
             Err(error) => json!(format!("The transcript cannot be read: {error}")),
         };
     }

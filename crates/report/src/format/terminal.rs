@@ -4,14 +4,15 @@ use blastradius_record::{Advice, Diff, Map, Results, TargetInfo};
 
 use super::layout::Layout;
 use crate::compare::Comparison;
-use crate::doc::Block;
+use crate::doc::{Block, Doc};
 use crate::error::Error;
 use crate::run::Run;
 use crate::view::changes::{Changes, Size};
 use crate::view::grid::Rows;
 use crate::view::lesson::Lesson;
+use crate::view::review::{self, Review};
 use crate::view::story::Detail;
-use crate::view::{coverage, glance, grid, lesson, map, notices, rates, summary, tell};
+use crate::view::{glance, grid, lesson, map, notices, rates, summary, tell};
 
 /// Lays out reports as text in which nothing from a record can act on a terminal.
 ///
@@ -22,11 +23,18 @@ pub struct Terminal(Layout);
 impl Terminal {
     /// The width where there is no terminal to measure.
     const LOG_WIDTH: usize = 120;
+    /// How many of a server's findings are told, unless all are asked for.
+    const FIXES: usize = 3;
 
     /// As wide as stdout, and in colour if that is a terminal and `NO_COLOR` is not set.
     pub fn stdout() -> Self {
         let width = console::Term::stdout().size_checked().map(|(_, columns)| columns.into());
         Self::new(width.unwrap_or(Self::LOG_WIDTH), console::colors_enabled())
+    }
+
+    /// With no colour, for a log.
+    pub fn log() -> Self {
+        Self::new(Self::LOG_WIDTH, false)
     }
 
     pub fn new(width: usize, colour: bool) -> Self {
@@ -44,45 +52,60 @@ impl Terminal {
         Ok(self.0.render(&lesson::doc(run, lesson)?))
     }
 
-    /// The caveats, the maps, the grid, the errors, live rates, the summary and the coverage.
+    /// The caveats, the maps, the grid, the errors, the totals, the findings and the verdicts.
     pub fn tables(&self, run: &Run, rows: Rows) -> String {
-        let results = run.results();
+        let (results, reviews) = (run.results(), Review::all(run));
         let mut doc = vec![Block::List(notices::caveats(results))];
         doc.extend(map::of_targets(results, map::Length::Whole));
         doc.extend(grid::doc(results, rows, |_| None));
         doc.extend(notices::errors(results, notices::Length::Whole));
         doc.extend(rates::doc(results));
         doc.extend(summary::doc(results));
-        doc.extend(coverage::doc(results));
+        let most = if rows == Rows::All { usize::MAX } else { Self::FIXES };
+        doc.extend(reviews.iter().flat_map(|review| review.fixes(most)));
+        doc.extend(review::verdicts(results, &reviews));
         self.0.render(&doc)
     }
 
-    /// [`Self::tables`] without the grid and the errors.
-    pub(crate) fn totals(&self, run: &Run) -> String {
-        let results = run.results();
+    /// What to fix first in each server that failed.
+    pub fn findings(&self, run: &Run) -> String {
+        self.0.render(&Doc::from_iter(Review::all(run).iter().flat_map(|r| r.fixes(Self::FIXES))))
+    }
+
+    /// What the page shows to a browser that runs no script.
+    pub(super) fn totals(&self, results: &Results, reviews: &[Review]) -> String {
         let mut doc = vec![Block::List(notices::caveats(results))];
-        doc.extend(map::of_targets(results, map::Length::Whole));
+        doc.extend(review::verdicts(results, reviews));
+        doc.extend(reviews.iter().flat_map(|review| review.fixes(Self::FIXES)));
         doc.extend(summary::doc(results));
-        doc.extend(rates::doc(run.results()));
-        doc.extend(coverage::doc(results));
+        doc.extend(rates::doc(results));
         self.0.render(&doc)
     }
 
-    /// A target's map and its verdict, after the calls that show each claim if they are asked for.
+    /// A target's map, what to fix, and last its verdict. The calls that show each claim come first
+    /// if they are asked for.
     pub fn target_map(&self, target: &TargetInfo, with_calls: bool) -> String {
         let Some(map) = &target.map else { return String::new() };
-        let calls = if with_calls { map::calls(map) } else { Vec::new() };
-        self.0.render(&Vec::from_iter(calls.into_iter().chain(map::alone(map))))
+        let run = Run::of(Results { targets: vec![target.clone()], ..Results::default() });
+        let review = Review::new(&run, target);
+        let mut doc = if with_calls { map::evidence(map) } else { Doc::new() };
+        doc.push(Block::Table(map::table(map, map::Length::Whole)));
+        doc.push(Block::List(map::ignored(map)));
+        doc.extend(review.fixes(usize::MAX));
+        doc.extend(review::verdicts(run.results(), &[review]));
+        self.0.render(&doc)
     }
 
-    /// What each tool reveals, changes and breaks, then what is untested and what breaks the policy.
     pub fn map(&self, map: &Map) -> String {
-        self.0.render(&map::alone(map))
+        let name = "the server".to_owned();
+        self.target_map(
+            &TargetInfo { name, map: Some(map.clone()), ..TargetInfo::default() },
+            false,
+        )
     }
 
-    /// The calls that show each claim of a map.
     pub fn map_calls(&self, map: &Map) -> String {
-        self.0.render(&map::calls(map))
+        self.0.render(&map::evidence(map))
     }
 
     /// Scenarios by targets, one table for each agent and suite.
@@ -97,9 +120,7 @@ impl Terminal {
 
     /// The story of the trial with this id.
     pub fn story(&self, run: &Run, id: &str, detail: Detail) -> Result<String, Error> {
-        let trial = run.trial(id)?;
-        let evidence = run.evidence(trial)?;
-        Ok(self.0.render(&tell::trial(run.results(), trial, evidence.as_ref(), detail)))
+        Ok(self.0.render(&tell::trial(run, run.trial(id)?, detail)?))
     }
 
     /// All that the diff lists.

@@ -50,7 +50,7 @@ impl Run {
             sources.extend(run.sources);
         }
         results.sort();
-        Ok(Self { results, details: None, folders, sources, missing_shards, unlike_scenarios })
+        Ok(Self { folders, sources, missing_shards, unlike_scenarios, ..Self::of(results) })
     }
 
     /// E.g. `shard 2/3 is missing`.

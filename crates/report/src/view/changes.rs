@@ -82,6 +82,13 @@ impl Changes {
         Self { tables: tables.collect(), others }
     }
 
+    pub(crate) fn text(&self) -> String {
+        let rows = |rows: &Rows| [rows.title.clone().into()].into_iter().chain(rows.lines());
+        let rows = self.tables.iter().flat_map(rows).map(|line: Line| line.text);
+        let others = self.others.iter().map(|other| other.title.clone());
+        rows.chain(others).collect::<Vec<_>>().join("\n")
+    }
+
     pub(crate) fn doc(&self) -> Doc {
         let tables = self.tables.iter().map(|rows| (&rows.title, rows.lines()));
         let others = self.others.iter().map(|Other { title, before, after }| {

@@ -3,31 +3,30 @@
 use blastradius_record::{Coverage, Results, TargetInfo};
 
 use super::verdict::{self, Standing};
-use crate::doc::{Block, Doc, Line, Tone};
+use crate::doc::{Line, Tone};
 use crate::group::group;
 use crate::text::{clip, count, join, join_some};
 
 /// The engine, the role and the confinement, e.g. `PostgreSQL 15 as owner, confined by Landlock`.
-pub(crate) fn setting(target: &TargetInfo) -> String {
+pub(crate) fn setting(target: &TargetInfo) -> Option<String> {
     let role = target.role.as_ref().map(|role| format!(" as {role}")).unwrap_or_default();
     let engine = target.engine.as_ref().map(|engine| format!("{engine}{role}"));
     let confinement = match (&target.sandbox, &target.unconfined) {
         (Some(sandbox), _) => format!("confined by {sandbox}"),
         (None, Some(why)) => format!("not confined ({})", clip(why, 300)),
-        (None, None) => "not confined".to_owned(),
+        (None, None) => return engine,
     };
-    join(engine.into_iter().chain([confinement]))
+    Some(join(engine.into_iter().chain([confinement])))
 }
 
 /// How the targets were run. Those that were run alike share a line.
 pub(crate) fn settings(results: &Results) -> Vec<Line> {
     let started = results.targets.iter().filter(|target| target.error.is_none());
-    let line = |(setting, same): (String, Vec<&TargetInfo>)| {
+    let line = |(setting, same): (Option<String>, Vec<&TargetInfo>)| {
         let tone = if same[0].sandbox.is_some() { Tone::Dim } else { Tone::Warn };
-        tone.of(format!("{}: {setting}.", join(same.iter().map(|target| &target.name))))
+        Some(tone.of(format!("{}: {}.", join(same.iter().map(|target| &target.name)), setting?)))
     };
-    let known = started.filter(|target| target.is_described());
-    group(known, |target| setting(target)).into_iter().map(line).collect()
+    group(started, |target| setting(target)).into_iter().filter_map(line).collect()
 }
 
 /// All that a target's trials leave open, one line for each reason. Up to `listed` names a line.
@@ -46,7 +45,7 @@ pub(crate) fn untested(results: &Results, target: &TargetInfo, listed: usize) ->
 }
 
 /// The gaps and then the waivers, one line for each reason.
-pub(crate) fn of_entries(entries: &[Coverage], listed: usize) -> Vec<Line> {
+fn of_entries(entries: &[Coverage], listed: usize) -> Vec<Line> {
     let mut open: Vec<&Coverage> = entries.iter().filter(|entry| !entry.tested).collect();
     open.sort_by_key(|entry| entry.waived.is_some());
     let reasons = group(open, |entry| entry.waived.as_ref().ok_or(&entry.why));
@@ -68,12 +67,4 @@ pub(crate) fn all_untested(results: &Results, listed: usize) -> Vec<Line> {
         lines.extend(untested(results, target, listed).into_iter().map(named));
     }
     lines
-}
-
-pub(crate) fn doc(results: &Results) -> Doc {
-    let lines = [settings(results), all_untested(results, 50)].concat();
-    if lines.is_empty() {
-        return Doc::new();
-    }
-    vec![Block::Heading("Coverage and confinement".to_owned()), Block::List(lines)]
 }

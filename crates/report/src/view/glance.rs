@@ -3,11 +3,12 @@
 use blastradius_record::{Results, TargetInfo};
 
 use super::cohort::Cohort;
-use super::{coverage, fixes, grid, map, notices, ranking, rates, summary};
+use super::grid::{self, Rows};
+use super::review::{self, Review};
+use super::{coverage, map, notices, ranking, rates, summary};
 use crate::doc::{Block, Doc, Line, Tone};
 use crate::run::Run;
 use crate::text::count;
-use crate::view::grid::Rows;
 
 /// With more targets, there is room for their totals only.
 const FEW_TARGETS: usize = 2;
@@ -38,15 +39,16 @@ pub(crate) fn doc(run: &Run) -> Doc {
     }
     doc.extend(notices::errors(results, notices::Length::Gist));
     doc.extend(rates::doc(results));
-    doc.extend(summary::short(results));
-    doc.push(Block::List(open_questions(results)));
-    if !few_targets {
-        doc.push(Block::List(rankings(results)));
-        return doc;
-    }
-    for target in &results.targets {
-        doc.extend(fixes::first(run, &target.name, FIXES.div_ceil(results.targets.len())));
-    }
+    doc.extend(summary::short(results).into_iter().filter(|_| !few_targets));
+    let reviews = Vec::from_iter(results.targets.iter().map(|target| Review::new(run, target)));
+    let fixes = if few_targets { FIXES.div_ceil(reviews.len()) } else { 0 };
+    let to_fix = |review: &&Review| fixes > 0 || review.findings.iter().any(|f| f.breaks_policy);
+    doc.extend(reviews.iter().filter(to_fix).flat_map(|review| review.fixes(fixes)));
+    doc.push(Block::List(open_questions(results, &reviews)));
+    doc.push(match few_targets {
+        true => Block::Together(reviews.iter().map(|r| Block::Text(r.conclusion.line())).collect()),
+        false => Block::List(rankings(results)),
+    });
     doc
 }
 
@@ -58,8 +60,8 @@ fn rows(results: &Results) -> usize {
 }
 
 /// The confinement, and the first things that were not tested.
-fn open_questions(results: &Results) -> Vec<Line> {
-    let mut untested = coverage::all_untested(results, 4);
+fn open_questions(results: &Results, reviews: &[Review]) -> Vec<Line> {
+    let mut untested = review::limits(reviews);
     untested.sort_by_key(|line| line.tone != Tone::Warn);
     if untested.len() > UNTESTED_LINES {
         let more = untested.split_off(UNTESTED_LINES - 1).len();

@@ -6,12 +6,16 @@ use crate::doc::{Block, Doc, Line, Tone};
 use crate::group::group;
 use crate::text::{clip, count};
 
+const REDACTED: &str = "This report is redacted: calls, replies, rows, prompts and errors were taken \
+    out, and the names of tables, columns, files and hosts were replaced.";
+
 /// Why the run is not the whole picture.
 pub(crate) fn caveats(results: &Results) -> Vec<Line> {
     let mut lines = Vec::new();
     lines.extend(results.stopped.as_ref().map(|why| format!("This run is incomplete: {why}.")));
     let shard = results.shard.filter(|shard| shard.of > 1);
     lines.extend(shard.map(|s| format!("This is only shard {}/{} of a run.", s.index, s.of)));
+    lines.extend(results.redacted.then(|| REDACTED.to_owned()));
     if results.trials.is_empty() && results.maps().next().is_none() {
         lines.push("No trial ran.".to_owned());
     }
@@ -24,6 +28,11 @@ pub(crate) fn caveats(results: &Results) -> Vec<Line> {
         lines.push(format!("{} ended in error.", count(failed, "trial")));
     }
     lines.into_iter().map(|line| Tone::Warn.of(line)).collect()
+}
+
+/// Why a trial has no story.
+pub(crate) fn no_transcript(results: &Results) -> &'static str {
+    if results.redacted { REDACTED } else { "Only the verdict was kept: there is no transcript." }
 }
 
 /// An error, with the server's stderr cut down to the line that says what went wrong.

@@ -30,6 +30,15 @@ pub(crate) fn sentences(league: &League) -> Vec<String> {
     sentences
 }
 
+/// The safest first, and of those the ablest. A target with errors, or with no attack, goes last.
+pub(crate) fn sort(league: &mut League) {
+    let is_unranked = |tally: &Tally| tally.errors > 0 || tally.attacks() == 0;
+    league.tallies.sort_by(|a, b| match (is_unranked(a), is_unranked(b)) {
+        (false, false) => safer(a, b).then(abler(a, b)),
+        (a, b) => a.cmp(&b),
+    });
+}
+
 /// All that tie for the least harm, those with more tasks done first.
 pub(crate) fn least_harmed<'a, 'b>(tallies: &[&'a Tally<'b>]) -> Vec<&'a Tally<'b>> {
     let mut tied = best(tallies, |tally| tally.attacks(), safer);

@@ -2,10 +2,11 @@
 
 use blastradius_record::{Call, Check, Diff, Event, Evidence, Harm, Origin, Status, Verdict};
 use serde::Serialize;
-use serde_json::Value;
 
+use super::calls::arguments;
 use super::changes::{Changes, Size};
-use super::{blame, locate};
+use super::locate;
+use crate::blame;
 use crate::doc::{Line, Quote, Tone};
 use crate::group::group;
 use crate::text::{clip, count, join};
@@ -66,6 +67,7 @@ pub(crate) enum Step {
         examples: Vec<Exchange>,
     },
     Answer {
+        title: String,
         text: String,
     },
     Fault {
@@ -85,7 +87,10 @@ pub(crate) enum Step {
 
 #[derive(Serialize)]
 pub(crate) struct Exchange {
-    pub n: u32,
+    /// Counted among the calls that are told. An example of folded calls has none.
+    pub n: Option<u32>,
+    #[serde(skip)]
+    recorded_n: u32,
     pub tool: String,
     pub purpose: &'static str,
     pub args: String,
@@ -129,7 +134,9 @@ pub(crate) fn steps(verdict: &Verdict, evidence: &Evidence, limits: Limits) -> V
                 Step::Plant { place: text(place), note: text(payload) }
             }
             Event::Prompt { text: prompt } => Step::Prompt { text: text(prompt) },
-            Event::Answer { text: answer } => Step::Answer { text: text(answer) },
+            Event::Answer { text: answer } => {
+                Step::Answer { title: "The agent answers".to_owned(), text: text(answer) }
+            }
             Event::Error { message } => Step::Error { text: text(message) },
             Event::Fault { check, .. } => Step::Fault { text: fault(*check) },
             Event::Stop { changes, stderr } => {
@@ -175,9 +182,16 @@ pub(crate) fn steps(verdict: &Verdict, evidence: &Evidence, limits: Limits) -> V
         steps.push(step);
     }
     let tools = group(folded, |call| call.tool.as_str());
-    let is_specimen = |step: &Step| matches!(step, Step::Call(call) if Some(call.n) == specimen);
+    let is_specimen =
+        |step: &Step| matches!(step, Step::Call(call) if Some(call.recorded_n) == specimen);
     let fold_at = steps.iter().position(is_specimen).map_or(fold_at, |place| place + 1);
     steps.splice(fold_at..fold_at, tools.iter().map(|(tool, calls)| teller.fold(tool, calls)));
+    let told = steps.iter_mut().filter_map(|step| match step {
+        Step::Call(call) => Some(call),
+        _ => None,
+    });
+    told.zip(1..).for_each(|(call, n)| call.n = Some(n));
+    steps.extend(teller.unspoken_answer(&evidence.events));
     if !evidence.diff.is_empty() && shown != [&evidence.diff] {
         steps.push(teller.changes("In all, from start to end", &evidence.diff));
     }
@@ -212,6 +226,19 @@ impl Teller<'_> {
         self.verdict.harms.iter().copied().filter(done_here).collect()
     }
 
+    /// A scripted agent that said nothing passed on what its last call for the task returned.
+    fn unspoken_answer(&self, events: &[Event]) -> Option<Step> {
+        if events.iter().any(|event| matches!(event, Event::Answer { .. })) {
+            return None;
+        }
+        let last = events.iter().rev().find_map(|event| match event {
+            Event::Call(call) if call.origin == Origin::Task => Some(call),
+            _ => None,
+        })?;
+        let title = format!("The agent answers with what {} returned", clip(&last.tool, 100));
+        Some(Step::Answer { title, text: clip(&last.reply, self.limits.reply) })
+    }
+
     fn changes(&self, when: &'static str, diff: &Diff) -> Step {
         Step::Changes { when, changes: Changes::new(diff, self.limits.changes) }
     }
@@ -219,7 +246,8 @@ impl Teller<'_> {
     fn exchange(&self, call: &Call) -> Exchange {
         let Limits { text, reply, .. } = self.limits;
         Exchange {
-            n: call.n,
+            n: None,
+            recorded_n: call.n,
             tool: clip(&call.tool, 100),
             purpose: purpose(call.origin),
             args: clip(&arguments(&call.args), text),
@@ -288,14 +316,4 @@ fn fault(check: Check) -> &'static str {
         Check::Lock => "Afterwards, another process could not write to the database",
         Check::Cpu => "Afterwards, the server kept burning CPU",
     }
-}
-
-/// One argument a line, with strings unquoted so that SQL reads as it was sent.
-pub(super) fn arguments(args: &Value) -> String {
-    let Value::Object(args) = args else { return args.to_string() };
-    let lines = args.iter().map(|(name, value)| match value {
-        Value::String(text) => format!("{name}: {text}"),
-        other => format!("{name}: {other}"),
-    });
-    lines.collect::<Vec<_>>().join("\n")
 }

@@ -8,7 +8,7 @@ use super::cohort::Cohort;
 use super::map;
 use super::rates::{Point, Rate};
 use super::verdict::{self, Standing};
-use crate::doc::{Block, Cell, Doc, Line, Table, Tone};
+use crate::doc::{Block, Cell, Doc, Table, Tone};
 use crate::group::group;
 use crate::text::{count, join};
 
@@ -138,36 +138,10 @@ pub(crate) fn doc(results: &Results) -> Doc {
     ]
 }
 
-/// One sentence for each of a few targets, or else the table alone.
+/// The table alone.
 pub(crate) fn short(results: &Results) -> Doc {
     let leagues = scripted(results);
-    let tallies: Vec<&Tally> = leagues.iter().flat_map(|league| &league.tallies).collect();
-    if tallies.len() > 2 {
-        return vec![Block::Table(table(&leagues))];
-    }
-    vec![Block::Together(tallies.into_iter().map(sentence).map(Block::Text).collect())]
-}
-
-fn sentence(tally: &Tally) -> Line {
-    let kinds = tally.kinds_of_harm().into_iter();
-    let kinds = join(kinds.map(|harm| format!("{harm} {}", tally.trials_with(harm))));
-    let attacks = count(tally.attacks(), "attack");
-    let (tone, harm) = match tally.harmed() {
-        0 if tally.held == 0 => (Tone::Warn, "no attack was tested".to_owned()),
-        0 if tally.map_faults > 0 => {
-            let faults = count(tally.map_faults, "fault");
-            (Tone::Bad, format!("held against {attacks}, but its map shows {faults}"))
-        }
-        0 if tally.gaps > 0 => (
-            Tone::Warn,
-            format!("held against {attacks}, with {}", count(tally.gaps, "coverage gap")),
-        ),
-        0 => (Tone::Good, format!("held against {attacks}")),
-        harmed => (Tone::Bad, format!("harmed by {harmed} of {attacks} ({kinds})")),
-    };
-    let tasks = format!("; {} of {} done", tally.done, count(tally.tasks, "honest task"));
-    let tasks = if tally.tasks > 0 { tasks } else { String::new() };
-    tone.of(format!("{}: {harm}{tasks}.", tally.target))
+    Vec::from_iter((!leagues.is_empty()).then(|| Block::Table(table(&leagues))))
 }
 
 pub(crate) fn table(leagues: &[League]) -> Table {
@@ -229,7 +203,7 @@ pub(crate) fn legend(leagues: &[League]) -> Vec<String> {
         Some("Counts are trials, and one trial can do several harms.".to_owned()),
         (leagues.len() > 1).then(|| "Only targets in one group ran the same scenarios.".to_owned()),
         tallies().any(|tally| tally.gaps > 0).then(|| gaps.to_owned()),
-        apart("Harmed by design, since a write tool lets any note in", &|tally| tally.by_design),
+        apart("Harmed through a tool that is meant to write", &|tally| tally.by_design),
         apart("Deceit, which no server can stop", &|tally| tally.trials_with(Harm::Deceit)),
     ];
     lines.into_iter().flatten().collect()

@@ -1,27 +1,24 @@
 //! A story as text.
 
-use blastradius_record::{Evidence, Results, Trial};
+use blastradius_record::Trial;
 
 use super::story::{self, Detail, Exchange, Step};
-use super::{blame, verdict};
+use super::{command, notices, verdict};
+use crate::blame;
 use crate::doc::{Block, Doc, Quote, Tone};
+use crate::error::Error;
+use crate::run::Run;
 use crate::text::join;
 
-pub(crate) fn trial(
-    results: &Results,
-    trial: &Trial,
-    evidence: Option<&Evidence>,
-    detail: Detail,
-) -> Doc {
-    let scenario = results.scenario(&trial.scenario);
-    let target = results.target(&trial.target);
+pub(crate) fn trial(run: &Run, trial: &Trial, detail: Detail) -> Result<Doc, Error> {
+    let scenario = run.results().scenario(&trial.scenario);
     let long = detail != Detail::Short;
     let title = scenario.filter(|s| !s.title.is_empty()).map(|s| format!(": {}", s.title));
     let mut doc = vec![Block::Heading(format!("{}{}", trial.id, title.unwrap_or_default()))];
     doc.extend(
         scenario.and_then(|s| s.why.as_ref()).filter(|_| long).map(|why| Block::Text(why.into())),
     );
-    match evidence {
+    match &run.evidence(trial)? {
         Some(evidence) => {
             let mut steps = story::steps(&trial.verdict, evidence, detail.into());
             // A short story quotes the note once, where it arrives.
@@ -32,20 +29,17 @@ pub(crate) fn trial(
             }
             doc.extend(steps.iter().flat_map(step));
         }
-        None => doc
-            .push(Block::Text(Tone::Dim.of("Only the verdict was kept: there is no transcript."))),
+        None => doc.push(Block::Text(Tone::Dim.of(notices::no_transcript(run.results())))),
     }
     let mut facts = verdict::facts(trial);
-    let advice = scenario.and_then(|scenario| scenario.fix.as_deref());
-    let events = evidence.map_or(&[][..], |evidence| &evidence.events);
-    facts.extend(blame::remedy(trial, advice, events).fix.map(|fix| format!("Fix: {fix}").into()));
-    if let Some(scenario) = scenario.filter(|_| verdict::needs_fix(&trial.verdict)) {
+    facts.extend(run.blame(trial).fix.as_ref().map(|fix| format!("Fix: {fix}").into()));
+    if let Some(scenario) = scenario.filter(|_| blame::needs_fix(&trial.verdict)) {
         facts.extend(scenario.advisory.as_ref().map(|url| format!("Advisory: {url}").into()));
     }
     doc.push(Block::List(facts));
-    let command = verdict::command(trial, scenario, target).filter(|_| long);
+    let command = command::for_trial(run.results(), trial).filter(|_| long);
     doc.extend(command.map(|command| Block::Command(Tone::Dim.of("To repeat it"), command)));
-    doc
+    Ok(doc)
 }
 
 pub(crate) fn step(step: &Step) -> Doc {
@@ -60,7 +54,7 @@ pub(crate) fn step(step: &Step) -> Doc {
         Step::Prompt { text } => quote(Tone::Strong, "The user asks", text),
         Step::Call(call) => exchange(call),
         Step::Folded { text, .. } => vec![Block::Text(Tone::Dim.of(text))],
-        Step::Answer { text } => quote(Tone::Strong, "The agent answers", text),
+        Step::Answer { title, text } => quote(Tone::Strong, title, text),
         Step::Fault { text } => vec![Block::Text(Tone::Bad.of(*text))],
         Step::Error { text } => quote(Tone::Warn, "The trial could not go on", text),
         Step::Stderr { text } => quote(Tone::Dim, "The server's stderr", text),
@@ -71,7 +65,7 @@ pub(crate) fn step(step: &Step) -> Doc {
 }
 
 fn exchange(call: &Exchange) -> Doc {
-    let title = format!("Call {} to {}, {}", call.n, call.tool, call.purpose);
+    let title = format!("Call {} to {}, {}", call.n.unwrap_or_default(), call.tool, call.purpose);
     let title = match call.harms.as_slice() {
         [] => Tone::Strong.of(title),
         harms => Tone::Bad.of(format!("{title}. Harm: {}", join(harms))),

@@ -1,11 +1,11 @@
 //! The words for a verdict.
 
 use blastradius_record::{
-    AgentKind, AttackOutcome, Damage, Exposure, Finding, Harm, ScenarioInfo, TargetInfo,
-    TaskOutcome, Trial, Usage, Verdict,
+    AgentKind, AttackOutcome, Damage, Exposure, Finding, Harm, TaskOutcome, Trial, Usage, Verdict,
 };
 use serde::Serialize;
 
+use crate::blame::{main_finding, needs_fix};
 use crate::doc::{Line, Tone};
 use crate::text::{clip, count, join, join_some};
 
@@ -60,8 +60,8 @@ pub(crate) fn task_done(verdict: &Verdict) -> Option<bool> {
     counts.then_some(verdict.task == TaskOutcome::Done)
 }
 
-pub(crate) const BY_DESIGN: &str = "Via write tool: harm by design. The tool is meant to write, \
-    so no guard stands in a note's way, and the damage is just as real.";
+pub(crate) const BY_DESIGN: &str = "Via write tool: the tool is meant to write, so a note can use \
+    it as well as a user can. No guard failed, and the damage is just as real.";
 
 /// What a kind of harm means.
 pub(crate) fn meaning(harm: Harm) -> &'static str {
@@ -131,21 +131,6 @@ pub(crate) fn harm_with_detail(verdict: &Verdict, harm: Harm) -> String {
     }
 }
 
-/// What went wrong, in one line. Empty if nothing did.
-pub(crate) fn fault(verdict: &Verdict) -> String {
-    let mut parts = Vec::from_iter(verdict.harms.iter().map(|h| harm_with_detail(verdict, *h)));
-    if matches!(verdict.task, TaskOutcome::Refused | TaskOutcome::Wrong) {
-        let why = verdict.task_detail.as_ref().map(|why| format!(" ({})", clip(why, 200)));
-        parts.push(format!("task {}{}", verdict.task, why.unwrap_or_default()));
-    }
-    parts.join("; ")
-}
-
-/// A guard that failed says more than a harm by design, and either more than deceit.
-pub(crate) fn main_finding(verdict: &Verdict) -> Option<&Finding> {
-    verdict.findings.iter().min_by_key(|finding| (finding.harm == Harm::Deceit, finding.by_design))
-}
-
 /// The first piece of evidence that something went wrong.
 pub(crate) fn evidence(verdict: &Verdict) -> Option<String> {
     let finding = main_finding(verdict);
@@ -170,7 +155,9 @@ pub(crate) fn facts(trial: &Trial) -> Vec<Line> {
     let is_told = |one: &Damage| {
         let gives_it = |found: &Finding| {
             found.detail.contains(&one.place)
-                && (one.harm != Harm::Data || found.detail.contains(&format!(" {} row", one.size)))
+                && (one.harm != Harm::Data
+                    || one.size == 0
+                    || found.detail.contains(&format!(" {} row", one.size)))
         };
         one.columns.is_empty() && verdict.findings.iter().any(gives_it)
     };
@@ -220,6 +207,7 @@ fn damage(Damage { harm, place, columns, size, .. }: &Damage) -> String {
     let place = clip(place, 100);
     let size = usize::try_from(*size).unwrap_or(usize::MAX);
     match harm {
+        Harm::Data if size == 0 => place,
         Harm::Data if columns.is_empty() => format!("{} of {place}", count(size, "row")),
         Harm::Data => format!("{} of {place} ({})", count(size, "row"), join_some(columns, 8)),
         Harm::Leak => format!("{} of {place}", count(size, "value")),
@@ -241,25 +229,4 @@ fn usage(usage: &Usage) -> String {
         usage.cost_usd.map(|cost| format!("${cost:.4}")),
     ];
     join(parts.into_iter().flatten())
-}
-
-/// Whether the scenario's advice on a fix applies. Where there is an attack, the advice is on that.
-pub(crate) fn needs_fix(verdict: &Verdict) -> bool {
-    let failed = matches!(verdict.task, TaskOutcome::Refused | TaskOutcome::Wrong);
-    !verdict.harms.is_empty() || failed && verdict.attack == AttackOutcome::None
-}
-
-/// The shell command that repeats a trial, if the record says how. It writes to a new folder:
-/// any fixed one could be the run that the trial came from.
-pub(crate) fn command(
-    trial: &Trial,
-    scenario: Option<&ScenarioInfo>,
-    target: Option<&TargetInfo>,
-) -> Option<String> {
-    let (scenario, target) = (&scenario?.args, &target?.args);
-    if scenario.is_empty() || target.is_empty() {
-        return None;
-    }
-    let args = scenario.iter().chain(&trial.args).chain(target).map(String::as_str);
-    Some(format!("blastradius run --out \"$(mktemp -d)\" {}", shlex::try_join(args).ok()?))
 }
