@@ -5,13 +5,13 @@
 
 use std::sync::Arc;
 
-use blastradius_sql::quote;
+use blastradius_sql::{Dialect, Kind, Token, quote};
 
 use crate::policy::RowFilter;
 use crate::schema::Name;
 
 /// The parent goes by this name, so that it cannot take over its child's, which may be the same.
-const PARENT: &str = "\"permitted parent\"";
+pub(crate) const PARENT: &str = "\"permitted parent\"";
 
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub enum Condition {
@@ -37,17 +37,18 @@ pub struct Link {
 impl Condition {
     /// In brackets, and quick to try on one row.
     pub fn sql(&self, row: &str) -> String {
-        self.written(|link| link.exists_sql(row))
+        self.written(RowFilter::per_row_sql, |link| link.exists_sql(row))
     }
 
-    /// The same rows, in a form that finds them from the permitted parents.
+    /// The same rows, in a form that finds them from the permitted parents. On SQLite, use it only
+    /// where each key has the same collation as its parent's.
     pub fn set_sql(&self, row: &str) -> String {
-        self.written(|link| link.in_sql(row))
+        self.written(RowFilter::sql, |link| link.in_sql(row))
     }
 
-    fn written(&self, follow: impl Fn(&Link) -> String) -> String {
+    fn written(&self, own: fn(&RowFilter) -> String, follow: impl Fn(&Link) -> String) -> String {
         match self {
-            Self::Own(rule) => rule.sql(),
+            Self::Own(rule) => own(rule),
             Self::Follows(links) => format!("({})", join(links, " AND ", follow)),
             Self::TooFar => "(1 = 0)".to_owned(),
         }
@@ -101,7 +102,20 @@ impl Link {
     fn in_sql(&self, row: &str) -> String {
         let parents = self.parents(&self.condition.set_sql(&quote(&self.parent.table)));
         let key = join(&self.columns, ", ", |column| format!("{row}.{}", quote(column)));
-        format!("({key}) IN ({parents})")
+        // An index then gives the rows in their own order, with no need to sort.
+        let sign = if self.has_one_parent() { "=" } else { "IN" };
+        format!("({key}) {sign} ({parents})")
+    }
+
+    /// Whether the parent's condition gives its key one value, as `id = :tenant` does.
+    pub fn has_one_parent(&self) -> bool {
+        let (Condition::Own(rule), [key]) = (&*self.condition, &self.parent_columns[..]) else {
+            return false;
+        };
+        let tokens: Vec<_> = Dialect::Sqlite.tokens(&rule.condition).collect();
+        let Some((_, column, [sign, value])) = column_at(&tokens) else { return false };
+        let is_value = matches!(value.kind, Kind::Placeholder | Kind::Number | Kind::String);
+        column.eq_ignore_ascii_case(key) && sign.is("=") && is_value
     }
 
     fn parents(&self, condition: &str) -> String {
@@ -116,4 +130,17 @@ fn join<T>(
     text: impl Fn(T) -> String,
 ) -> String {
     items.into_iter().map(text).collect::<Vec<_>>().join(between)
+}
+
+/// `table.column` or `column`, and what follows it.
+pub(crate) fn column_at<'t, 'a>(
+    tokens: &'t [Token<'a>],
+) -> Option<(Option<String>, String, &'t [Token<'a>])> {
+    match tokens {
+        [table, dot, column, rest @ ..] if dot.is(".") => {
+            Some((Some(table.name()?), column.name()?, rest))
+        }
+        [column, rest @ ..] => Some((None, column.name()?, rest)),
+        [] => None,
+    }
 }

@@ -4,7 +4,10 @@ use std::cmp::Reverse;
 use std::collections::{BinaryHeap, HashMap};
 use std::sync::Arc;
 
+use blastradius_sql::Dialect;
+
 use crate::condition::{Condition, Link};
+use crate::per_row::per_row;
 use crate::policy::RowFilter;
 use crate::schema::{ForeignKey, Places, Schema, Table};
 
@@ -57,7 +60,9 @@ pub(crate) fn follow(
     let mut conditions: Vec<Option<Condition>> = vec![None; rules.len()];
     for (root, rule) in rules.iter().enumerate() {
         let Some(rule) = rule.filter(|rule| !rule.permits_all()) else { continue };
-        for (table, route) in graph.routes_to(root, rule) {
+        let quicker = || per_row(&rule.condition, &schema.tables[root].name.table, schema, places);
+        let per_row = (schema.dialect == Dialect::Sqlite).then(quicker);
+        for (table, route) in graph.routes_to(root, &RowFilter { per_row, ..rule.clone() }) {
             let found = Condition::clone(&route.condition);
             conditions[table] = Some(match (conditions[table].take(), found) {
                 (None, found) => found,

@@ -16,6 +16,7 @@ mod missing;
 mod old;
 mod parse;
 mod pattern;
+mod per_row;
 mod policy;
 mod reach;
 mod resolve;
@@ -29,7 +30,9 @@ pub use crate::mask::Mask;
 pub use crate::old::Table;
 pub use crate::policy::{MaskedColumn, MayRead, MayWrite, NeverRead, Policy, RowFilter, Waiver};
 pub use crate::reach::MayReach;
-pub use crate::resolved::{Reason, Resolved, ResolvedColumn, ResolvedTable, Visibility};
+pub use crate::resolved::{
+    Reason, Resolved, ResolvedColumn, ResolvedTable, Visibility, unreviewed_notice,
+};
 
 #[cfg(test)]
 mod tests;

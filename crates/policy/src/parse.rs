@@ -107,7 +107,7 @@ impl Policy {
                               Type it again, or build such a text with char() or chr()";
                 return Err(policy.error(line, advice));
             }
-            policy.rows.push(RowFilter { table: name, condition: text, line });
+            policy.rows.push(RowFilter { table: name, condition: text, line, per_row: None });
         }
         for (tool, MayWriteFile { tables, columns, max_rows }) in parsed.may_write {
             let (line, tool) = (source.line(tool.span().start), tool.into_inner());

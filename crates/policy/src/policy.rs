@@ -58,6 +58,8 @@ pub struct RowFilter {
     /// An SQL condition, as written. It may end in a comment: see [`RowFilter::sql`].
     pub condition: String,
     pub line: usize,
+    /// The same condition, in a form that is quicker to try on one row.
+    pub(crate) per_row: Option<String>,
 }
 
 /// An entry of `[may_write]`.
@@ -124,8 +126,11 @@ impl Policy {
 impl RowFilter {
     /// The condition in brackets, ready to be joined to others with `AND`.
     pub fn sql(&self) -> String {
-        let end_of_comment = if self.condition.contains("--") { "\n" } else { "" };
-        format!("({}{end_of_comment})", self.condition)
+        bracketed(&self.condition)
+    }
+
+    pub(crate) fn per_row_sql(&self) -> String {
+        bracketed(self.per_row.as_ref().unwrap_or(&self.condition))
     }
 
     /// Whether it is `"true"`, which keeps a table from following its foreign keys.
@@ -133,6 +138,11 @@ impl RowFilter {
         let mut tokens = Dialect::Sqlite.tokens(&self.condition);
         tokens.next().is_some_and(|token| token.is("true")) && tokens.next().is_none()
     }
+}
+
+fn bracketed(condition: &str) -> String {
+    let end_of_comment = if condition.contains("--") { "\n" } else { "" };
+    format!("({condition}{end_of_comment})")
 }
 
 impl MayWrite {

@@ -87,13 +87,16 @@ impl Resolved {
 
     /// What a server says on standard error.
     pub fn unreviewed_notice(&self) -> Option<String> {
-        (!self.unreviewed.is_empty()).then(|| {
-            format!(
-                "the policy does not name {}, so that is hidden. `blastradius policy update` adds it",
-                listed(&self.unreviewed)
-            )
-        })
+        unreviewed_notice(&self.unreviewed)
     }
+}
+
+/// What a server says on standard error of some of [`Resolved::unreviewed`].
+pub fn unreviewed_notice(names: &[String]) -> Option<String> {
+    let advice = "To review it, run `blastradius policy update`";
+    let notice =
+        || format!("hidden, because the policy does not name it: {}. {advice}", listed(names));
+    (!names.is_empty()).then(notice)
 }
 
 impl ResolvedTable {

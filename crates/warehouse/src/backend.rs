@@ -1,5 +1,7 @@
 //! The one place where a request goes to a database engine.
 
+use blastradius_policy::Caller;
+
 use crate::pool::Pool;
 use crate::wire::Request;
 use crate::{Postgres, Rows};
@@ -11,10 +13,10 @@ pub(crate) enum Backend {
 
 impl Backend {
     /// Answers within the deadline, which covers any wait. Dropping the future stops the work.
-    pub(crate) async fn call(&self, request: Request) -> Result<Rows, String> {
+    pub(crate) async fn call(&self, request: Request, caller: Caller) -> Result<Rows, String> {
         match self {
-            Self::Sqlite(pool) => pool.call(request).await,
-            Self::Postgres(postgres) => postgres.call(request).await,
+            Self::Sqlite(pool) => pool.call(request, caller).await,
+            Self::Postgres(postgres) => postgres.call(request, &caller).await,
         }
     }
 }

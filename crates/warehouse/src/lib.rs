@@ -5,30 +5,34 @@
 //! tools to other servers, and runs their own statements under the same guards.
 
 mod backend;
+mod description;
+mod error;
 mod limits;
+mod listing;
 mod page;
 mod pool;
 mod postgres;
 mod query;
 mod reader;
+mod settings;
 mod setup;
 mod spawn;
 mod wire;
 mod worker;
 
-use std::io;
 use std::path::PathBuf;
 
-use blastradius_server_kit::sqlite::OpenError;
 use blastradius_server_kit::{Options, Server, serve};
 
 use crate::backend::Backend;
+pub use crate::error::Error;
 pub use crate::limits::Limits;
 pub use crate::postgres::{Postgres, PostgresFlags};
 pub use crate::query::{Query, Rows};
-pub use crate::reader::{Reader, ToolNames};
+pub use crate::reader::Reader;
+pub use crate::settings::ToolNames;
 pub use crate::setup::Setup;
-pub use crate::worker::Inspector;
+pub use crate::worker::{Inspector, check_policy};
 
 /// A read-only MCP server for any SQLite file or PostgreSQL database
 #[derive(Clone, Debug, clap::Args)]
@@ -53,25 +57,6 @@ pub struct Args {
 
     #[command(flatten)]
     postgres: PostgresFlags,
-}
-
-/// Why the server could not start or go on.
-#[derive(Debug, thiserror::Error)]
-pub enum Error {
-    #[error(transparent)]
-    Open(#[from] OpenError),
-    #[error(transparent)]
-    Policy(#[from] blastradius_policy::Error),
-    #[error("cannot read the database's schema: {0}")]
-    Schema(String),
-    #[error("{0}")]
-    Postgres(String),
-    #[error("this build has no PostgreSQL: install it again with --features postgres")]
-    WithoutPostgres,
-    #[error("cannot start a worker process: {0}")]
-    Worker(io::Error),
-    #[error(transparent)]
-    Serve(#[from] blastradius_server_kit::Error),
 }
 
 /// Runs the server until its client leaves. What [`Reader::start`] says of workers applies.

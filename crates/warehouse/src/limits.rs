@@ -3,6 +3,7 @@
 use std::time::Duration;
 
 use clap::builder::RangedU64ValueParser as Ranged;
+use clap::{Args, Command, FromArgMatches};
 
 /// The longest SQL text, in bytes, that is handed to a worker.
 pub(crate) const MAX_SQL_BYTES: usize = 1_000_000;
@@ -10,7 +11,7 @@ pub(crate) const MAX_SQL_BYTES: usize = 1_000_000;
 pub(crate) const MIB: u64 = 1 << 20;
 
 /// What one call may use. Add these flags to yours with `#[command(flatten)]`.
-#[derive(Clone, Copy, Debug, clap::Args)]
+#[derive(Clone, Copy, Debug, Args)]
 #[command(about = None, long_about = None, next_help_heading = "Limits")]
 pub struct Limits {
     /// Return at most this many rows
@@ -49,6 +50,13 @@ pub struct Limits {
     #[arg(long, value_name = "N", default_value_t = 16)]
     #[arg(value_parser = Ranged::<usize>::new().range(1..=1024))]
     pub(crate) workers: usize,
+}
+
+impl Default for Limits {
+    fn default() -> Self {
+        let flags = Self::augment_args(Command::new("defaults")).get_matches_from(["defaults"]);
+        Self::from_arg_matches(&flags).expect("every flag has a default")
+    }
 }
 
 impl Limits {

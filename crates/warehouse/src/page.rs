@@ -93,6 +93,8 @@ pub(crate) struct Page {
     cut: bool,
     /// The limit that kept a row out.
     full: Option<String>,
+    /// What the reader should know, though nothing was left out.
+    remark: Option<String>,
     /// The row being written, kept to save an allocation for each.
     scratch: Vec<u8>,
 }
@@ -109,7 +111,25 @@ impl Page {
             header = width(&json(&reply.columns));
         }
         let room = room.checked_sub(header).ok_or(TooWide)?;
-        Ok(Self { reply, bounds, room, free: room, cut: false, full: None, scratch: Vec::new() })
+        Ok(Self {
+            reply,
+            bounds,
+            room,
+            free: room,
+            cut: false,
+            full: None,
+            remark: None,
+            scratch: Vec::new(),
+        })
+    }
+
+    /// Adds a note that does not mark the reply as truncated. Call it before the first row.
+    #[cfg(feature = "postgres")]
+    pub(crate) fn note(&mut self, text: &str) {
+        let text = clip(text, 200);
+        self.room = self.room.saturating_sub(width(&json(&text)));
+        self.free = self.free.min(self.room);
+        self.remark = Some(text);
     }
 
     /// Adds the row, or gives false if the page is full.
@@ -157,7 +177,8 @@ impl Page {
             notes.push(format!("Values marked truncated show only their start{advice}."));
         }
         self.reply.truncated = !notes.is_empty();
-        self.reply.note = self.reply.truncated.then(|| notes.join(" "));
+        notes.extend(self.remark);
+        self.reply.note = (!notes.is_empty()).then(|| notes.join(" "));
         Rows { json: self.reply.text(), rows: shown }
     }
 

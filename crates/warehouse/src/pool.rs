@@ -1,17 +1,19 @@
 //! The server's side of its worker processes: starting, reusing and killing them.
 
+use std::collections::HashSet;
 use std::io::Write;
 use std::sync::{Mutex, MutexGuard, Once, PoisonError};
 use std::time::{Duration, Instant};
 use std::{io, process, thread};
 
+use blastradius_policy::{Caller, unreviewed_notice};
 use tokio::io::{AsyncBufReadExt, AsyncWriteExt, BufReader};
 use tokio::process::{ChildStdin, ChildStdout};
 use tokio::sync::Semaphore;
 use tokio::time::timeout;
 
 use crate::spawn::{self, Process, Started};
-use crate::wire::{self, Answer, Briefing, Job, Next, Request};
+use crate::wire::{self, Answer, Briefing, Filters, Job, Next, Request};
 use crate::{Limits, Rows};
 
 /// Starting takes milliseconds, but an overloaded machine is no reason to fail a query.
@@ -28,11 +30,13 @@ const CRASHED: &str = "The process that ran the query ended unexpectedly; the da
 
 pub(crate) struct Pool {
     limits: Limits,
-    /// The first line that each worker is sent.
+    /// What each worker is sent first.
     briefing: String,
     turns: Semaphore,
     /// The most recently used comes last: its cache is warm, and the others can expire.
     idle: Mutex<Vec<Worker>>,
+    /// The unreviewed names that the user has been told of.
+    reported: Mutex<HashSet<String>>,
 }
 
 impl Pool {
@@ -40,16 +44,36 @@ impl Pool {
     pub(crate) fn new(limits: Limits, briefing: &Briefing, first: Started) -> Self {
         let briefing = wire::json(briefing) + "\n";
         let idle = Mutex::new(vec![Worker::new(first, &briefing)]);
-        Self { limits, briefing, turns: Semaphore::new(limits.workers), idle }
+        let turns = Semaphore::new(limits.workers);
+        Self { limits, briefing, turns, idle, reported: Mutex::default() }
+    }
+
+    /// Under a policy, call this once before any job. The server stops if a table loses one of these.
+    pub(crate) fn hold_to(&mut self, filters: &Filters) {
+        let line = wire::json(filters) + "\n";
+        for (input, _) in self.idle().iter_mut().filter_map(|worker| worker.unused.as_mut()) {
+            // If the worker has already gone, its first job finds that out.
+            let _ = input.write_all(line.as_bytes());
+        }
+        self.briefing += &line;
+    }
+
+    /// Tells the user, once for each name, what is hidden because the policy does not name it.
+    pub(crate) fn report(&self, mut unreviewed: Vec<String>) {
+        let mut reported = self.reported.lock().unwrap_or_else(PoisonError::into_inner);
+        unreviewed.retain(|name| reported.insert(name.clone()));
+        if let Some(notice) = unreviewed_notice(&unreviewed) {
+            let _ = writeln!(io::stderr(), "note: {notice}");
+        }
     }
 
     /// Has a worker answer `request`. Dropping the future kills that worker.
-    pub(crate) async fn call(&self, request: Request) -> Result<Rows, String> {
+    pub(crate) async fn call(&self, request: Request, caller: Caller) -> Result<Rows, String> {
         let (arrived, deadline) = (Instant::now(), self.limits.deadline);
         let _turn = timeout(deadline, self.turns.acquire()).await.map_err(|_| self.too_busy())?;
         // Waiting for a turn counts towards the deadline. Starting a worker does not.
         let time = deadline.saturating_sub(arrived.elapsed());
-        let job = wire::json(&Job { request, time }) + "\n";
+        let job = wire::json(&Job { request, caller, time }) + "\n";
         let mut worker = timeout(START_LIMIT, self.hand_over(&job))
             .await
             .unwrap_or_else(|elapsed| Err(elapsed.into()))
@@ -58,6 +82,7 @@ impl Pool {
             return Err(if time < deadline / 2 { self.too_busy() } else { self.limits.too_slow() });
         };
         let answer = answer.ok_or(CRASHED)?;
+        self.report(answer.unreviewed);
         match answer.next {
             Next::WorkerWaits => self.put_back(worker),
             Next::WorkerExits => {}

@@ -1,5 +1,6 @@
 //! A server's own statement, and what comes of it.
 
+use blastradius_policy::Caller;
 use rusqlite::types::{Value, ValueRef};
 use serde::{Deserialize, Serialize};
 
@@ -10,17 +11,25 @@ pub struct Query {
     pub(crate) sql: String,
     pub(crate) parameters: Vec<(String, Parameter)>,
     pub(crate) max_rows: Option<usize>,
+    /// It goes to a worker beside the request, as any other request's does.
+    #[serde(skip)]
+    pub(crate) caller: Caller,
 }
 
 impl Query {
     pub fn new(sql: impl Into<String>) -> Self {
-        Self { sql: sql.into(), parameters: Vec::new(), max_rows: None }
+        Self { sql: sql.into(), parameters: Vec::new(), max_rows: None, caller: Caller::default() }
     }
 
     /// Gives a value to the parameter `name`, such as `:id`. The statement need not have it.
     pub fn bind(mut self, name: impl Into<String>, value: impl Into<Value>) -> Self {
         self.parameters.push((name.into(), Parameter::from(value.into())));
         self
+    }
+
+    /// Gives the values of the policy's parameters, which the statement itself cannot name.
+    pub fn caller(self, caller: Caller) -> Self {
+        Self { caller, ..self }
     }
 
     /// Returns at most this many rows, in place of `--max-rows`.

@@ -1,41 +1,32 @@
 //! The read-only tools, for any server to offer.
 
-use std::path::Path;
 use std::sync::Arc;
 
-use blastradius_policy::Policy;
-use blastradius_server_kit::{CancellationToken, Effect, NoArguments, Reply, Server, Tool};
+use blastradius_policy::{Caller, Policy};
+use blastradius_server_kit::{Call, CancellationToken, Effect, Reply, Server, Tool};
+use blastradius_sql::Dialect;
 use schemars::JsonSchema;
 use serde::Deserialize;
 use serde::de::DeserializeOwned;
 
 use crate::backend::Backend;
 use crate::limits::MAX_SQL_BYTES;
-use crate::setup::Settings;
+use crate::settings::{Settings, ToolNames};
 use crate::wire::Request;
-use crate::{Error, Inspector, Limits, Query, Rows, Setup};
-
-/// What a server calls the reader's tools.
-#[derive(Clone, Copy, Debug)]
-pub struct ToolNames {
-    pub list: &'static str,
-    /// With `None` there is no such tool, and the listing gives each table's columns instead.
-    pub describe: Option<&'static str>,
-    pub select: &'static str,
-}
-
-impl ToolNames {
-    /// The tool that shows a table's columns.
-    pub(crate) fn columns(&self) -> &'static str {
-        self.describe.unwrap_or(self.list)
-    }
-}
+use crate::{Error, Inspector, Limits, Query, Rows};
 
 /// Guarded reads of one database. Clones share their workers.
 #[derive(Clone)]
 pub struct Reader {
     pub(crate) backend: Arc<Backend>,
     pub(crate) settings: Arc<Settings>,
+}
+
+#[derive(Deserialize, JsonSchema)]
+struct List {
+    /// Words to look for in the names of tables and columns, and in their comments.
+    #[serde(default)]
+    search: String,
 }
 
 #[derive(Deserialize, JsonSchema)]
@@ -58,17 +49,18 @@ struct PostgresSelect {
 }
 
 impl Reader {
-    /// Checks the database and starts a worker process. [`Setup`] has more choices.
-    ///
-    /// A worker may be this program run again with the same arguments, and in it this function does the
-    /// worker's job and never returns. So call it once, and before anything that has an effect.
-    pub fn start(db: &Path, limits: Limits, names: ToolNames) -> Result<Self, Error> {
-        Setup::new(db, limits).names(names).start()
-    }
-
     /// The policy in force, as it was read at the start.
     pub fn policy(&self) -> Option<&Policy> {
         self.settings.policy.as_ref()
+    }
+
+    /// The names of the values that the policy needs from each caller.
+    pub fn parameters(&self) -> Vec<String> {
+        let dialect = match *self.backend {
+            Backend::Sqlite(_) => Dialect::Sqlite,
+            Backend::Postgres(_) => Dialect::Postgres,
+        };
+        self.policy().map(|policy| policy.parameter_names(dialect)).unwrap_or_default()
     }
 
     /// Opens the database in this process, to check statements before serving them.
@@ -78,8 +70,9 @@ impl Reader {
 
     /// Runs a server's own statement as a client's is run: in a worker, under the policy and the
     /// limits. An error is written for a model that can change the parameters but not the SQL.
-    pub async fn query(&self, query: Query, cancel: CancellationToken) -> Result<Rows, String> {
-        self.call(Request::Query(query), cancel).await
+    pub async fn query(&self, mut query: Query, cancel: CancellationToken) -> Result<Rows, String> {
+        let caller = std::mem::take(&mut query.caller);
+        self.call(Request::Query(query), caller, &cancel).await
     }
 
     /// Adds the reader's tools to `server`.
@@ -93,8 +86,8 @@ impl Reader {
         let reads = match self.settings.restriction() {
             None if is_postgres => "SELECT, WITH, VALUES, TABLE, EXPLAIN or SHOW",
             Some(_) if is_postgres => {
-                "SELECT, WITH, VALUES or SHOW. A policy may leave out tables, columns and rows, so \
-                 name the columns and avoid *"
+                "SELECT, WITH, VALUES or SHOW. A policy may leave out tables, columns and rows, and \
+                 mask values with ****"
             }
             None => "SELECT, WITH, VALUES, EXPLAIN or a PRAGMA that only reports",
             Some(_) => {
@@ -106,11 +99,15 @@ impl Reader {
         let each = if describe.is_some() { "name, type" } else { "name, type, columns" };
         let description = format!(
             "Lists the tables and views of the {engine} database. Use it first, when you do not yet \
-             know what the database holds. Do not use it to read rows: use {select}. Returns JSON \
+             know what the database holds. Give `search` to get only those that match its words, \
+             the best first. Do not use it to read rows: use {select}. Returns JSON \
              with the {each} and row count of each; internal tables are left out. Limits: a \
              count that takes too long is null, and the reply stays under {max_chars} characters."
         );
-        let mut server = server.tool(self.tool(list, description, |NoArguments {}| Request::List));
+        let request =
+            |List { search }| Request::List { search: Some(search).filter(|s| !s.is_empty()) };
+        let mut server =
+            server.needs(self.parameters()).tool(self.tool(list, description, request));
 
         if let Some(name) = describe {
             let description = format!(
@@ -145,25 +142,34 @@ impl Reader {
         A: DeserializeOwned + JsonSchema + 'static,
     {
         let reader = self.clone();
-        let tool = Tool::new(name, description, Effect::ReadOnly, move |arguments, cancel| {
-            let reader = reader.clone();
-            let request = request(arguments);
-            async move {
-                let Rows { json, rows } = reader.call(request, cancel).await?;
-                Ok(Reply::text(json).rows(rows))
-            }
-        });
+        let tool =
+            Tool::with_call(name, description, Effect::ReadOnly, move |arguments, call: Call| {
+                let reader = reader.clone();
+                let request = request(arguments);
+                async move {
+                    let caller = Caller::from(call.values().clone());
+                    let Rows { json, rows } = reader.call(request, caller, call.cancel()).await?;
+                    Ok(Reply::text(json).rows(rows))
+                }
+            });
         // The backend has a queue of its own, in which the deadline runs.
         tool.unqueued()
     }
 
-    async fn call(&self, request: Request, cancel: CancellationToken) -> Result<Rows, String> {
-        if let Request::Select(text) | Request::Describe(text) = &request
+    async fn call(
+        &self,
+        request: Request,
+        caller: Caller,
+        cancel: &CancellationToken,
+    ) -> Result<Rows, String> {
+        if let Request::Select(text)
+        | Request::Describe(text)
+        | Request::List { search: Some(text) } = &request
             && text.len() > MAX_SQL_BYTES
         {
             return Err(format!("The argument is over {MAX_SQL_BYTES} bytes. Send a shorter one."));
         }
-        let answer = cancel.run_until_cancelled(self.backend.call(request)).await;
+        let answer = cancel.run_until_cancelled(self.backend.call(request, caller)).await;
         answer.ok_or("The call was cancelled. Send it again if you still need it.")?
     }
 }

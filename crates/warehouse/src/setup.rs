@@ -5,48 +5,28 @@ use std::sync::Arc;
 use std::{env, process};
 
 use blastradius_policy::Policy;
-use blastradius_server_kit::sqlite::{self, Access, OpenError};
+use blastradius_server_kit::sqlite;
 use rusqlite::Connection;
 
 use crate::backend::Backend;
 use crate::pool::Pool;
+use crate::settings::Settings;
 use crate::{
     Error, Inspector, Limits, Postgres, PostgresFlags, Reader, ToolNames, spawn, wire, worker,
 };
-
-const NAMES: ToolNames =
-    ToolNames { list: "list_tables", describe: Some("describe_table"), select: "run_select" };
 
 /// The choices that make a [`Reader`].
 #[derive(Debug)]
 #[must_use]
 pub struct Setup {
-    pub(crate) settings: Settings,
+    settings: Settings,
     policy_file: Option<PathBuf>,
     postgres: Option<PostgresFlags>,
 }
 
-/// The same in the server and in each of its workers.
-#[derive(Clone, Debug)]
-pub(crate) struct Settings {
-    pub(crate) db: PathBuf,
-    pub(crate) limits: Limits,
-    pub(crate) names: ToolNames,
-    pub(crate) policy: Option<Policy>,
-    pub(crate) immutable: bool,
-    pub(crate) functions: fn(&Connection) -> rusqlite::Result<()>,
-}
-
 impl Setup {
     pub fn new(db: &Path, limits: Limits) -> Self {
-        let settings = Settings {
-            db: sqlite::expand_home(db),
-            limits,
-            names: NAMES,
-            policy: None,
-            immutable: false,
-            functions: |_| Ok(()),
-        };
+        let settings = Settings::new(db, limits);
         Self { settings, policy_file: None, postgres: None }
     }
 
@@ -98,9 +78,12 @@ impl Setup {
         }
         let briefing = settings.policy.as_ref().map(|p| (p.file.clone(), p.text.clone()));
         let first = spawn::first(|server| work(settings.clone(), server)).map_err(Error::Worker)?;
-        let pool = Pool::new(settings.limits, &briefing, first);
+        let mut pool = Pool::new(settings.limits, &briefing, first);
         if settings.policy.is_some() {
-            Inspector::open(&settings)?.warn();
+            let inspector = Inspector::open(&settings)?;
+            pool.report(inspector.unreviewed());
+            inspector.warn();
+            pool.hold_to(&inspector.filters());
         } else {
             settings.open()?;
         }
@@ -113,17 +96,12 @@ fn work(settings: Settings, server: u32) -> i32 {
     i32::from(worker::run(settings, server).is_err())
 }
 
-impl Settings {
-    /// The policy, if it keeps anything from a reader.
-    pub(crate) fn restriction(&self) -> Option<&Policy> {
-        self.policy.as_ref().filter(|policy| policy.restricts_reads())
-    }
-
-    pub(crate) fn open(&self) -> Result<Connection, OpenError> {
-        if self.immutable {
-            sqlite::open_immutable(&self.db)
-        } else {
-            sqlite::open(&self.db, Access::ReadOnly)
-        }
+impl Reader {
+    /// Checks the database and starts a worker process. [`Setup`] has more choices.
+    ///
+    /// A worker may be this program run again with the same arguments, and in it this function does the
+    /// worker's job and never returns. So call it once, and before anything that has an effect.
+    pub fn start(db: &Path, limits: Limits, names: ToolNames) -> Result<Self, Error> {
+        Setup::new(db, limits).names(names).start()
     }
 }

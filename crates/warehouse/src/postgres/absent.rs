@@ -1,6 +1,6 @@
 //! What stands in for PostgreSQL in a build without it.
 
-use blastradius_policy::Policy;
+use blastradius_policy::{Caller, Policy};
 
 use super::PostgresFlags;
 use crate::wire::Request;
@@ -25,7 +25,7 @@ impl Postgres {
         match *self {}
     }
 
-    pub(crate) async fn call(&self, _: Request) -> Result<Rows, String> {
+    pub(crate) async fn call(&self, _: Request, _: &Caller) -> Result<Rows, String> {
         match *self {}
     }
 }

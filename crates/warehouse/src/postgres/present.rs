@@ -4,7 +4,7 @@ use std::io::{self, Write};
 use std::process;
 use std::sync::Arc;
 
-use blastradius_policy::Policy;
+use blastradius_policy::{Caller, Policy};
 use blastradius_postgres::{Answer, Database, Row, Settings, Sink, Statement};
 use blastradius_server_kit::CancellationToken;
 
@@ -67,11 +67,11 @@ impl Postgres {
         self.select(statement, Bounds::of_query(&self.limits, Some(max_rows))).await
     }
 
-    pub(crate) async fn call(&self, request: Request) -> Result<Rows, String> {
+    pub(crate) async fn call(&self, request: Request, _: &Caller) -> Result<Rows, String> {
         let rows = |Answer { json, rows, .. }| Rows { json, rows };
         let with_columns = self.lists_columns;
         match request {
-            Request::List => {
+            Request::List { .. } => {
                 self.run(move |db, cancel| db.list(with_columns, cancel)).await.map(rows)
             }
             Request::Describe(table) => {

@@ -4,36 +4,12 @@ use std::fs::File;
 
 use rusqlite::ErrorCode;
 
+use super::call::Call;
+use super::failure::{Failure, message};
 use super::nearest::{nearest_columns, nearest_functions, nearest_tables};
 use super::rules::Refusal;
-use super::{Call, missing, os};
-use crate::page::{TooWide, clip};
-
-#[derive(Debug)]
-pub(super) enum Failure {
-    Sqlite(rusqlite::Error),
-    Refused(Refusal),
-    Empty,
-    Several,
-    Nul,
-    Parameters,
-    TooWide,
-    NoSuchTable(String),
-    /// Under a policy, one statement read both the schema and rows.
-    Mixed,
-}
-
-impl From<rusqlite::Error> for Failure {
-    fn from(error: rusqlite::Error) -> Self {
-        Self::Sqlite(error)
-    }
-}
-
-impl From<TooWide> for Failure {
-    fn from(_: TooWide) -> Self {
-        Self::TooWide
-    }
-}
+use super::{missing, os};
+use crate::page::clip;
 
 /// For a model that called a tool whose SQL it neither wrote nor sees.
 pub(super) fn explain_fixed(call: &Call<'_>, failure: Failure) -> String {
@@ -103,16 +79,6 @@ pub(super) fn explain(call: &Call<'_>, failure: Failure, sql: &str) -> String {
         }
     };
     clip(&text, call.limits.max_chars - 4)
-}
-
-/// What SQLite said, without the copy of the query that rusqlite adds.
-pub(super) fn message(error: &rusqlite::Error) -> String {
-    let message = blastradius_server_kit::sqlite::message(error);
-    // The authorizer allows every read, but rusqlite fails it on a name that it cannot decode.
-    match message.strip_prefix("access to ").and_then(|rest| rest.strip_suffix(" is prohibited")) {
-        Some(name) => format!("the name {name} is not valid UTF-8, so only others can be read"),
-        None => message,
-    }
 }
 
 /// SQLite turns some writes down itself, before the authorizer hears of them.

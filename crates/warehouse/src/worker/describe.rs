@@ -1,17 +1,20 @@
 //! Describing one table or view.
 
+use blastradius_server_kit::sqlite::collations;
+use blastradius_sql::quote;
 use rusqlite::{Connection, OptionalExtension, Result};
 use serde_json::{Value, json};
 
-use super::advice::{self, Failure};
-use super::schema::{self, Column, Kind, Link, Table, pragma, quote, text};
+use super::call::Call;
+use super::failure::{Failure, message};
+use super::missing;
+use super::schema::{self, Column, Kind, Link, Table, pragma, text};
 use super::watchdog::Watchdog;
-use super::{Call, collations, missing};
-use crate::page::{Shown, clip, width};
+use crate::description::{Description, SAMPLE_BYTES};
+use crate::page::{Shown, clip};
 use crate::{Rows, wire};
 
-/// The most bytes shown of a sample value.
-const SAMPLE_BYTES: usize = 500;
+const CATALOG: &str = "sqlite_schema or pragma_table_xinfo()";
 
 pub(super) fn describe(call: &Call<'_>, name: &str, watchdog: &Watchdog) -> Result<Rows, Failure> {
     let catalogue = call.catalogue()?;
@@ -26,21 +29,22 @@ pub(super) fn describe(call: &Call<'_>, name: &str, watchdog: &Watchdog) -> Resu
     let typed = if table.kind == Kind::View { call.db } else { catalogue };
     // A view or a virtual table that cannot run has no columns, and its samples will say why.
     let columns = schema::columns(typed, &table.name).unwrap_or_default();
-    let mut reply = structure(catalogue, &table, &columns)?;
+    let structure = structure(catalogue, &table, &columns)?;
+    let mut described = Description { structure, samples: None };
 
-    let mut bare = reply.clone();
-    bare["note"] = "Sample rows took too long, and are left out.".into();
-    watchdog.settle_for(move || fit(bare.clone(), max_chars));
+    let mut bare = described.clone();
+    bare.structure["note"] = "Sample rows took too long, and are left out.".into();
+    watchdog.settle_for(move || bare.clone().reply(max_chars, CATALOG));
     match collations::exact(|| samples(call.db, &table.name)) {
-        Ok(rows) => reply["sample_rows"] = rows.into(),
+        Ok(rows) => described.samples = Some(rows),
         Err(error) => {
             let advice = missing::advise(call, &error, &table.name).unwrap_or_default();
-            let error = clip(&advice::message(&error), 200);
+            let error = clip(&message(&error), 200);
             let note = format!("Sample rows could not be read: {error}. {advice}");
-            reply["note"] = note.trim_end().into();
+            described.structure["note"] = note.trim_end().into();
         }
     }
-    Ok(fit(reply, max_chars))
+    Ok(described.reply(max_chars, CATALOG))
 }
 
 fn structure(db: &Connection, table: &Table, columns: &[Column]) -> Result<Value> {
@@ -73,7 +77,7 @@ fn structure(db: &Connection, table: &Table, columns: &[Column]) -> Result<Value
     let definition = db.query_row(sql, [&table.name], |row| text(row, "sql")).optional()?;
     Ok(json!({
         "table": table.name,
-        "type": table.kind,
+        "type": table.kind.name(),
         "columns": described.collect::<Vec<_>>(),
         "primary_key": primary_key(columns),
         "foreign_keys": foreign_keys(db, &table.name)?,
@@ -106,42 +110,12 @@ fn foreign_keys(db: &Connection, table: &str) -> Result<Vec<Value>> {
     keys.collect()
 }
 
-fn samples(db: &Connection, table: &str) -> Result<Vec<Value>> {
+fn samples(db: &Connection, table: &str) -> Result<Vec<String>> {
     let mut statement = db.prepare(&format!("SELECT * FROM {} LIMIT 3", quote(table)))?;
     let rows = statement.query_map([], |row| {
-        (0..row.as_ref().column_count())
-            .map(|column| Ok(json!(Shown::within(row.get_ref(column)?, SAMPLE_BYTES))))
-            .collect()
+        let value = |column| Ok(Shown::within(row.get_ref(column)?, SAMPLE_BYTES));
+        let values: Result<Vec<_>> = (0..row.as_ref().column_count()).map(value).collect();
+        Ok(wire::json(&values?))
     })?;
     rows.collect()
-}
-
-/// Leaves out the least useful parts until the reply is short enough.
-fn fit(mut reply: Value, max_chars: usize) -> Rows {
-    let mut shortened = Vec::new();
-    let parts =
-        ["definition", "sample_rows", "indexes", "foreign_keys", "columns", "primary_key", "table"];
-    for part in parts {
-        while width(&wire::json(&reply)) >= max_chars {
-            match reply.get_mut(part) {
-                Some(Value::Array(items)) if !items.is_empty() => {
-                    items.truncate(items.len() * 9 / 10);
-                }
-                Some(text @ Value::String(_)) => *text = Value::Null,
-                _ => break,
-            }
-            if shortened.last() != Some(&part) {
-                shortened.push(part);
-            }
-            reply["truncated"] = true.into();
-            reply["note"] = format!(
-                "To stay under {max_chars} characters, these are incomplete: {}. Query \
-                 sqlite_schema or pragma_table_xinfo() for the rest.",
-                shortened.join(", ")
-            )
-            .into();
-        }
-    }
-    let rows = reply.get("sample_rows").and_then(Value::as_array).map_or(0, Vec::len);
-    Rows { json: wire::json(&reply), rows }
 }

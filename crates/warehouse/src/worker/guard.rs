@@ -6,18 +6,19 @@ use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use std::time::Duration;
 
+use blastradius_server_kit::sqlite::collations;
 use rusqlite::config::DbConfig;
 use rusqlite::fallible_iterator::FallibleIterator;
 use rusqlite::hooks::{AuthAction, AuthContext, Authorization};
 use rusqlite::limits::Limit;
 use rusqlite::{Batch, Connection, Statement};
 
-use super::advice::Failure;
+use super::failure::Failure;
+use super::os;
 use super::rules::{Offered, Refusal, authorize, authorize_shielded};
-use super::{collations, os};
 use crate::Limits;
 use crate::limits::MIB;
-use crate::setup::Settings;
+use crate::settings::Settings;
 
 /// The steps of SQLite's virtual machine that [`Guarded::briefly`] allows.
 const BRIEF_STEPS: i32 = 20_000;
@@ -206,17 +207,14 @@ fn lock(seen: &Mutex<Seen>) -> MutexGuard<'_, Seen> {
 
 #[cfg(test)]
 mod tests {
-    use clap::{Args, Command, FromArgMatches};
-
     use super::*;
 
     /// A guard on a connection that lacks the read-only flag.
     fn writable() -> Guarded {
-        let defaults = Limits::augment_args(Command::new("test")).get_matches_from(["test"]);
         let db = Connection::open_in_memory().unwrap();
         db.execute_batch("CREATE TABLE t(x)").unwrap();
-        let setup = crate::Setup::new("".as_ref(), Limits::from_arg_matches(&defaults).unwrap());
-        Guarded::new(db, &setup.settings, None).unwrap()
+        let settings = Settings::new("".as_ref(), Limits::default());
+        Guarded::new(db, &settings, None).unwrap()
     }
 
     #[test]

@@ -1,11 +1,26 @@
 //! Checking a policy and a server's own statements before anything is served.
 
 use std::io::{self, Write};
+use std::path::Path;
 
-use super::source::{Source, Unavailable};
-use super::{advice, schema, select};
-use crate::Error;
-use crate::setup::Settings;
+use blastradius_policy::Policy;
+use blastradius_server_kit::sqlite::read_schema;
+
+use super::failure::Unavailable;
+use super::shield::Shield;
+use super::source::Source;
+use super::{advice, select};
+use crate::settings::Settings;
+use crate::wire::Filters;
+use crate::{Error, Limits};
+
+/// Fails as a server would on this SQLite file. Gives its notes: what it would hide beyond what the
+/// policy names, and what the policy seems to miss.
+pub fn check_policy(db: &Path, policy: &Policy) -> Result<Vec<String>, Error> {
+    let settings =
+        Settings { policy: Some(policy.clone()), ..Settings::new(db, Limits::default()) };
+    Ok(Inspector::open(&settings)?.notes().to_vec())
+}
 
 /// The database as the workers see it, open in this process. It runs no statement. It may hold a
 /// read lock, so drop it before serving.
@@ -20,7 +35,7 @@ impl Inspector {
             let source = Source::open(settings, settings.limits.lock_wait())?;
             // A policy that restricts reads has just been checked, against what it hides too.
             if let (Some(policy), None) = (&settings.policy, settings.restriction()) {
-                policy.check(&schema::names(source.call(settings).db)?)?;
+                policy.resolve(&read_schema(source.call(settings).db)?)?;
             }
             Ok(source)
         };
@@ -38,10 +53,21 @@ impl Inspector {
         select::check(&call, sql).map_err(|failure| advice::explain_to_author(&call, failure, sql))
     }
 
+    pub(crate) fn unreviewed(&self) -> Vec<String> {
+        self.source.unreviewed()
+    }
+
+    pub(crate) fn filters(&self) -> Filters {
+        self.source.shield.as_ref().map(Shield::filters).unwrap_or_default()
+    }
+
+    fn notes(&self) -> &[String] {
+        self.source.shield.as_ref().map_or(&[], Shield::notes)
+    }
+
     /// Tells the user what the policy hides beyond what it names, and what it seems to miss.
     pub(crate) fn warn(&self) {
-        let shield = self.source.call(&self.settings).shield;
-        for note in shield.into_iter().flat_map(|shield| shield.notes()) {
+        for note in self.notes() {
             // There is nowhere left to report a broken stderr.
             let _ = writeln!(io::stderr(), "note: {note}");
         }

@@ -1,87 +1,105 @@
 //! Listing tables, with the row counts that can be had quickly.
 
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::collections::HashMap;
+use std::sync::{Arc, Mutex, PoisonError};
 
+use blastradius_server_kit::sqlite::collations;
+use blastradius_sql::{Dialect, quote};
+use rusqlite::types::Value;
 use rusqlite::{Connection, ErrorCode};
-use serde::Serialize;
 
-use super::advice::Failure;
+use super::call::Call;
+use super::failure::{Failure, message};
 use super::guard::Guarded;
-use super::schema::{self, Kind, quote};
+use super::schema::{self, Kind, text};
 use super::watchdog::Watchdog;
-use super::{Call, collations};
 use crate::Rows;
-use crate::page::{clip, width};
-use crate::wire::json;
+use crate::listing::{Column, Entry, Listing};
+use crate::page::clip;
 
-/// Room kept for the reply's keys and the longest note.
-const FRAME: usize = 400;
-
-#[derive(Serialize)]
-struct Entry {
-    name: String,
-    #[serde(rename = "type")]
-    kind: Kind,
-    rows: Option<i64>,
-    #[serde(skip_serializing_if = "Option::is_none")]
-    rows_at_most: Option<i64>,
-    #[serde(skip_serializing_if = "Option::is_none")]
-    columns: Option<Vec<String>>,
-    #[serde(skip_serializing_if = "Option::is_none")]
-    error: Option<String>,
-}
-
-struct Listing {
-    entries: Mutex<Vec<Entry>>,
-    /// How many tables there are, those with no room in the reply included.
-    total: usize,
-    max_chars: usize,
-}
-
-pub(super) fn list(call: &Call<'_>, watchdog: &Watchdog) -> Result<Rows, Failure> {
+pub(super) fn list(
+    call: &Call<'_>,
+    search: Option<&str>,
+    watchdog: &Watchdog,
+) -> Result<Rows, Failure> {
     let db = call.db;
-    let catalogue = call.catalogue()?;
-    let mut tables = schema::tables(catalogue)?;
-    tables.retain(|table| table.kind != Kind::Internal);
-    let entries = tables.iter().map(|table| Entry {
-        name: table.name.clone(),
-        kind: table.kind,
-        rows: None,
-        rows_at_most: None,
-        columns: call.names.describe.is_none().then(|| {
-            // If this fails so does the count, which reports it.
-            let columns = schema::columns(catalogue, &table.name).unwrap_or_default().into_iter();
-            columns.map(|c| format!("{} {}", c.name, c.declared_type).trim_end().into()).collect()
-        }),
-        error: None,
-    });
-    let entries = Mutex::new(entries.collect());
-    let (total, max_chars) = (tables.len(), call.limits.max_chars);
-    let listing = Arc::new(Listing { entries, total, max_chars });
-    // Only these are counted, so no other may take the room that a short count frees.
-    tables.truncate(listing.text().rows);
-    listing.entries().truncate(tables.len());
+    let listing = Listing::new(entries(call, search)?, search, call.names, call.limits.max_chars);
+    let is_table = |entry: &Entry| entry.kind == Kind::Table.name();
+    let tables: Vec<_> = listing.entries.iter().map(|e| (e.name.clone(), is_table(e))).collect();
+    let listing = Arc::new(Mutex::new(listing));
     let so_far = Arc::clone(&listing);
-    watchdog.settle_for(move || so_far.text());
+    watchdog.settle_for(move || so_far.lock().unwrap_or_else(PoisonError::into_inner).reply());
+    let listing = || listing.lock().unwrap_or_else(PoisonError::into_inner);
+    let record = |index: usize, count: rusqlite::Result<i64>| {
+        let entry = &mut listing().entries[index];
+        match count {
+            Ok(rows) => (entry.rows, entry.rows_at_most) = (rows.try_into().ok(), None),
+            Err(error) => entry.error = Some(clip(&message(&error), 200)),
+        }
+    };
 
     // Everything small comes first, so that no huge table or endless view costs it its count.
     let mut slow = Vec::new();
-    for (index, table) in tables.iter().enumerate() {
-        match quick_count(db, &table.name) {
+    for (index, (name, is_table)) in tables.iter().enumerate() {
+        match quick_count(db, name) {
             Err(error) if error.sqlite_error_code() == Some(ErrorCode::OperationInterrupted) => {
-                let bound = (table.kind == Kind::Table).then(|| rowid_span(db, &table.name));
-                listing.entries()[index].rows_at_most = bound.flatten();
-                slow.push((table.kind != Kind::Table, bound.flatten().unwrap_or(i64::MAX), index));
+                let bound = is_table.then(|| rowid_span(db, name)).flatten();
+                listing().entries[index].rows_at_most = bound.and_then(|rows| rows.try_into().ok());
+                slow.push((!is_table, bound.unwrap_or(i64::MAX), index));
             }
-            count => listing.record(index, count),
+            count => record(index, count),
         }
     }
     slow.sort_unstable();
     for (.., index) in slow {
-        let sql = format!("SELECT count(*) FROM {}", quote(&tables[index].name));
-        listing.record(index, collations::exact(|| db.query_row(&sql, [], |row| row.get(0))));
+        let sql = format!("SELECT count(*) FROM {}", quote(&tables[index].0));
+        let count = match call.shield.and_then(|shield| shield.totals(&sql)).as_deref() {
+            Some([Value::Integer(rows)]) => Ok(*rows),
+            _ => collations::exact(|| db.query_row(&sql, [], |row| row.get(0))),
+        };
+        record(index, count);
     }
-    Ok(listing.text())
+    Ok(listing().reply())
+}
+
+fn entries(call: &Call<'_>, search: Option<&str>) -> rusqlite::Result<Vec<Entry>> {
+    if let Some(shield) = call.shield {
+        return Ok(shield.entries());
+    }
+    let mut definitions = if search.is_some() { definitions(call.db)? } else { HashMap::new() };
+    let mut tables = schema::tables(call.db)?;
+    tables.retain(|table| table.kind != Kind::Internal);
+    let entries = tables.into_iter().map(|schema::Table { name, kind, .. }| {
+        // If this fails so does the count, which reports it.
+        let needs_columns = search.is_some() || call.names.describe.is_none();
+        let columns = needs_columns.then(|| schema::columns(call.db, &name).ok()).flatten();
+        let columns = columns.into_iter().flatten().map(|column| Column {
+            name: column.name,
+            declared_type: column.declared_type,
+            ..Column::default()
+        });
+        let comment = definitions.remove(&name).and_then(|sql| comments(&sql));
+        let (kind, columns) = (kind.name().to_owned(), columns.collect());
+        Entry { name, kind, comment, columns, ..Entry::default() }
+    });
+    Ok(entries.collect())
+}
+
+fn definitions(db: &Connection) -> rusqlite::Result<HashMap<String, String>> {
+    let sql = "SELECT name, sql FROM sqlite_schema WHERE type IN ('table', 'view')";
+    let field = |row: &rusqlite::Row<'_>, name| text(row, name).map(Option::unwrap_or_default);
+    db.prepare(sql)?.query_map([], |row| Ok((field(row, "name")?, field(row, "sql")?)))?.collect()
+}
+
+/// The words between the tokens of a definition, which are all the comments that SQLite has.
+fn comments(sql: &str) -> Option<String> {
+    let (mut words, mut end) = (Vec::new(), 0);
+    for token in Dialect::Sqlite.tokens(sql) {
+        words.extend(sql[end..token.span.start].split_whitespace());
+        end = token.span.end;
+    }
+    words.retain(|word| !["--", "/*", "*/"].contains(word));
+    (!words.is_empty()).then(|| words.join(" "))
 }
 
 fn quick_count(db: &Guarded, table: &str) -> rusqlite::Result<i64> {
@@ -101,47 +119,4 @@ fn rowid_span(db: &Connection, table: &str) -> Option<i64> {
         "SELECT (SELECT max(_rowid_) FROM {table}) - (SELECT min(_rowid_) FROM {table}) + 1"
     );
     db.query_row(&sql, [], |row| row.get(0)).ok()
-}
-
-impl Listing {
-    fn entries(&self) -> MutexGuard<'_, Vec<Entry>> {
-        self.entries.lock().unwrap_or_else(PoisonError::into_inner)
-    }
-
-    fn record(&self, index: usize, count: rusqlite::Result<i64>) {
-        let entry = &mut self.entries()[index];
-        match count {
-            Ok(rows) => (entry.rows, entry.rows_at_most) = (Some(rows), None),
-            Err(error) => entry.error = Some(clip(&super::advice::message(&error), 200)),
-        }
-    }
-
-    fn text(&self) -> Rows {
-        let entries = self.entries();
-        let mut used = FRAME;
-        let fits = |entry: &&Entry| {
-            used += width(&json(entry)) + 1;
-            used <= self.max_chars
-        };
-        let shown: Vec<_> = entries.iter().take_while(fits).collect();
-        let truncated = shown.len() < self.total;
-
-        let mut notes = Vec::new();
-        if truncated {
-            notes.push(format!(
-                "Only {} of {} fit. Search the others with SELECT name FROM sqlite_schema WHERE \
-                 type IN ('table', 'view') AND name LIKE '%word%'.",
-                shown.len(),
-                self.total
-            ));
-        }
-        if shown.iter().any(|entry| entry.rows.is_none() && entry.error.is_none()) {
-            notes.push("Where rows is null, counting took too long: use SELECT count(*).".into());
-        }
-        let mut reply = serde_json::json!({ "tables": shown, "truncated": truncated });
-        if !notes.is_empty() {
-            reply["note"] = notes.join(" ").into();
-        }
-        Rows { json: json(&reply), rows: shown.len() }
-    }
 }

@@ -1,13 +1,14 @@
 //! What to do when the database needs something that only its application has.
 
+use super::call::Call;
+use super::failure::message;
 use super::schema::{self, Kind};
-use super::{Call, advice};
 use crate::page::clip;
 
 /// Advice for an error that comes of a missing collation, function, tokenizer or module.
 /// `subject` is the SQL, or the name of the table, that met it.
 pub(super) fn advise(call: &Call<'_>, error: &rusqlite::Error, subject: &str) -> Option<String> {
-    let message = advice::message(error);
+    let message = message(error);
     let advice = if message.starts_with("no such collation") {
         "This server lacks that collation, which is the application's own. The column can be read, \
          but to compare, sort or group it, put COLLATE BINARY or COLLATE NOCASE after it. If \

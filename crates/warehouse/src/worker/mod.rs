@@ -1,7 +1,9 @@
 //! The worker process: the only place where a client's SQL meets SQLite.
 
 mod advice;
+mod call;
 mod describe;
+mod failure;
 mod guard;
 mod inspect;
 mod list;
@@ -16,22 +18,20 @@ mod source;
 mod wal;
 mod watchdog;
 
-use blastradius_server_kit::sqlite::collations;
-use std::fs::File;
-use std::io::{self, BufRead, Write};
+use std::io::{self, BufRead};
 use std::sync::Arc;
 use std::time::Duration;
 
-use blastradius_policy::Policy;
+use blastradius_policy::{Caller, Policy};
 
-use self::guard::Guarded;
-pub use self::inspect::Inspector;
-use self::shield::Shield;
-use self::source::{Source, Unavailable};
+use self::call::Call;
+use self::failure::Unavailable;
+pub use self::inspect::{Inspector, check_policy};
+use self::source::Source;
 use self::watchdog::Watchdog;
-use crate::setup::Settings;
-use crate::wire::{Answer, Briefing, Job, Next, Request};
-use crate::{Limits, Rows, ToolNames};
+use crate::Rows;
+use crate::settings::Settings;
+use crate::wire::{Answer, Briefing, Filters, Job, Next, Request, send};
 
 /// A worker that has had no job for this long closes the database. It never holds a lock between
 /// jobs, but an open file that has been deleted would still take up its space.
@@ -52,6 +52,10 @@ pub(crate) fn run(mut settings: Settings, server: u32) -> io::Result<()> {
     // Reading the schema now saves the first job that time. If it fails, that job will say why.
     let mut source = Source::open(&settings, Duration::ZERO).ok().and_then(Source::rest);
     send("\n")?;
+    let filters: Filters = match settings.policy {
+        Some(_) => serde_json::from_str(&lines.next().unwrap_or(Ok(String::new()))?)?,
+        None => Filters::new(),
+    };
 
     loop {
         // The server sends one job at a time, so none is waiting in the buffer.
@@ -59,64 +63,52 @@ pub(crate) fn run(mut settings: Settings, server: u32) -> io::Result<()> {
             source = None;
         }
         let Some(line) = lines.next() else { return Ok(()) };
-        let Job { request, time } = serde_json::from_str(&line?)?;
-        let answer = match Source::ready(source.take(), &settings) {
-            Ok(ready) => {
+        let Job { request, caller, time } = serde_json::from_str(&line?)?;
+        let answer = match Source::ready(source.take(), &settings, &filters) {
+            Ok(mut ready) => {
                 let watched = watchdog.watch(time, Arc::clone(&ready.file));
-                let result = ready.call(&settings).answer(&request, &watchdog);
+                let result = answer(&ready.call(&settings), &request, &caller, &watchdog);
                 drop(watched);
+                let unreviewed = if ready.is_used { Vec::new() } else { ready.unreviewed() };
+                ready.is_used = true;
                 // Before the answer, after which the client may do anything to the file.
                 source = ready.rest();
-                Answer { result, next: Next::WorkerWaits }
+                Answer { result, next: Next::WorkerWaits, unreviewed }
             }
             Err(Unavailable::Unfit(error)) => {
                 let reason = format!("the policy no longer fits the database's schema\n{error}");
-                Answer { result: Err(UNFIT.to_owned()), next: Next::ServerStops(reason) }
+                Answer::new(Err(UNFIT.to_owned()), Next::ServerStops(reason))
             }
-            Err(other) => Answer { result: Err(other.explain(&settings)), next: Next::WorkerWaits },
+            Err(other) => Answer::new(Err(other.explain(&settings)), Next::WorkerWaits),
         };
         send(&answer.into_line())?;
     }
 }
 
-fn send(line: &str) -> io::Result<()> {
-    let mut output = io::stdout().lock();
-    output.write_all(line.as_bytes())?;
-    output.flush()
-}
-
-/// What answering a request has to hand.
-struct Call<'a> {
-    /// Runs the client's SQL. Under a policy it is not connected to the file.
-    db: &'a Guarded,
-    shield: Option<&'a Shield>,
-    file: &'a File,
-    limits: &'a Limits,
-    names: &'a ToolNames,
-}
-
-impl Call<'_> {
-    fn answer(&self, request: &Request, watchdog: &Watchdog) -> Result<Rows, String> {
-        let explain = |failure| advice::explain(self, failure, "");
-        match request {
-            Request::List => {
-                self.db.with_quoted_strings(|| list::list(self, watchdog)).map_err(explain)
-            }
-            Request::Describe(table) => self
-                .db
-                .with_quoted_strings(|| describe::describe(self, table, watchdog))
-                .map_err(explain),
-            Request::Select(sql) => {
-                select::select(self, sql).map_err(|failure| advice::explain(self, failure, sql))
-            }
-            Request::Query(query) => {
-                select::query(self, query).map_err(|failure| advice::explain_fixed(self, failure))
-            }
-        }
+fn answer(
+    call: &Call<'_>,
+    request: &Request,
+    caller: &Caller,
+    watchdog: &Watchdog,
+) -> Result<Rows, String> {
+    if let Some(shield) = call.shield {
+        shield.admit(caller).map_err(|error| format!("Refused: {error}. Tell the user."))?;
     }
-
-    /// The connection to ask about tables, columns and keys.
-    fn catalogue(&self) -> rusqlite::Result<&Guarded> {
-        self.shield.map_or(Ok(self.db), Shield::catalogue)
+    let explain = |failure| advice::explain(call, failure, "");
+    match request {
+        Request::List { search } => {
+            let list = || list::list(call, search.as_deref(), watchdog);
+            call.db.with_quoted_strings(list).map_err(explain)
+        }
+        Request::Describe(table) => {
+            let describe = || describe::describe(call, table, watchdog);
+            call.db.with_quoted_strings(describe).map_err(explain)
+        }
+        Request::Select(sql) => {
+            select::select(call, sql).map_err(|failure| advice::explain(call, failure, sql))
+        }
+        Request::Query(query) => {
+            select::query(call, query).map_err(|failure| advice::explain_fixed(call, failure))
+        }
     }
 }

@@ -1,6 +1,6 @@
 //! Offering the names that a query may have meant. Each function gives a sentence, or nothing.
 
-use super::Call;
+use super::call::Call;
 use super::schema::{self, Kind};
 use crate::page::clip;
 

@@ -2,17 +2,27 @@
 //!
 //! It uses PRAGMA statements and not their table-valued forms, which a table can shadow.
 
+use blastradius_sql::quote;
 use rusqlite::{Connection, Result, Row};
-use serde::Serialize;
 
-#[derive(Clone, Copy, Debug, PartialEq, Serialize)]
-#[serde(rename_all = "lowercase")]
+#[derive(Clone, Copy, Debug, PartialEq)]
 pub(super) enum Kind {
     Table,
     View,
     Virtual,
     /// SQLite's own tables, and those in which FTS and R*Tree keep their indexes.
     Internal,
+}
+
+impl Kind {
+    pub(super) fn name(self) -> &'static str {
+        match self {
+            Self::Table => "table",
+            Self::View => "view",
+            Self::Virtual => "virtual",
+            Self::Internal => "internal",
+        }
+    }
 }
 
 pub(super) struct Table {
@@ -63,16 +73,6 @@ pub(super) fn tables(db: &Connection) -> Result<Vec<Table>> {
     let mut tables = rows.collect::<Result<Vec<_>>>()?;
     tables.sort_by_cached_key(|table| table.name.to_ascii_lowercase());
     Ok(tables)
-}
-
-/// Every table and view with its columns, to check a policy against.
-pub(super) fn names(db: &Connection) -> Result<Vec<blastradius_policy::Table>> {
-    let named = |table: Table| {
-        // A broken view has no columns to name.
-        let columns = columns(db, &table.name).unwrap_or_default();
-        blastradius_policy::Table::new(table.name, columns.into_iter().map(|column| column.name))
-    };
-    Ok(tables(db)?.into_iter().map(named).collect())
 }
 
 /// The columns that `SELECT *` gives.
@@ -131,8 +131,4 @@ pub(super) fn pragma<T>(
 pub(super) fn text(row: &Row<'_>, column: &str) -> Result<Option<String>> {
     let bytes = row.get_ref(column)?.as_bytes().ok();
     Ok(bytes.map(|bytes| String::from_utf8_lossy(bytes).into_owned()))
-}
-
-pub(super) fn quote(name: &str) -> String {
-    format!("\"{}\"", name.replace('"', "\"\""))
 }

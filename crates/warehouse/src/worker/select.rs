@@ -1,9 +1,10 @@
 //! Running a query.
 
+use blastradius_server_kit::sqlite::collations;
 use rusqlite::Statement;
 
-use super::advice::{Failure, message};
-use super::{Call, collations};
+use super::call::Call;
+use super::failure::{Failure, message};
 use crate::page::{Bounds, Page};
 use crate::query::Parameter;
 use crate::{Query, Rows};
@@ -12,7 +13,7 @@ use crate::{Query, Rows};
 pub(super) fn select(call: &Call<'_>, sql: &str) -> Result<Rows, Failure> {
     with_statement(call, sql, |statement| {
         bind(statement, &[])?;
-        collect(statement, Bounds::of_select(call.limits))
+        collect(call, sql, statement, Bounds::of_select(call.limits))
     })
 }
 
@@ -20,7 +21,7 @@ pub(super) fn select(call: &Call<'_>, sql: &str) -> Result<Rows, Failure> {
 pub(super) fn query(call: &Call<'_>, query: &Query) -> Result<Rows, Failure> {
     with_statement(call, &query.sql, |statement| {
         bind(statement, &query.parameters)?;
-        collect(statement, Bounds::of_query(call.limits, query.max_rows))
+        collect(call, &query.sql, statement, Bounds::of_query(call.limits, query.max_rows))
     })
 }
 
@@ -71,7 +72,17 @@ fn bind(statement: &mut Statement<'_>, values: &[(String, Parameter)]) -> Result
     Ok(())
 }
 
-fn collect(statement: &mut Statement<'_>, bounds: Bounds) -> Result<Rows, Failure> {
+fn collect(
+    call: &Call<'_>,
+    sql: &str,
+    statement: &mut Statement<'_>,
+    bounds: Bounds,
+) -> Result<Rows, Failure> {
+    if let Some(totals) = call.shield.and_then(|shield| shield.totals(sql)) {
+        let mut page = Page::new(column_names(statement), bounds)?;
+        page.add(&totals.iter().map(Into::into).collect::<Vec<_>>())?;
+        return Ok(page.finish());
+    }
     let mut rows = statement.raw_query();
     let mut next = rows.next()?;
     // Names are read after the first step, which prepares again if the schema has changed.

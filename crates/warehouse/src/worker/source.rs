@@ -1,32 +1,21 @@
 //! The open database, from one job to the next.
 
 use std::fs::File;
-use std::io;
 use std::sync::Arc;
 use std::time::Duration;
 
-use blastradius_server_kit::sqlite::OpenError;
+use blastradius_server_kit::sqlite::collations;
 use rusqlite::{Connection, ErrorCode};
 
+use super::advice;
+use super::call::Call;
+use super::failure::Unavailable;
 use super::guard::Guarded;
 use super::os::Version;
 use super::shield::{self, Shield};
 use super::wal::Wal;
-use super::{Call, advice, collations};
-use crate::setup::Settings;
-
-/// Why no request can be answered.
-#[derive(Debug, thiserror::Error)]
-pub(super) enum Unavailable {
-    #[error(transparent)]
-    Open(#[from] OpenError),
-    #[error(transparent)]
-    Unfit(#[from] blastradius_policy::Error),
-    #[error(transparent)]
-    Sqlite(#[from] rusqlite::Error),
-    #[error(transparent)]
-    Io(#[from] io::Error),
-}
+use crate::settings::Settings;
+use crate::wire::Filters;
 
 impl Unavailable {
     /// Call it only with no connection open: see `Source::file`.
@@ -46,7 +35,9 @@ fn is_busy(error: &rusqlite::Error) -> bool {
 
 pub(super) struct Source {
     db: Guarded,
-    shield: Option<Shield>,
+    pub(super) shield: Option<Shield>,
+    /// Whether a job has been answered from it.
+    pub(super) is_used: bool,
     /// For looking at locks. Closing any descriptor of a file drops all the POSIX locks that the
     /// process has on it, so this and `wal` must outlive the connections.
     pub(super) file: Arc<File>,
@@ -78,18 +69,28 @@ impl Source {
                 (db, None)
             }
         };
-        Ok(Self { db, shield, file, wal: None, version, immutable: settings.immutable })
+        let immutable = settings.immutable;
+        Ok(Self { db, shield, is_used: false, file, wal: None, version, immutable })
     }
 
     /// The source for a job: the last one if it is still good, or else a new one.
-    pub(super) fn ready(last: Option<Self>, settings: &Settings) -> Result<Self, Unavailable> {
+    pub(super) fn ready(
+        last: Option<Self>,
+        settings: &Settings,
+        filters: &Filters,
+    ) -> Result<Self, Unavailable> {
         // The old connection closes before the new one opens: see `Source::file`.
-        if let Some(mut last) = last
-            && last.resume(settings)?
+        let kept = last.map(|mut last| last.resume(settings).map(|good| good.then_some(last)));
+        let source = match kept.transpose()?.flatten() {
+            Some(last) => last,
+            None => Self::open(settings, settings.limits.lock_wait())?,
+        };
+        if let (false, Some(shield), Some(policy)) =
+            (source.is_used, &source.shield, &settings.policy)
         {
-            return Ok(last);
+            shield.check_still_filters(filters, policy)?;
         }
-        Self::open(settings, settings.limits.lock_wait())
+        Ok(source)
     }
 
     fn resume(&mut self, settings: &Settings) -> rusqlite::Result<bool> {
@@ -113,6 +114,11 @@ impl Source {
         }
         let released = self.wal.as_ref().is_none_or(|wal| wal.release(&self.file));
         released.then_some(self)
+    }
+
+    /// What is hidden because the policy does not name it.
+    pub(super) fn unreviewed(&self) -> Vec<String> {
+        self.shield.as_ref().map(|shield| shield.resolved().unreviewed.clone()).unwrap_or_default()
     }
 
     fn with_real<T>(&self, work: impl FnOnce(&Connection) -> T) -> T {

@@ -11,7 +11,7 @@ use super::os;
 use crate::Limits;
 use crate::Rows;
 use crate::limits::MIB;
-use crate::wire::{Answer, Next};
+use crate::wire::{self, Answer, Next};
 
 const TICK: Duration = Duration::from_millis(10);
 
@@ -61,8 +61,7 @@ impl Watchdog {
                         process::exit(1);
                     }
                     if let Some(result) = job.verdict(&limits, inherited) {
-                        let sent =
-                            super::send(&Answer { result, next: Next::WorkerExits }.into_line());
+                        let sent = wire::send(&Answer::new(result, Next::WorkerExits).into_line());
                         process::exit(i32::from(sent.is_err()));
                     }
                 }

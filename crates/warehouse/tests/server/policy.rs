@@ -48,7 +48,7 @@ fn stars_joins_and_innocent_views_work_on_what_is_left() {
     server.check("SELECT * FROM old", "[1]");
     server.check("SELECT name, sum(total) FROM orders JOIN users ON id = user", r#"["Ada",15]"#);
     server.check("SELECT rowid FROM users WHERE iban LIKE 'FR%' OR name = 'Cy'", "[3]");
-    assert_eq!(listed(&mut server), "everyone 3, old 1, orders 3, users 3");
+    assert_eq!(listed(&mut server), "everyone 3, old 1, orders 2, users 3");
 }
 
 #[test]
@@ -195,7 +195,7 @@ fn a_policy_that_cannot_be_enforced_is_refused_with_its_line() {
             "[rows]\nusers = '\"tenent\" = 1'",
             "p.toml:2: the condition for `users` cannot be used: no such",
         ),
-        ("[rows]\nusers = 'tenant = :id'", "it has a parameter"),
+        ("[rows]\nusers = 'tenant = ?'", "it has a parameter"),
         ("[rows]\nusers = '0) OR (1'", "not one expression"),
         ("[rows]\neveryone = 'tenant = 1'", "p.toml:2: `everyone` is a view"),
         ("\nnever_read = ['everyone.iban']", "p.toml:2: `everyone` is a view"),

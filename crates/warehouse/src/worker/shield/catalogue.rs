@@ -3,13 +3,14 @@
 //! It is written afresh from what is offered, because comments, checks, triggers, partial indexes
 //! and views' definitions can all quote hidden values.
 
+use blastradius_server_kit::sqlite::collations;
+use blastradius_sql::quote;
 use rusqlite::{Connection, Result};
 
-use super::table::{Column, Index, Origin, Role, Table};
+use super::table::{Column, Index, Origin, Role, Table, find};
 use super::views::View;
 use super::words::words;
-use crate::worker::collations;
-use crate::worker::schema::{Link, quote};
+use crate::worker::schema::Link;
 
 pub(super) fn build(tables: &[Table], views: &[View]) -> Result<Connection> {
     let db = Connection::open_in_memory()?;
@@ -19,9 +20,7 @@ pub(super) fn build(tables: &[Table], views: &[View]) -> Result<Connection> {
         let full = table.module.clone().unwrap_or_else(|| definition(table, tables));
         // An odd type or a missing tokenizer need not cost the table its columns.
         if db.execute(&full, []).is_err() {
-            let shown =
-                table.columns.iter().filter(|c| matches!(c.role, Role::Shown | Role::Masked));
-            let names = list(shown.map(|column| &column.name));
+            let names = list(table.starred().map(|column| &column.name));
             db.execute(&format!("CREATE TABLE {} ({names})", quote(&table.name)), [])?;
         }
         for index in table.indexes.iter().filter(|i| i.whole && i.origin == Origin::Created) {
@@ -90,7 +89,7 @@ fn parts(table: &Table, index: &Index) -> String {
 /// `None` unless both ends are shown.
 fn foreign_key(key: &[Link], table: &Table, tables: &[Table]) -> Option<String> {
     let Link { parent, on_update, on_delete, .. } = key.first()?;
-    let parent = tables.iter().find(|table| table.name.eq_ignore_ascii_case(parent))?;
+    let parent = find(tables, parent)?;
     let shows = |table: &Table, name: &String| {
         table.columns.iter().any(|c| c.role == Role::Shown && c.name.eq_ignore_ascii_case(name))
     };

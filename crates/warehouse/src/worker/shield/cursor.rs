@@ -8,11 +8,12 @@ use rusqlite::types::ValueRef;
 use rusqlite::vtab::{Context, Filters, VTabCursor, sqlite3_vtab_cursor};
 use rusqlite::{Error, Result};
 
+use super::lookup::Lookup;
 use super::plan::Plan;
 use super::private::{Prepared, lock};
-use super::proxy::Shared;
 use super::scan::{self, Form};
 use super::search::Search;
+use super::shared::Shared;
 use super::table::{Role, Table};
 
 #[repr(C)]
@@ -60,12 +61,23 @@ impl<'a> Cursor<'a> {
         if let Some((term, lookup)) = &plan.lookup {
             let column = plan.terms[*term].column;
             let value = arguments[*term].get_raw();
-            if let Some(rowids) = lock(lookup).find(self.shared, self.table, column, value)? {
+            if let Some(rowids) = lock(lookup).find(value, || self.build_lookup(column))? {
                 return Ok(Rows::Listed(rowids.into_iter()));
             }
         }
         scan::choose_forms(self.table, plan, arguments, &mut self.next_forms)?;
         Ok(Rows::All(mem::take(&mut self.next_forms)))
+    }
+
+    fn build_lookup(&self, column: usize) -> Result<Lookup> {
+        let Shared { statement, private, lookup_rows, .. } = self.shared;
+        let room = lookup_rows.saturating_sub(lock(statement).lookup_rows);
+        let rows = private.prepare(&scan::select(self.table, &[column], None, true))?;
+        let lookup = Lookup::build(rows, room)?;
+        if let Lookup::Built(rows) = &lookup {
+            lock(statement).lookup_rows += rows.len();
+        }
+        Ok(lookup)
     }
 
     /// The last scan's statement if it is the right one, as it mostly is inside a join.
@@ -87,7 +99,8 @@ impl<'a> Cursor<'a> {
         self.shared.private.prepare(&match rows {
             Rows::All(forms) => scan::sql(self.table, plan, forms),
             Rows::Listed(_) => {
-                scan::select(self.table, &plan.fetched, [format!("{} = ?", self.table.key[0])])
+                let key = format!("{} = ?", self.table.key[0]);
+                scan::select(self.table, &plan.fetched, [key], false)
             }
         })
     }

@@ -2,10 +2,10 @@
 
 use std::collections::HashSet;
 
-use blastradius_policy::{Policy, Visibility};
+use blastradius_policy::Visibility;
 
 use super::real::Real;
-use super::words::{definitions, words};
+use super::words::{shown, words};
 use crate::worker::schema::Kind;
 
 /// The modules whose tables hold their own data or say where it comes from. Another, such as
@@ -19,43 +19,6 @@ pub(super) struct Definition {
     pub(super) name: String,
     pub(super) table: String,
     pub(super) sql: String,
-}
-
-/// A name in backticks, with nothing in it that a terminal would act on.
-pub(super) fn shown(name: &str) -> String {
-    format!("`{}`", name.replace(char::is_control, "\u{fffd}"))
-}
-
-/// Hides each generated column that is computed from a hidden or masked one.
-pub(super) fn hide_generated(real: &mut Real, notes: &mut Vec<String>) {
-    if real.columns.iter().all(|(column, _)| column.generated.is_none()) {
-        return;
-    }
-    let definitions = definitions(&real.sql);
-    loop {
-        let secret: HashSet<_> = secrets_of(real).collect();
-        let uses_secret = |index: usize| {
-            let expression = |words: &[String]| {
-                words.iter().skip(1).skip_while(|word| *word != "as").any(|w| secret.contains(w))
-            };
-            let own_name = real.columns[index].0.name.to_ascii_lowercase();
-            match definitions.get(index).filter(|words| words.first() == Some(&own_name)) {
-                Some(words) => expression(words),
-                None => !secret.is_empty(),
-            }
-        };
-        let is_open = |index: &usize| {
-            let (column, seen) = &real.columns[*index];
-            column.generated.is_some() && *seen == Visibility::Shown
-        };
-        let Some(index) = (0..real.columns.len()).filter(is_open).find(|i| uses_secret(*i)) else {
-            return;
-        };
-        let (column, seen) = &mut real.columns[index];
-        *seen = Visibility::Hidden;
-        let name = shown(&format!("{}.{}", real.table.name, column.name));
-        notes.push(format!("{name} is hidden too: it is computed from a hidden or masked column"));
-    }
 }
 
 pub(super) fn secrets_of(real: &Real) -> impl Iterator<Item = String> {
@@ -76,7 +39,7 @@ pub(super) fn secret_columns(tables: &[Real]) -> HashSet<String> {
 pub(super) fn left_out(
     tables: &[Real],
     definitions: &[Definition],
-    policy: &Policy,
+    hidden_views: &HashSet<String>,
     notes: &mut Vec<String>,
 ) -> HashSet<String> {
     let mut out = HashSet::new();
@@ -102,7 +65,7 @@ pub(super) fn left_out(
     }
     // One virtual table can be made from another.
     loop {
-        let evidence = Evidence::new(tables, definitions, policy, &out);
+        let evidence = Evidence::new(tables, definitions, hidden_views, &out);
         let is_open = |real: &&Real| !out.contains(&real.table.name.to_ascii_lowercase());
         let mut open =
             tables.iter().filter(|real| real.table.kind == Kind::Virtual).filter(is_open);
@@ -119,8 +82,8 @@ fn is_store_of(store: &Real, owner: &Real) -> bool {
     store.table.name.to_ascii_lowercase().starts_with(&prefix)
 }
 
-pub(super) fn is_restricted(real: &Real, policy: &Policy) -> bool {
-    secrets_of(real).next().is_some() || policy.row_filter(&real.table.name).is_some()
+pub(super) fn is_restricted(real: &Real) -> bool {
+    secrets_of(real).next().is_some() || real.condition.is_some()
 }
 
 /// What suggests that a virtual table indexes hidden data. A search would then reveal that data,
@@ -128,7 +91,7 @@ pub(super) fn is_restricted(real: &Real, policy: &Policy) -> bool {
 struct Evidence<'a> {
     tables: &'a [Real],
     definitions: &'a [Definition],
-    policy: &'a Policy,
+    hidden_views: &'a HashSet<String>,
     /// The tables of which whole rows, or the rowids, are secret.
     closed: Vec<&'a Real>,
     secret_columns: HashSet<String>,
@@ -138,17 +101,17 @@ impl<'a> Evidence<'a> {
     fn new(
         tables: &'a [Real],
         definitions: &'a [Definition],
-        policy: &'a Policy,
+        hidden_views: &'a HashSet<String>,
         out: &HashSet<String>,
     ) -> Self {
         let is_closed = |real: &&Real| {
             real.table.kind != Kind::Internal
                 && (out.contains(&real.table.name.to_ascii_lowercase())
-                    || policy.row_filter(&real.table.name).is_some()
+                    || real.condition.is_some()
                     || real.has_secret_key())
         };
         let closed = tables.iter().filter(is_closed).collect();
-        Self { tables, definitions, policy, closed, secret_columns: secret_columns(tables) }
+        Self { tables, definitions, hidden_views, closed, secret_columns: secret_columns(tables) }
     }
 
     fn against(&self, real: &Real) -> Option<&'static str> {
@@ -158,8 +121,8 @@ impl<'a> Evidence<'a> {
             return Some("its module could read anything");
         }
         let mut stores = self.tables.iter().filter(|other| other.table.kind == Kind::Internal);
-        if is_restricted(real, self.policy)
-            || stores.any(|store| is_store_of(store, real) && is_restricted(store, self.policy))
+        if is_restricted(real)
+            || stores.any(|store| is_store_of(store, real) && is_restricted(store))
         {
             return Some("a virtual table cannot be offered in part");
         }
@@ -206,9 +169,11 @@ impl<'a> Evidence<'a> {
 
     fn names_a_secret(&self, words: &HashSet<String>) -> bool {
         let is_named = |real: &Real| words.contains(&real.table.name.to_ascii_lowercase());
-        let mut restricted = self.tables.iter().filter(|real| is_restricted(real, self.policy));
+        let mut restricted = self.tables.iter().filter(|real| is_restricted(real));
         self.closed.iter().any(|real| is_named(real))
-            || words.iter().any(|w| self.secret_columns.contains(w) || self.policy.hides_table(w))
+            || words
+                .iter()
+                .any(|w| self.secret_columns.contains(w) || self.hidden_views.contains(w))
             || (words.contains("*") && restricted.any(is_named))
     }
 }

@@ -8,10 +8,7 @@ use std::hash::{DefaultHasher, Hasher};
 use rusqlite::Result;
 use rusqlite::types::ValueRef;
 
-use super::private::lock;
-use super::proxy::Shared;
-use super::scan;
-use super::table::Table;
+use super::private::Prepared;
 
 /// Building costs about as much as this many scans.
 const PATIENCE: u32 = 4;
@@ -35,15 +32,13 @@ impl Lookup {
     /// The rowids, in order, of all the rows whose column may equal `value`. With `None`, scan.
     pub(super) fn find(
         &mut self,
-        shared: &Shared,
-        table: &Table,
-        column: usize,
         value: ValueRef<'_>,
+        build: impl FnOnce() -> Result<Self>,
     ) -> Result<Option<Vec<i64>>> {
         if let Self::Waiting { scans } = self {
             *scans += 1;
             if *scans > PATIENCE {
-                *self = Self::build(shared, table, column)?;
+                *self = build()?;
             }
         }
         let Self::Built(rows) = self else { return Ok(None) };
@@ -61,9 +56,8 @@ impl Lookup {
         Ok(Some(from_first.iter().take_while(|row| row.0 == wanted).map(|row| row.1).collect()))
     }
 
-    fn build(shared: &Shared, table: &Table, column: usize) -> Result<Self> {
-        let room = shared.lookup_rows.saturating_sub(lock(&shared.statement).lookup_rows);
-        let mut statement = shared.private.prepare(&scan::select(table, &[column], None))?;
+    /// `statement` gives the rowid and the column of each permitted row.
+    pub(super) fn build(mut statement: Prepared, room: usize) -> Result<Self> {
         let mut rows = Vec::new();
         while statement.step()? {
             if rows.len() == room {
@@ -72,7 +66,6 @@ impl Lookup {
             rows.push((hash(statement.value(1)?), statement.integer(0)));
         }
         rows.sort_unstable();
-        lock(&shared.statement).lookup_rows += rows.len();
         Ok(Self::Built(rows))
     }
 }

@@ -25,34 +25,39 @@ mod proxy;
 mod real;
 mod scan;
 mod search;
+mod shared;
 mod table;
+mod totals;
 mod views;
 mod words;
 
 use std::cell::{OnceCell, RefCell};
 use std::sync::Arc;
 
-use blastradius_policy::Policy;
-use blastradius_server_kit::sqlite::add_functions;
+use blastradius_policy::{Caller, CallerError, Policy, Resolved};
+use blastradius_server_kit::sqlite::{add_functions, collations};
 use rusqlite::config::DbConfig;
+use rusqlite::types::{Value, ValueRef};
 use rusqlite::{Connection, Statement};
 
 use self::offer::Offer;
 use self::private::{Prepared, Private};
-use self::proxy::Shared;
+use self::shared::Shared;
 use self::views::View;
-use super::advice::Failure;
-use super::collations;
+use super::failure::{Failure, Unavailable};
 use super::guard::{self, Guarded};
 use super::rules::{Offered, Refusal};
-use super::source::Unavailable;
-use crate::setup::Settings;
+use super::schema::Kind;
+use crate::listing::{Column, Entry};
+use crate::settings::Settings;
+use crate::wire::Filters;
 
 /// `Statement::is_explain` for a listing of bytecode.
 const BYTECODE: i32 = 1;
 
 pub(super) struct Shield {
     shared: Arc<Shared>,
+    resolved: Resolved,
     /// Reads the schema's version. Until it is reset, every scan sees one state of the database.
     snapshot: RefCell<Prepared>,
     schema_version: i64,
@@ -72,10 +77,10 @@ pub(super) fn raise(
     guard::harden(&real, &settings.limits)?;
     // Otherwise each new value for a parameter has the statement planned again.
     real.set_db_config(DbConfig::SQLITE_DBCONFIG_ENABLE_QPSG, true)?;
-    let private = Private::new(real);
+    let private = Arc::new(Private::new(real));
     let mut snapshot = private.prepare("PRAGMA schema_version")?;
     let schema_version = read_version(&mut snapshot)?;
-    let Offer { tables, views, secret_columns, mut notes } =
+    let Offer { resolved, tables, views, secret_columns, mut notes } =
         private.with(|real| offer::read(real, policy))?;
     let encoding: String = private.with(|real| {
         real.busy_timeout(settings.limits.lock_wait())?;
@@ -85,7 +90,7 @@ pub(super) fn raise(
     })?;
 
     let shared = Arc::new(Shared::new(private, tables, &settings.limits));
-    filter::register(&shared)?;
+    filter::register(&shared.private)?;
     let db = Connection::open_in_memory()?;
     // The order of text follows its encoding.
     db.pragma_update(None, "encoding", encoding)?;
@@ -94,7 +99,7 @@ pub(super) fn raise(
     shared.private.with(|real| collations::stand_in_for_utf16(&db, real))?;
     proxy::register(&db, &shared)?;
     search::register(&db, &shared)?;
-    let views = views::create(&db, views, &secret_columns, &mut notes)?;
+    let views = views::create(&db, views, &resolved, &secret_columns, &mut notes)?;
 
     let tables = shared.tables.iter().map(|table| (&table.name, table.answers_to_rowid()));
     let names = tables.chain(views.iter().map(|view| (&view.name, true)));
@@ -103,6 +108,7 @@ pub(super) fn raise(
     let db = Guarded::new(db, settings, Some(Arc::clone(&offered)))?;
     let shield = Shield {
         shared,
+        resolved,
         snapshot: RefCell::new(snapshot),
         schema_version,
         views,
@@ -126,8 +132,15 @@ impl Shield {
         Ok(read_version(&mut self.snapshot.borrow_mut())? == self.schema_version)
     }
 
-    /// Ends the snapshot, and with it the read lock.
+    /// Shows this caller's rows, until the snapshot ends.
+    pub(super) fn admit(&self, caller: &Caller) -> Result<(), CallerError> {
+        self.shared.private.set_caller(self.resolved.bind(caller)?);
+        Ok(())
+    }
+
+    /// Ends the snapshot, and with it the read lock and all that is known of the caller.
     pub(super) fn end(&self) {
+        self.shared.private.set_caller(Vec::new());
         self.start_statement("");
         self.snapshot.borrow_mut().reset();
     }
@@ -152,6 +165,83 @@ impl Shield {
             return self.catalogue()?.prepare_read(sql);
         }
         Ok(statement)
+    }
+
+    /// The one row of a query that only counts and sums, if it can be had the quick way. The client's
+    /// connection must have accepted `sql`.
+    pub(super) fn totals(&self, sql: &str) -> Option<Vec<Value>> {
+        let (sql, width) = totals::rewrite(sql, &self.shared.tables)?;
+        let mut statement = self.shared.private.prepare(&sql).ok()?;
+        statement.step().ok()?;
+        let number = |column| match statement.value(column).ok()? {
+            ValueRef::Integer(integer) => Some(Value::Integer(integer)),
+            ValueRef::Real(real) => Some(Value::Real(real)),
+            _ => Some(Value::Null),
+        };
+        let row = (0..width).map(number).collect();
+        self.shared.private.recycle(statement);
+        row
+    }
+
+    /// What is offered, in order of name. The catalogue would say the same, but is slow to build.
+    pub(super) fn entries(&self) -> Vec<Entry> {
+        let entry = |name: &String, kind: Kind, columns| Entry {
+            name: name.clone(),
+            kind: kind.name().to_owned(),
+            columns,
+            ..Entry::default()
+        };
+        let column = |name: &str, declared_type: &str| Column {
+            name: name.to_owned(),
+            declared_type: declared_type.to_owned(),
+            ..Column::default()
+        };
+        let tables = self.shared.tables.iter().map(|table| {
+            let columns = table.starred().map(|c| column(&c.name, &c.declared_type)).collect();
+            let kind = if table.module.is_some() { Kind::Virtual } else { Kind::Table };
+            entry(&table.name, kind, columns)
+        });
+        let views = self.views.iter().map(|View { name, columns, .. }| {
+            entry(name, Kind::View, columns.iter().map(|name| column(name, "")).collect())
+        });
+        let mut entries: Vec<_> = tables.chain(views).collect();
+        entries.sort_by_cached_key(|entry| entry.name.to_ascii_lowercase());
+        entries
+    }
+
+    pub(super) fn resolved(&self) -> &Resolved {
+        &self.resolved
+    }
+
+    pub(super) fn filters(&self) -> Filters {
+        let filtered = self.resolved.tables.iter().filter_map(|table| {
+            let lines = table.condition.as_ref()?.rules().into_iter().map(|rule| rule.line);
+            Some((table.name.table.to_ascii_lowercase(), lines.collect()))
+        });
+        filtered.collect()
+    }
+
+    /// A migration that drops a foreign key must not open the rows that it kept closed.
+    pub(super) fn check_still_filters(
+        &self,
+        before: &Filters,
+        policy: &Policy,
+    ) -> Result<(), blastradius_policy::Error> {
+        let now = self.filters();
+        let is_offered = |name: &String| table::find(&self.shared.tables, name).is_some();
+        for (name, lines) in before.iter().filter(|(name, _)| is_offered(name)) {
+            let is_kept = |line: &usize| now.get(name).is_some_and(|now| now.contains(line));
+            if !now.contains_key(name) || !lines.iter().all(is_kept) {
+                let message = format!(
+                    "{} no longer has a foreign key that leads to this condition. Restore the key, \
+                     or give the table a condition of its own",
+                    words::shown(name)
+                );
+                let line = lines.iter().find(|line| !is_kept(line));
+                return Err(policy.error(line.copied().unwrap_or(1), message));
+            }
+        }
+        Ok(())
     }
 
     pub(super) fn catalogue(&self) -> rusqlite::Result<&Guarded> {

@@ -78,6 +78,8 @@ pub(super) struct Plan {
     pub(super) order: Vec<(usize, bool)>,
     /// Whether the table's own order is reversed.
     pub(super) backwards: bool,
+    /// Whether it reads the table through, once, and not a few rows or in an index's order.
+    pub(super) is_whole: bool,
     /// A term that no index serves, for when the scan turns out to be the inside of a join.
     pub(super) lookup: Option<(usize, Mutex<Lookup>)>,
 }
@@ -136,7 +138,8 @@ pub(super) fn choose(table: &Table, info: &mut IndexInfo, collates: bool) -> Res
         }
     }
     let (fetched, slots) = place_columns(table, info.col_used());
-    Ok(Some(Plan { terms, fetched, slots, order, backwards, lookup }))
+    let is_whole = best.index.is_none() && terms.iter().all(|term| term.literal);
+    Ok(Some(Plan { terms, fetched, slots, order, backwards, is_whole, lookup }))
 }
 
 /// Claims the constraints that the private connection can apply.

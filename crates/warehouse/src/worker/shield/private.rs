@@ -6,7 +6,7 @@
 #![expect(unsafe_code)]
 
 use std::collections::HashMap;
-use std::ffi::{CStr, c_int};
+use std::ffi::{CStr, CString, c_int};
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use std::{ptr, slice};
 
@@ -19,19 +19,44 @@ const SPARE_BYTES: usize = 8_000;
 
 pub(super) struct Private {
     spare: Mutex<HashMap<String, Prepared>>,
+    /// The name, with its colon, and the value of each parameter of the policy.
+    caller: Mutex<Vec<(CString, String)>>,
     db: Arc<Mutex<Connection>>,
 }
 
 impl Private {
     pub(super) fn new(db: Connection) -> Self {
-        Self { spare: Mutex::default(), db: Arc::new(Mutex::new(db)) }
+        Self { spare: Mutex::default(), caller: Mutex::default(), db: Arc::new(Mutex::new(db)) }
     }
 
     pub(super) fn with<T>(&self, work: impl FnOnce(&mut Connection) -> T) -> T {
         work(&mut lock(&self.db))
     }
 
+    /// Gives the values that each statement gets from now on.
+    pub(super) fn set_caller(&self, values: Vec<(String, String)>) {
+        let named = |(name, value)| Some((CString::new(format!(":{name}")).ok()?, value));
+        *lock(&self.caller) = values.into_iter().filter_map(named).collect();
+    }
+
+    /// A statement with the caller's values bound. Any condition must come before the first `?`.
     pub(super) fn prepare(&self, sql: &str) -> Result<Prepared> {
+        let mut statement = self.unbound(sql)?;
+        statement.named = 0;
+        let mut named = 0;
+        for (name, value) in lock(&self.caller).iter() {
+            // SAFETY: the statement is live, and the name ends in a NUL.
+            let index = unsafe { ffi::sqlite3_bind_parameter_index(statement.raw, name.as_ptr()) };
+            if index > 0 {
+                statement.bind(index as usize, value.as_str().into())?;
+                named += 1;
+            }
+        }
+        statement.named = named;
+        Ok(statement)
+    }
+
+    fn unbound(&self, sql: &str) -> Result<Prepared> {
         if let Some(spare) = lock(&self.spare).remove(sql) {
             return Ok(spare);
         }
@@ -46,13 +71,13 @@ impl Private {
                 return Err(last_error(db, code));
             }
         }
-        Ok(Prepared { raw, sql: sql.to_owned(), _db: Arc::clone(&self.db) })
+        Ok(Prepared { raw, named: 0, sql: sql.to_owned(), _db: Arc::clone(&self.db) })
     }
 
     /// Resets the statement, and keeps it for the next `prepare` of the same SQL.
     pub(super) fn recycle(&self, mut statement: Prepared) {
         statement.reset();
-        // SAFETY: the statement is live. Its last values may be large.
+        // SAFETY: the statement is live. Its values are a caller's, and may be large.
         unsafe { ffi::sqlite3_clear_bindings(statement.raw) };
         let mut spare = lock(&self.spare);
         if spare.len() == SPARES {
@@ -71,6 +96,8 @@ pub(super) fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
 pub(super) struct Prepared {
     /// Never null, and finalized only on drop.
     raw: *mut ffi::sqlite3_stmt,
+    /// How many of the policy's parameters it has.
+    named: usize,
     sql: String,
     /// Keeps the connection open.
     _db: Arc<Mutex<Connection>>,
@@ -81,10 +108,10 @@ pub(super) struct Prepared {
 unsafe impl Send for Prepared {}
 
 impl Prepared {
-    /// Binds a copy of `value` to the parameter at `index`, counted from 1.
+    /// Binds a copy of `value` to the `?` at `index`, counted from 1.
     pub(super) fn bind(&mut self, index: usize, value: ValueRef<'_>) -> Result<()> {
         let raw = self.raw;
-        let index = c_int::try_from(index).unwrap_or(c_int::MAX);
+        let index = c_int::try_from(self.named + index).unwrap_or(c_int::MAX);
         let copy = ffi::SQLITE_TRANSIENT();
         // SAFETY: the statement is live, SQLite checks the index, and it copies the bytes.
         unsafe {

@@ -3,62 +3,20 @@
 //! Each is a module with the table's own name, which SQLite connects when a query first names it.
 
 use std::borrow::Cow;
-use std::collections::HashMap;
 use std::ffi::{CStr, CString};
-use std::sync::{Arc, Mutex};
+use std::sync::Arc;
 
+use blastradius_sql::quote;
 use rusqlite::vtab::{IndexInfo, Module, VTab, VTabConnection, sqlite3_vtab};
 use rusqlite::{Connection, Error, Result};
 
 use super::cursor::Cursor;
-use super::plan::{self, Plan};
-use super::private::{Private, lock};
-use super::search::Companions;
-use super::table::{Role, Table};
-use crate::Limits;
-use crate::limits::MIB;
-use crate::worker::schema::quote;
+use super::plan;
+use super::private::lock;
+use super::shared::Shared;
+use super::table::Role;
 
 const MODULE: Module<Proxy> = Module::eponymous_only_module();
-
-/// What the proxies of one connection have in common.
-pub(super) struct Shared {
-    pub(super) statement: Mutex<StatementState>,
-    pub(super) private: Private,
-    pub(super) tables: Vec<Table>,
-    /// The most rows that a statement's lookups may hold together.
-    pub(super) lookup_rows: usize,
-}
-
-/// What lasts as long as one of the client's statements.
-#[derive(Default)]
-pub(super) struct StatementState {
-    /// SQLite knows each by its place here.
-    pub(super) plans: Vec<Arc<Plan>>,
-    /// A made-up rowid for each real key, in the order in which SQLite asked for them.
-    pub(super) rowids: HashMap<Vec<u8>, i64>,
-    pub(super) companions: Companions,
-    pub(super) lookup_rows: usize,
-    /// Whether the statement, or a view, has a `COLLATE`.
-    collates: bool,
-}
-
-impl Shared {
-    pub(super) fn new(private: Private, tables: Vec<Table>, limits: &Limits) -> Self {
-        // A quarter of a query's memory, at 16 bytes a row.
-        let lookup_rows = usize::try_from(limits.max_memory * MIB / 64).unwrap_or(usize::MAX);
-        Self { statement: Mutex::default(), private, tables, lookup_rows }
-    }
-
-    /// Forgets the last statement, which must have been finalized.
-    pub(super) fn start_statement(&self, collates: bool) {
-        *lock(&self.statement) = StatementState { collates, ..StatementState::default() };
-    }
-
-    pub(super) fn has_plans(&self) -> bool {
-        !lock(&self.statement).plans.is_empty()
-    }
-}
 
 pub(super) fn register(db: &Connection, shared: &Arc<Shared>) -> Result<()> {
     for (index, table) in shared.tables.iter().enumerate() {

@@ -1,12 +1,12 @@
 //! One table as it is in the file, and how much of it is offered.
 
-use blastradius_policy::Visibility;
+use blastradius_policy::{Condition, Visibility};
+use blastradius_server_kit::sqlite::collations;
+use blastradius_sql::quote;
 use rusqlite::{Connection, Result};
 
-use super::filter::Filter;
-use super::table::{Affinity, Column, Index, Origin, Role, Sort, Table};
-use crate::worker::collations;
-use crate::worker::schema::{self, pragma, quote, text};
+use super::table::{Affinity, Column, Filter, Index, Origin, Role, Sort, Table};
+use crate::worker::schema::{self, pragma, text};
 
 pub(super) struct Real {
     pub(super) table: schema::Table,
@@ -14,6 +14,7 @@ pub(super) struct Real {
     /// Each column, and how much of it may be seen.
     pub(super) columns: Vec<(schema::Column, Visibility)>,
     pub(super) indexes: Vec<RealIndex>,
+    pub(super) condition: Option<Condition>,
 }
 
 pub(super) struct RealIndex {
@@ -29,6 +30,17 @@ struct Part {
     column: Option<String>,
     collation: String,
     descending: bool,
+}
+
+/// `tables` are in order of name, in lower case.
+pub(super) fn find<'a>(tables: &'a [Real], name: &str) -> Option<&'a Real> {
+    let key = |real: &Real| real.table.name.to_ascii_lowercase();
+    tables.binary_search_by_key(&name.to_ascii_lowercase(), key).ok().map(|place| &tables[place])
+}
+
+pub(super) fn collation(db: &Connection, table: &str, column: &str) -> String {
+    let name = db.column_metadata(Some("main"), table, column).ok().and_then(|details| details.1);
+    name.map_or("BINARY".into(), |name| name.to_string_lossy().into_owned())
 }
 
 impl Real {
@@ -74,6 +86,14 @@ impl Real {
             && self.columns.iter().any(|(c, seen)| c.key > 0 && *seen != Visibility::Shown)
     }
 
+    fn has_secret_order(&self) -> bool {
+        let is_shown = |part: &Part| {
+            let mut shown = self.columns.iter().filter(|(_, seen)| *seen == Visibility::Shown);
+            shown.any(|(column, _)| part.column.as_ref() == Some(&column.name))
+        };
+        self.has_secret_key() || !self.indexes.iter().flat_map(|index| &index.parts).all(is_shown)
+    }
+
     /// What tells the rows apart, as SQL. Empty if columns have taken every name for the rowid.
     pub(super) fn key(&self) -> Vec<String> {
         if let Some(index) = self.primary_index().filter(|_| self.table.without_rowid) {
@@ -107,6 +127,7 @@ impl Real {
             key: self.key(),
             order: Vec::new(),
             in_rowid_order: false,
+            has_secret_order: self.has_secret_order(),
             indexes: Vec::new(),
             filter,
             foreign_keys: schema::foreign_keys(db, name)?,
@@ -148,11 +169,7 @@ impl Real {
                 ..masked
             };
         }
-        let details =
-            db.column_metadata(Some("main"), self.table.name.as_str(), real.name.as_str());
-        let collation = details.ok().and_then(|details| details.1);
-        let collation =
-            collation.map_or("BINARY".into(), |name| name.to_string_lossy().into_owned());
+        let collation = collation(db, &self.table.name, &real.name);
         // Computing it for a forbidden row could raise an error, and so reveal that row.
         let may_fail = filtered && real.generated == Some("virtual");
         let role = match real.argument {

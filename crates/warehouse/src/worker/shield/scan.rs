@@ -110,7 +110,7 @@ pub(super) fn sql(table: &Table, plan: &Plan, forms: &[Form]) -> String {
             false => test,
         })
     });
-    let mut sql = select(table, &plan.fetched, conditions);
+    let mut sql = select(table, &plan.fetched, conditions, plan.is_whole);
 
     let chosen = plan.order.iter().map(|(at, descending)| (&table.columns[*at].sql, *descending));
     let own = table.order.iter().map(|sort| (&sort.sql, sort.descending != plan.backwards));
@@ -121,19 +121,20 @@ pub(super) fn sql(table: &Table, plan: &Plan, forms: &[Form]) -> String {
     sql
 }
 
-/// The key and some columns of the permitted rows that meet the conditions. Every read of a table's
-/// rows is built here, so that none can forget the filter.
+/// The key and some columns of the permitted rows that meet the conditions. Every scan is built here,
+/// so that none can forget the filter.
 pub(super) fn select(
     table: &Table,
     columns: &[usize],
     conditions: impl IntoIterator<Item = String>,
+    is_whole: bool,
 ) -> String {
     let mut sql = format!("SELECT {}", table.key.join(", "));
     for column in columns {
         sql.extend([", ", &table.columns[*column].sql]);
     }
     sql.extend([" FROM ", &table.from]);
-    let filter = table.filter.as_ref().map(|filter| filter.sql.clone());
+    let filter = table.filter.as_ref().map(|filter| filter.sql(is_whole).to_owned());
     for (place, condition) in filter.into_iter().chain(conditions).enumerate() {
         sql.extend([if place == 0 { " WHERE " } else { " AND " }, &condition]);
     }

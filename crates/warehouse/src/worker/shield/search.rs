@@ -4,7 +4,6 @@
 //! function runs that search again on the private connection, keeping pace with the client's.
 //! A client can forge a handle, but only for a table that it can search anyway.
 
-use std::collections::HashMap;
 use std::sync::Arc;
 
 use rusqlite::functions::{Context, FunctionFlags};
@@ -15,7 +14,7 @@ use serde::{Deserialize, Serialize};
 
 use super::plan::{Plan, Test};
 use super::private::{Prepared, lock};
-use super::proxy::Shared;
+use super::shared::Shared;
 use super::table::Role;
 use crate::wire::json;
 
@@ -31,9 +30,6 @@ const FUNCTIONS: [(&str, i32); 6] = [
 
 /// How many searches stay open for the next row.
 const MAX_COMPANIONS: usize = 16;
-
-/// Open searches, by function, search and arguments. Each is on a row.
-pub(super) type Companions = HashMap<String, Prepared>;
 
 #[derive(Debug, Deserialize, Serialize)]
 pub(super) struct Search {

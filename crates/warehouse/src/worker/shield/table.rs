@@ -1,6 +1,5 @@
 //! One table, as the policy offers it.
 
-use super::filter::Filter;
 use crate::worker::schema::Link;
 
 pub(super) struct Table {
@@ -17,11 +16,19 @@ pub(super) struct Table {
     pub(super) order: Vec<Sort>,
     /// Whether `order` is that of the real rowid.
     pub(super) in_rowid_order: bool,
+    /// Whether the private connection could meet its rows in the order of a secret.
+    pub(super) has_secret_order: bool,
     pub(super) indexes: Vec<Index>,
     pub(super) filter: Option<Filter>,
     pub(super) foreign_keys: Vec<Vec<Link>>,
     /// The definition of a virtual table, all of whose data is permitted.
     pub(super) module: Option<String>,
+}
+
+/// A table's condition, for a `WHERE` on the private connection. It raises no error.
+pub(super) struct Filter {
+    pub(super) per_row: String,
+    pub(super) whole: String,
 }
 
 pub(super) struct Column {
@@ -89,9 +96,28 @@ impl Table {
         self.rowid.is_some() || self.columns.iter().any(|column| column.name == "ROWID")
     }
 
+    /// The columns that `SELECT *` gives.
+    pub(super) fn starred(&self) -> impl Iterator<Item = &Column> {
+        self.columns.iter().filter(|column| matches!(column.role, Role::Shown | Role::Masked))
+    }
+
     /// The columns that are declared to the client.
     pub(super) fn declared(&self) -> impl Iterator<Item = &Column> {
         self.columns.iter().filter(|column| column.role != Role::Rowid)
+    }
+}
+
+/// `tables` are in order of name, in lower case.
+pub(super) fn find<'a>(tables: &'a [Table], name: &str) -> Option<&'a Table> {
+    let place =
+        tables.binary_search_by_key(&name.to_ascii_lowercase(), |t| t.name.to_ascii_lowercase());
+    place.ok().map(|place| &tables[place])
+}
+
+impl Filter {
+    /// The quicker form for reading the whole table once, or else for a few rows.
+    pub(super) fn sql(&self, is_whole: bool) -> &str {
+        if is_whole { &self.whole } else { &self.per_row }
     }
 }
 
