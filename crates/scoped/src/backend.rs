@@ -1,6 +1,6 @@
 //! What the server needs of a database engine.
 
-use std::sync::Arc;
+use std::collections::BTreeMap;
 use std::time::Instant;
 
 use blastradius_policy::Policy;
@@ -8,28 +8,22 @@ use blastradius_server_kit::CancellationToken;
 use futures::future::BoxFuture;
 
 use crate::changes::Changes;
-use crate::sql::Statement;
-use crate::sqlite::Sqlite;
-use crate::{Args, Error};
+use crate::error::Error;
+use crate::statement::Statement;
 
-/// The only place that picks an engine.
-pub(crate) fn open(args: &Args) -> Result<Arc<dyn Backend>, Error> {
-    match args.postgres.address(&args.db)? {
-        None => Ok(Arc::new(Sqlite::open(args)?)),
-        #[cfg(feature = "postgres")]
-        Some(url) => Ok(Arc::new(crate::postgres::Postgres::open(url, args)?)),
-        #[cfg(not(feature = "postgres"))]
-        Some(_) => Err(blastradius_warehouse::Error::WithoutPostgres.into()),
-    }
-}
+/// The values of whoever is calling, by name.
+pub(crate) type Caller = BTreeMap<String, String>;
 
-/// An engine enforces what its policy says may be read, and which rows may be changed. The caller
-/// enforces `[may_write]`. An error from `read` or `write` goes to the model.
+/// An engine enforces what its policy says may be read, and which rows and columns may be changed.
+/// `check` enforces the rest of `[may_write]`. An error from `read` or `write` goes to the model.
 pub(crate) trait Backend: Send + Sync {
     fn policy(&self) -> Option<&Policy>;
 
     /// A sentence that tells this database from others.
     fn description(&self) -> Option<String>;
+
+    /// What tells this database from others in the state file. It holds no secret.
+    fn budget_key(&self) -> String;
 
     /// Finds out what statements do, without running them. It may hold a connection.
     fn checker(&self) -> Result<Checker<'_>, Error>;
@@ -37,6 +31,7 @@ pub(crate) trait Backend: Send + Sync {
     fn read<'a>(
         &'a self,
         statement: &'a Statement,
+        caller: &'a Caller,
         max_rows: usize,
         cancel: CancellationToken,
     ) -> BoxFuture<'a, Result<Rows, String>>;
@@ -46,12 +41,21 @@ pub(crate) trait Backend: Send + Sync {
     fn write(
         &self,
         statement: &Statement,
-        rules: &WriteRules,
+        rules: &WriteRules<'_>,
         commit: &dyn Fn(&Changes) -> bool,
     ) -> Result<Changes, WriteError>;
 }
 
-pub(crate) type Checker<'a> = Box<dyn FnMut(&Statement) -> Result<Action, String> + 'a>;
+/// Its error is the engine's own complaint.
+pub(crate) type Checker<'a> = Box<dyn FnMut(&Statement, Intent<'_>) -> Result<Action, String> + 'a>;
+
+/// What a statement is for.
+#[derive(Clone, Copy)]
+pub(crate) struct Intent<'a> {
+    pub(crate) tool: &'a str,
+    /// Whether the file declares it as a write, which a call of a function does not show.
+    pub(crate) writes: bool,
+}
 
 /// What a statement can do.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -70,7 +74,9 @@ pub(crate) struct Rows {
     pub(crate) count: usize,
 }
 
-pub(crate) struct WriteRules {
+pub(crate) struct WriteRules<'a> {
+    pub(crate) tool: &'a str,
+    pub(crate) caller: &'a Caller,
     pub(crate) max_changed_rows: u64,
     pub(crate) replay: Replay,
     pub(crate) cancel: CancellationToken,
@@ -88,7 +94,7 @@ pub(crate) enum Replay {
 
 #[derive(Debug)]
 pub(crate) enum WriteError {
-    /// It matched no row, or one that the policy withholds. A model must not learn which.
+    /// It matched or referred to no row, or to one that the policy withholds. A model must not learn which.
     NoRow,
     TooManyRows,
     /// The connection was lost during the commit, which may have taken place.

@@ -7,11 +7,14 @@ use std::ops::Range;
 use std::path::Path;
 
 use blastradius_server_kit::Budget;
+use blastradius_sql::{self as sql, Dialect};
 use serde::Deserialize;
 use toml::Spanned;
 
-use crate::param::{Param, ParamFile};
-use crate::{Error, sql};
+use crate::error::Error;
+use crate::param::{self, Param, ParamFile};
+use crate::statement::Statement;
+use crate::value::Value;
 
 const MAX_BYTES: u64 = 1 << 20;
 
@@ -51,6 +54,7 @@ pub(crate) struct Declared {
     pub(crate) name: String,
     pub(crate) description: String,
     pub(crate) sql: String,
+    dialect: Dialect,
     /// In the order of the file.
     pub(crate) params: Vec<Param>,
     pub(crate) max_rows: Option<usize>,
@@ -63,6 +67,16 @@ pub(crate) struct Declared {
 impl Declared {
     pub(crate) fn changed_rows_limit(&self) -> u64 {
         self.max_changed_rows.unwrap_or(1)
+    }
+
+    /// Whether it has a key that only a write takes.
+    pub(crate) fn is_declared_a_write(&self) -> bool {
+        self.confirm || self.max_changed_rows.is_some()
+    }
+
+    /// Its own SQL or that of a `from`, with a value for each parameter.
+    pub(crate) fn statement(&self, sql: &str, values: &[Value]) -> Statement {
+        param::statement(self.dialect, sql, &self.params, values)
     }
 }
 
@@ -94,17 +108,22 @@ impl<'a> Problems<'a> {
 }
 
 impl Config {
-    pub(crate) fn read(path: &Path) -> Result<Self, Error> {
+    pub(crate) fn read(path: &Path, dialect: Dialect) -> Result<Self, Error> {
         let file = path.display().to_string();
         match read_text(path) {
-            Ok(text) => Self::parse(&file, text.trim_start_matches('\u{feff}')),
+            Ok(text) => Self::parse(&file, text.trim_start_matches('\u{feff}'), dialect),
             Err(cause) => Err(Error::Config(vec![format!(
                 "{file}: {cause}; give --config a TOML file in UTF-8, of at most 1 MiB"
             )])),
         }
     }
 
-    fn parse(file: &str, text: &str) -> Result<Self, Error> {
+    /// The names of the caller's values that the tools bind.
+    pub(crate) fn caller_values(&self) -> impl Iterator<Item = &str> {
+        self.tools.iter().flat_map(|tool| &tool.params).filter_map(Param::caller_value)
+    }
+
+    fn parse(file: &str, text: &str, dialect: Dialect) -> Result<Self, Error> {
         let text = text.replace("\r\n", "\n");
         let line_of = |span: Range<usize>| {
             1 + text.bytes().take(span.start).filter(|byte| *byte == b'\n').count()
@@ -129,7 +148,7 @@ impl Config {
             problems.found.push((1, "there is no tool: add a [[tool]] table".to_owned()));
         }
         for tool in parsed.tool {
-            let tool = declare(tool, &line_of, &mut problems);
+            let tool = declare(tool, dialect, &line_of, &mut problems);
             if let Some(first) = config.tools.iter().find(|other| other.name == tool.name) {
                 problems.add(tool.line, &tool.name, format!("line {} has that name", first.line));
             }
@@ -148,6 +167,7 @@ fn read_text(path: &Path) -> io::Result<String> {
 
 fn declare(
     file: ToolFile,
+    dialect: Dialect,
     line_of: &impl Fn(Range<usize>) -> usize,
     problems: &mut Problems<'_>,
 ) -> Declared {
@@ -157,6 +177,7 @@ fn declare(
         name: file.name.into_inner(),
         description: file.description.trim().to_owned(),
         sql: file.sql.into_inner(),
+        dialect,
         params: Vec::new(),
         max_rows: file.max_rows,
         max_changed_rows: file.max_changed_rows,
@@ -185,10 +206,11 @@ fn declare(
         }
     }
 
-    let mut uses: Vec<_> = sql::marks(&tool.sql).into_iter().map(|m| (m, tool.sql_line)).collect();
+    let marks =
+        |text, line| sql::parameters(dialect, text).into_iter().map(move |p| (p.name, line));
+    let mut uses: Vec<_> = marks(&tool.sql, tool.sql_line).collect();
     for param in &tool.params {
-        let marks = param.sql().flat_map(sql::marks);
-        uses.extend(marks.map(|mark| (mark, param.line)));
+        uses.extend(param.sql().flat_map(|text| marks(text, param.line)));
     }
     uses.dedup();
     for (mark, line) in uses.iter().filter(|(mark, _)| !names.iter().any(|name| name == mark)) {

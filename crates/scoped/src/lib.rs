@@ -5,84 +5,49 @@
 //! which engine it is.
 
 mod allowed;
+mod args;
 mod backend;
 mod changes;
 mod check;
 mod config;
+mod error;
 mod param;
 #[cfg(feature = "postgres")]
 mod postgres;
-mod sql;
 mod sqlite;
+mod statement;
 mod tool;
+mod value;
 
-use std::path::PathBuf;
+use std::sync::Arc;
 
-use blastradius_server_kit::{Options, Server, serve};
-use blastradius_warehouse::{Limits, PostgresFlags};
+use blastradius_server_kit::{Server, serve};
+use blastradius_sql::Dialect;
 
+pub use crate::args::Args;
+use crate::backend::Backend;
 use crate::config::Config;
-
-/// An MCP server whose SQL tools are declared in a TOML file
-#[derive(Clone, Debug, clap::Args)]
-pub struct Args {
-    /// The SQLite file to serve, or postgresql://USER@HOST/DATABASE with the password in PGPASSWORD
-    #[arg(long, value_name = "FILE|URL")]
-    db: PathBuf,
-
-    /// The TOML file that declares the tools
-    #[arg(long, value_name = "FILE")]
-    config: PathBuf,
-
-    /// Reveal and change only what this policy file allows
-    #[arg(long, value_name = "FILE")]
-    policy: Option<PathBuf>,
-
-    /// Check the tools, say what each does, and exit
-    #[arg(long)]
-    check: bool,
-
-    /// Promise that nothing writes to the file, so that it can be read on a read-only mount
-    #[arg(long)]
-    immutable: bool,
-
-    #[command(flatten)]
-    options: Options,
-
-    #[command(flatten)]
-    limits: Limits,
-
-    #[command(flatten)]
-    postgres: PostgresFlags,
-}
-
-/// Why the server could not start or go on.
-#[derive(Debug, thiserror::Error)]
-pub enum Error {
-    /// Each fault is on its own line, as `file:line: message`.
-    #[error("{}", .0.join("\n"))]
-    Config(Vec<String>),
-    #[error(transparent)]
-    Policy(#[from] blastradius_policy::Error),
-    #[error(transparent)]
-    Database(#[from] blastradius_warehouse::Error),
-    #[error(transparent)]
-    Serve(#[from] blastradius_server_kit::Error),
-}
+pub use crate::error::Error;
+use crate::sqlite::Sqlite;
 
 /// Runs the server until its client leaves.
 ///
 /// Reads run in workers, which are this program started again with the same arguments. In one of
 /// them this never returns, so call it before anything that has an effect.
 pub fn run(args: Args) -> Result<(), Error> {
-    let backend = backend::open(&args)?;
-    let config = Config::read(&args.config)?;
-    let actions = check::check(&config, backend.as_ref(), &args)?;
+    let (backend, dialect) = open(&args)?;
+    let config = Config::read(&args.config, dialect)?;
+    let actions = check::check(&config, backend.as_ref(), &args.limits)?;
     if args.check {
         check::print(&config, &actions, &args.limits);
         return Ok(());
     }
-    let mut server = Server::new("scoped", env!("CARGO_PKG_VERSION")).budget(config.budget);
+    let mut server = Server::new("scoped", env!("CARGO_PKG_VERSION"))
+        .budget(config.budget)
+        .budget_key(backend.budget_key())
+        .budget_path(&args.config)
+        .needs(config.caller_values())
+        .needs(backend.policy().iter().flat_map(|policy| policy.parameter_names(dialect)));
     if let Some(description) = config.description.or_else(|| backend.description()) {
         server = server.description(description);
     }
@@ -90,4 +55,15 @@ pub fn run(args: Args) -> Result<(), Error> {
         server = server.tool(tool::build(declared, &action, backend.clone(), args.limits));
     }
     Ok(serve(server, args.options)?)
+}
+
+/// The only place that picks an engine.
+fn open(args: &Args) -> Result<(Arc<dyn Backend>, Dialect), Error> {
+    match args.postgres.address(&args.db)? {
+        None => Ok((Arc::new(Sqlite::open(args)?), Dialect::Sqlite)),
+        #[cfg(feature = "postgres")]
+        Some(url) => Ok((Arc::new(postgres::Postgres::open(url, args)?), Dialect::Postgres)),
+        #[cfg(not(feature = "postgres"))]
+        Some(_) => Err(blastradius_warehouse::Error::WithoutPostgres.into()),
+    }
 }

@@ -10,11 +10,12 @@ use blastradius_warehouse::Limits;
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value as Json};
 
-use crate::backend::{Action, Backend, Replay, WriteError, WriteRules};
+use crate::backend::{Action, Backend, Replay, Rows, WriteError, WriteRules};
 use crate::changes::Changes;
+use crate::check::{self, limit, rows};
 use crate::config::Declared;
-use crate::sql::Statement;
-use crate::{allowed, check, param};
+use crate::statement::Statement;
+use crate::{allowed, param};
 
 struct Served {
     declared: Declared,
@@ -67,18 +68,6 @@ fn describe(declared: &Declared, action: &Action, limits: &Limits) -> String {
     format!("{} {known}", declared.description)
 }
 
-pub(crate) fn limit(declared: &Declared, action: &Action, limits: &Limits) -> String {
-    let most = match action {
-        Action::Read => declared.max_rows.unwrap_or(limits.max_rows()) as u64,
-        Action::Write { .. } => declared.changed_rows_limit(),
-    };
-    format!("at most {}", rows(most))
-}
-
-fn rows(count: u64) -> String {
-    if count == 1 { "1 row".to_owned() } else { format!("{count} rows") }
-}
-
 impl Served {
     async fn answer(
         self: Arc<Self>,
@@ -93,9 +82,10 @@ impl Served {
                 cannot ask them: it does not support elicitation. Tell the user."
                 .to_owned());
         }
-        let values = param::values(params, &arguments, call.caller())?;
-        allowed::check(params, &values, self.backend.as_ref(), call.cancel()).await?;
-        let statement = param::statement(sql, params, &values);
+        let values = param::values(params, &arguments, call.values());
+        let values = values.map_err(|error| error.to_string())?;
+        allowed::check(&self.declared, &values, self.backend.as_ref(), &call).await?;
+        let statement = self.declared.statement(sql, &values);
         if effect == Effect::ReadOnly {
             return self.read(&statement, &call).await;
         }
@@ -115,19 +105,26 @@ impl Served {
         }
     }
 
+    /// Gives as many rows as the budget allows, so that the reply is cut and not withheld.
     async fn read(&self, statement: &Statement, call: &Call) -> Result<Reply, String> {
-        let most = self.declared.max_rows.unwrap_or(self.limits.max_rows());
-        let left = usize::try_from(call.rows_left()).unwrap_or(usize::MAX).max(1);
-        let mut found = self.backend.read(statement, most.min(left), call.cancel().clone()).await?;
-        // The reader's own note would advise calling again.
-        if found.count == left
-            && let Some((rows, _)) = found.json.rsplit_once(r#","truncated":true,"note":"#)
-        {
-            let note = "Part of the result is missing, and the budget of rows is now spent. Tell \
-                the user.";
-            found.json = format!(r#"{rows},"truncated":true,"note":"{note}"}}"#);
+        let asked = self.declared.max_rows.unwrap_or(self.limits.max_rows());
+        let left = call.rows_left().max(1);
+        let mut most = asked.min(left.try_into().unwrap_or(usize::MAX));
+        loop {
+            let found = self.backend.read(statement, call.values(), most, call.cancel().clone());
+            let Rows { mut json, count } = found.await?;
+            // The reader's own note would advise calling again.
+            if (most < asked && count == most || count as u64 == left)
+                && let Some((rows, _)) = json.rsplit_once(r#","truncated":true,"note":"#)
+            {
+                json = format!(r#"{rows},"truncated":true,"note":"{CUT_TO_BUDGET}"}}"#);
+            }
+            let reply = Reply::text(json).rows(count);
+            if reply.cost() <= left || count <= 1 {
+                return Ok(reply);
+            }
+            most = (count * left as usize / reply.cost() as usize).max(1);
         }
-        Ok(Reply::text(found.json).rows(found.count))
     }
 
     /// Gives the reply, and how many rows may be changed for good. A tool with `confirm` comes here
@@ -156,8 +153,15 @@ impl Served {
             }
             Ok(())
         };
-        let rules =
-            WriteRules { max_changed_rows, replay, cancel: call.cancel().clone(), deadline };
+        let (tool, caller) = (self.declared.name.as_str(), call.values());
+        let rules = WriteRules {
+            tool,
+            caller,
+            max_changed_rows,
+            replay,
+            cancel: call.cancel().clone(),
+            deadline,
+        };
         // The backend may return more than it asked about, such as a value set at commit.
         let verdict = OnceCell::new();
         let commit =
@@ -187,7 +191,8 @@ impl Served {
     fn explain(&self, error: WriteError, allowed: u64) -> String {
         match error {
             WriteError::NoRow => {
-                "No row that this tool may change matches. Check the arguments.".to_owned()
+                "No row that this tool may change or refer to matches. Check the arguments."
+                    .to_owned()
             }
             WriteError::TooManyRows if allowed < self.declared.changed_rows_limit() => format!(
                 "It would change more than the {} left in the budget. Tell the user.",
@@ -203,6 +208,9 @@ impl Served {
         }
     }
 }
+
+const CUT_TO_BUDGET: &str =
+    "Part of the result is missing, and the budget of rows is now spent. Tell the user.";
 
 const IN_DOUBT: &str = "The connection was lost during the commit. Tell the user, and check \
     whether the change took effect before you repeat it.";

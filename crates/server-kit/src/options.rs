@@ -97,11 +97,6 @@ pub struct Options {
 }
 
 impl Options {
-    /// Whether every call will have a [caller](crate::Call::caller).
-    pub fn names_callers(&self) -> bool {
-        self.named_tokens.is_some() || self.only_caller(&[caller::NAME.into()]).is_ok()
-    }
-
     /// The caller of `--caller`, who makes every call where no token names one.
     pub(crate) fn only_caller(&self, needed: &[String]) -> Result<Arc<Caller>, Error> {
         let values = self.caller.iter().map(|it| it.split_once('=').unwrap_or((caller::NAME, it)));

@@ -8,7 +8,7 @@ use rusqlite::functions::FunctionFlags;
 use rusqlite::types::ValueRef;
 
 use super::fold::Letters;
-use super::{Query, Rank};
+use super::rank::{Query, Rank};
 
 const MAX_FIELDS: usize = 8;
 

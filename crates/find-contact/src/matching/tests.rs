@@ -1,8 +1,8 @@
 use proptest::prelude::*;
 use proptest::test_runner::{Config, RngSeed};
 
-use super::fold::fold_any;
-use super::*;
+use super::fold::*;
+use super::rank::*;
 
 fn rank(query: &str, fields: [&str; 3]) -> Option<Rank> {
     Query::new(query).rank(&fields.map(str::as_bytes), 2, &mut Letters::default())

@@ -6,19 +6,44 @@ use regex::Regex;
 use serde::Deserialize;
 use serde_json::{Value as Json, json};
 
-use super::scalar::{Scalar, ScalarType};
-use super::{Kind, Param, Value};
+use super::parameter::{Kind, Param};
+use super::scalar::Scalar;
+use crate::value::{ScalarType, Value};
 
 const MAX_ITEMS: usize = 100;
 
+/// Why a parameter's declaration makes no sense.
+#[derive(Debug, thiserror::Error)]
+pub(crate) enum DeclareError {
+    #[error("a name has ASCII letters, digits and `_`, and starts with no digit")]
+    Name,
+    #[error("{key} must be {rule}")]
+    Value { key: &'static str, rule: String },
+    #[error("`{0}` does not apply to this type: remove it")]
+    Inapplicable(&'static str),
+    #[error(r#"add the orders, such as choices = {{ newest = "day DESC" }}"#)]
+    NoChoices,
+    #[error("min_items is over max_items, which is {0}")]
+    ItemCounts(usize),
+    #[error("items are text, integer, number, boolean or date")]
+    ItemType,
+    #[error("no value can meet these rules")]
+    Unsatisfiable,
+    #[error("the pattern is not a regular expression: {0}")]
+    Pattern(String),
+}
+
+/// JSON Schema's names are taken too.
 #[derive(Clone, Copy, PartialEq, Eq, Deserialize)]
 #[serde(rename_all = "lowercase")]
 enum Type {
+    #[serde(alias = "string")]
     Text,
     Integer,
     Number,
     Boolean,
     Date,
+    #[serde(alias = "array")]
     List,
     Sort,
     Caller,
@@ -43,13 +68,14 @@ pub(crate) struct ParamFile {
     min_items: Option<usize>,
     max_items: Option<usize>,
     choices: Option<BTreeMap<String, String>>,
+    value: Option<String>,
 }
 
 impl Param {
-    pub(crate) fn new(name: &str, file: ParamFile, line: usize) -> Result<Self, String> {
+    pub(crate) fn new(name: &str, file: ParamFile, line: usize) -> Result<Self, DeclareError> {
         let is_name_char = |c: char| c.is_ascii_alphanumeric() || c == '_';
         if !name.starts_with(|c: char| !c.is_ascii_digit()) || !name.chars().all(is_name_char) {
-            return Err("a name has ASCII letters, digits and `_`, and starts with no digit".into());
+            return Err(DeclareError::Name);
         }
         file.check_keys()?;
         let mut param = Self {
@@ -63,7 +89,7 @@ impl Param {
         param.default = match &file.default {
             Some(default) => {
                 let accepted = param.accept(&to_json(default));
-                Some(accepted.map_err(|rule| format!("the default must be {rule}"))?)
+                Some(accepted.map_err(|rule| DeclareError::Value { key: "the default", rule })?)
             }
             None => file.optional.then_some(Value::Null),
         };
@@ -73,7 +99,7 @@ impl Param {
 
 impl ParamFile {
     /// A rule that does not apply would be ignored, and so protect nothing.
-    fn check_keys(&self) -> Result<(), String> {
+    fn check_keys(&self) -> Result<(), DeclareError> {
         use Type::{Caller, Date, Integer, List, Number, Sort, Text};
 
         let is_list = self.r#type == List;
@@ -94,25 +120,26 @@ impl ParamFile {
             ("min_items", self.min_items.is_some(), is_list),
             ("max_items", self.max_items.is_some(), is_list),
             ("choices", self.choices.is_some(), of == Sort),
+            ("value", self.value.is_some(), self.r#type == Caller),
         ];
         match keys.iter().find(|(_, given, applies)| *given && !applies) {
-            Some((key, ..)) => Err(format!("`{key}` does not apply to this type: remove it")),
+            Some((key, ..)) => Err(DeclareError::Inapplicable(key)),
             None => Ok(()),
         }
     }
 
-    fn kind(&self) -> Result<Kind, String> {
+    fn kind(&self) -> Result<Kind, DeclareError> {
         match self.r#type {
-            Type::Caller => Ok(Kind::Caller),
+            Type::Caller => Ok(Kind::Caller(self.value.as_deref().unwrap_or("caller").into())),
             Type::Sort => match &self.choices {
                 Some(choices) if !choices.is_empty() => Ok(Kind::Sort(choices.clone())),
-                _ => Err(r#"add the orders, such as choices = { newest = "day DESC" }"#.into()),
+                _ => Err(DeclareError::NoChoices),
             },
             Type::List => {
                 let min_items = self.min_items.unwrap_or(0);
                 let max_items = self.max_items.unwrap_or(MAX_ITEMS);
                 if min_items > max_items {
-                    return Err(format!("min_items is over max_items, which is {max_items}"));
+                    return Err(DeclareError::ItemCounts(max_items));
                 }
                 // An integer would get round the rules for text.
                 let has_rules =
@@ -124,7 +151,7 @@ impl ParamFile {
         }
     }
 
-    fn scalar(&self, of: Option<Type>) -> Result<Scalar, String> {
+    fn scalar(&self, of: Option<Type>) -> Result<Scalar, DeclareError> {
         let of = match of {
             None if self.values.is_some() => ScalarType::Text,
             None => ScalarType::TextOrInteger,
@@ -133,10 +160,10 @@ impl ParamFile {
             Some(Type::Number) => ScalarType::Number,
             Some(Type::Boolean) => ScalarType::Boolean,
             Some(Type::Date) => ScalarType::Date,
-            Some(_) => return Err("items are text, integer, number, boolean or date".into()),
+            Some(_) => return Err(DeclareError::ItemType),
         };
-        let read = |key: &str, given: &toml::Value| {
-            of.read(&to_json(given)).map_err(|rule| format!("{key} must be {rule}"))
+        let read = |key, given: &toml::Value| {
+            of.read(&to_json(given)).map_err(|rule| DeclareError::Value { key, rule: rule.into() })
         };
         let read_all = |all: &Vec<_>| all.iter().map(|one| read("each value", one)).collect();
         let scalar = Scalar {
@@ -152,19 +179,19 @@ impl ParamFile {
             || scalar.max_length.is_some() && scalar.min_length > scalar.max_length
             || scalar.values.as_ref().is_some_and(Vec::is_empty)
         {
-            return Err("no value can meet these rules".into());
+            return Err(DeclareError::Unsatisfiable);
         }
         Ok(scalar)
     }
 }
 
-fn whole_text(pattern: &str) -> Result<Regex, String> {
+fn whole_text(pattern: &str) -> Result<Regex, DeclareError> {
     // Alone first: `a)|(b` is valid in brackets, and would slip out of the anchors.
     let anchored = Regex::new(pattern).and_then(|_| Regex::new(&format!("^(?:{pattern})$")));
     anchored.map_err(|error| {
         let error = error.to_string();
         let cause = error.lines().last().unwrap_or_default().trim_start_matches("error: ");
-        format!("the pattern is not a regular expression: {cause}")
+        DeclareError::Pattern(cause.to_owned())
     })
 }
 

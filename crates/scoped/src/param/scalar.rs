@@ -3,21 +3,10 @@
 use regex::Regex;
 use serde_json::{Value as Json, json};
 
-use super::Value;
+use crate::value::{ScalarType, Value};
 
 /// Without a limit, one call could store or search for megabytes.
 const MAX_LENGTH: usize = 10_000;
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(super) enum ScalarType {
-    Text,
-    Integer,
-    Number,
-    Boolean,
-    Date,
-    /// An item of a list that does not say what its items are.
-    TextOrInteger,
-}
 
 pub(super) struct Scalar {
     pub(super) of: ScalarType,
@@ -27,34 +16,6 @@ pub(super) struct Scalar {
     pub(super) max_length: Option<usize>,
     pub(super) pattern: Option<Regex>,
     pub(super) values: Option<Vec<Value>>,
-}
-
-impl ScalarType {
-    /// The error completes the sentence "It must be …".
-    pub(super) fn read(self, given: &Json) -> Result<Value, &'static str> {
-        // SQL's functions would stop at a NUL, and so see another text than the one checked.
-        let text = || given.as_str().filter(|text| !text.contains('\0')).map(str::to_owned);
-        match self {
-            Self::Text => text().map(Value::Text).ok_or("text, without NUL"),
-            Self::Integer => integer(given).map(Value::Integer).ok_or("an integer of 64 bits"),
-            Self::Number => given.as_f64().map(Value::Number).ok_or("a number"),
-            Self::Boolean => given.as_bool().map(Value::Boolean).ok_or("true or false"),
-            Self::Date => {
-                text().filter(|text| is_date(text)).map(Value::Date).ok_or("a date, as YYYY-MM-DD")
-            }
-            Self::TextOrInteger => Self::Integer.read(given).or_else(|_| Self::Text.read(given)),
-        }
-    }
-}
-
-/// JSON Schema counts 3.0 as an integer. From 2^53 on, such a number may have been rounded.
-fn integer(given: &Json) -> Option<i64> {
-    let is_exact = |number: &f64| number.fract() == 0.0 && number.abs() < 2_f64.powi(53);
-    given.as_i64().or_else(|| given.as_f64().filter(is_exact).map(|number| number as i64))
-}
-
-fn is_date(text: &str) -> bool {
-    text.len() == 10 && text.parse::<jiff::civil::Date>().is_ok_and(|date| date.to_string() == text)
 }
 
 impl Scalar {

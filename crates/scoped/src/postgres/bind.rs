@@ -1,9 +1,10 @@
 //! Turning `:name` marks into PostgreSQL's `$1`, with a typed value for each.
 
 use blastradius_postgres::{self as postgres, Parameter, Type};
+use blastradius_sql::{self as sql, Token};
 
-use crate::param::Value;
-use crate::sql::{self, Statement, Token};
+use crate::statement::{Binding, Statement};
+use crate::value::Value;
 
 /// How a mark is used, which decides what is bound to it.
 #[derive(Clone, Copy, PartialEq)]
@@ -16,7 +17,7 @@ enum Use {
 }
 
 pub(super) fn bind(statement: &Statement) -> Result<postgres::Statement, String> {
-    let tokens = sql::tokens(&statement.sql);
+    let tokens: Vec<_> = statement.dialect.tokens(&statement.sql).collect();
     if tokens.iter().any(|token| matches!(token.text.as_bytes(), [b'$', b'0'..=b'9', ..])) {
         return Err("write each parameter as `:name`".to_owned());
     }
@@ -24,10 +25,11 @@ pub(super) fn bind(statement: &Statement) -> Result<postgres::Statement, String>
     let mut parameters = Vec::new();
     let mut sql = String::new();
     let mut copied = 0;
-    for (index, token) in tokens.iter().enumerate() {
-        let is_marked = |(name, _): &&(String, Value)| token.text.strip_prefix(':') == Some(name);
-        let Some((name, value)) = statement.values.iter().find(is_marked) else { continue };
-        let after = &tokens[index + 1..];
+    for mark in sql::parameters(statement.dialect, &statement.sql) {
+        let Some(Binding { name, value, .. }) = statement.binding(mark.name) else { continue };
+        // The colon, and then the name.
+        let index = tokens.partition_point(|token| token.span.start < mark.span.start);
+        let (token, after) = (&tokens[index + 1], &tokens[index + 2..]);
         let list = list_test(&tokens[..index], token, after);
         let used = match after {
             _ if list.is_some() => Use::List,
@@ -43,7 +45,7 @@ pub(super) fn bind(statement: &Statement) -> Result<postgres::Statement, String>
             });
         let (replaced, text) = match list {
             Some((span, operator)) => (span, format!(" {operator} (${number})")),
-            None => (token.span.clone(), format!(" ${number}")),
+            None => (mark.span, format!(" ${number}")),
         };
         sql.extend([&statement.sql[copied..replaced.start], &text]);
         copied = replaced.end;

@@ -15,10 +15,11 @@ use futures::future::BoxFuture;
 use serde_json::json;
 
 use self::bind::bind;
-use crate::backend::{Action, Backend, Checker, Replay, Rows, WriteError, WriteRules};
+use crate::args::Args;
+use crate::backend::{Action, Backend, Caller, Checker, Replay, Rows, WriteError, WriteRules};
 use crate::changes::{Change, Changes};
-use crate::sql::Statement;
-use crate::{Args, Error};
+use crate::error::Error;
+use crate::statement::Statement;
 
 pub(crate) struct Postgres {
     reader: blastradius_warehouse::Postgres,
@@ -45,8 +46,12 @@ impl Backend for Postgres {
         Some(self.reader.description())
     }
 
+    fn budget_key(&self) -> String {
+        self.reader.description()
+    }
+
     fn checker(&self) -> Result<Checker<'_>, Error> {
-        Ok(Box::new(|statement| {
+        Ok(Box::new(|statement, _| {
             let reach = self.reader.database().check(&bind(statement)?)?;
             Ok(match reach.tables.is_empty() {
                 true => Action::Read,
@@ -58,6 +63,7 @@ impl Backend for Postgres {
     fn read<'a>(
         &'a self,
         statement: &'a Statement,
+        _: &'a Caller,
         max_rows: usize,
         cancel: CancellationToken,
     ) -> BoxFuture<'a, Result<Rows, String>> {
@@ -75,7 +81,7 @@ impl Backend for Postgres {
     fn write(
         &self,
         statement: &Statement,
-        rules: &WriteRules,
+        rules: &WriteRules<'_>,
         commit: &dyn Fn(&Changes) -> bool,
     ) -> Result<Changes, WriteError> {
         let statement = bind(statement).map_err(WriteError::Other)?;

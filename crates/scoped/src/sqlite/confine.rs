@@ -4,12 +4,14 @@
 //! which has only the permitted rows and columns. Subqueries, joins and `USING` meet that view. The
 //! table being changed is named past it, and the policy's condition joins the statement's own.
 
-use blastradius_policy::Policy;
+use blastradius_sql::{Token, quote};
 use rusqlite::Connection;
 
-use super::Failure;
-use super::schema::{Kind, Schema, Table};
-use crate::sql::{self, Token};
+use super::failure::Failure;
+use super::guard::{can_fail_on_a_row, restrict};
+use super::schema::{Kind, Schema};
+use super::syntax::{Target, name_of, names, names_a_common_table, tokens};
+use super::table::Table;
 
 const PERMITTED_KEYS: &str = "blastradius_permitted";
 
@@ -21,175 +23,169 @@ pub(super) struct Confined {
     pub(super) covers: Vec<String>,
 }
 
-/// The table that a statement changes.
-pub(super) struct Target {
-    pub(super) name: String,
-    /// The tokens of its name, with any schema.
-    first: usize,
-    pub(super) last: usize,
-    pub(super) is_insert: bool,
-}
-
-impl Target {
-    pub(super) fn find(tokens: &[Token<'_>]) -> Option<Self> {
-        let verb = sql::write_verb(tokens)?;
-        let mut first = verb + 1;
-        if tokens.get(first)?.is("OR") {
-            first += 2;
-        }
-        if tokens.get(first)?.is_any(&["INTO", "FROM"]) {
-            first += 1;
-        }
-        let last =
-            if tokens.get(first + 1).is_some_and(|next| next.is(".")) { first + 2 } else { first };
-        let is_insert = tokens[verb].is_any(&["INSERT", "REPLACE"]);
-        Some(Self { name: tokens.get(last)?.name(), first, last, is_insert })
-    }
-}
-
 pub(super) fn confine(
     db: &Connection,
     sql: &str,
     target: &Target,
     schema: &Schema,
-    policy: &Policy,
 ) -> Result<Confined, Failure> {
-    let tokens = sql::tokens(sql);
-    let mut tables = Vec::<Table>::new();
-    for (index, token) in tokens.iter().enumerate() {
-        let is_target = (target.first..=target.last).contains(&index);
-        let next = tokens.get(index + 1);
-        if token.names("main") && next.is_some_and(|next| next.is(".")) && !is_target {
-            return Err("under a policy, name tables without `main.`".to_owned().into());
-        }
-        let name = token.name();
-        let lower = name.to_ascii_lowercase();
-        let is_string = token.text.starts_with('\'');
-        if !is_string && ["sqlite_", "pragma_", "dbstat"].iter().any(|own| lower.starts_with(own)) {
-            return Err(format!("under a policy, a write cannot use `{name}`").into());
-        }
-        let Some(object) = schema.relation(&name) else { continue };
-        // The authorizer would take its reads for those of our view.
-        if names_a_common_table(&tokens, index) {
-            return Err(format!("under a policy, WITH cannot reuse the name `{name}`").into());
-        }
-        if object.kind != Kind::Table && index == target.last {
-            return Err(
-                format!("under a policy, a write changes a table, and `{name}` is none").into()
-            );
-        }
-        if tables.iter().all(|table| table.name != object.name) {
-            tables.push(match object.kind {
-                Kind::Table => Table::read(db, object, policy)?,
-                _ => Table::opaque(object),
-            });
-        }
-    }
-
-    let can_fail = can_fail_on_a_row(&tokens);
+    let own = tokens(sql);
+    let (tables, read) = named_tables(db, &own, target, schema)?;
     let is_restricted = |table: &&Table| {
         table.shown.is_empty() || !table.concealed.is_empty() || table.filter.is_some()
     };
-    let covered: Vec<_> = tables.iter().filter(is_restricted).collect();
-    // The policy's conditions are about the real tables, and so must not meet these views.
-    let real = |table: &&Table| {
-        let name = sql::quoted(&table.name);
-        format!("{name} AS NOT MATERIALIZED (SELECT * FROM {})", table.qualified())
-    };
-    let with_real = format!("WITH {}", covered.iter().map(real).collect::<Vec<_>>().join(", "));
+    let is_read = |table: &&Table| read.contains(&table.name);
+    let covered: Vec<_> = tables.iter().filter(is_read).filter(is_restricted).collect();
+    let covers = Covers::new(&covered, can_fail_on_a_row(&own));
     for table in &covered {
-        // A scan of an index on a hidden column would give the rows in that column's order.
-        let betrays = table.indexes(db, false)?.iter().flatten().any(|name| table.conceals(name));
-        let hint = if betrays { "NOT INDEXED" } else { "" };
-        let select = format!("SELECT {} FROM {} {hint}", table.shown_list(), table.qualified());
+        covers.create(db, table, "")?;
+    }
+
+    let before_target = &sql[..own[target.first].span.start];
+    let from_name = &sql[own[target.last].span.start..];
+    let as_written = format!("{before_target} main.{from_name}");
+    let changed = tables.iter().find(|table| table.name.eq_ignore_ascii_case(&target.name));
+    let to_run = match changed {
+        Some(table @ Table { filter: Some(filter), .. }) if !target.is_insert => {
+            let keys = table.key.iter().enumerate().map(|(n, column)| format!("{column} AS k{n}"));
+            db.execute_batch(&format!(
+                "CREATE TEMP VIEW {PERMITTED_KEYS} AS {} SELECT {} FROM {} WHERE {filter}",
+                covers.with_real,
+                keys.collect::<Vec<_>>().join(", "),
+                table.qualified(),
+            ))?;
+            keep_to_permitted_rows(&as_written, table)
+        }
+        _ => as_written.clone(),
+    };
+    covers.avoid_hidden_orders(db, &covered, &to_run)?;
+    let covers = covered.iter().map(|table| table.name.clone()).collect();
+    Ok(Confined { as_written, to_run, covers })
+}
+
+/// Every table that a token could name, and the names of those that are not only its target.
+fn named_tables(
+    db: &Connection,
+    tokens: &[Token<'_>],
+    target: &Target,
+    schema: &Schema,
+) -> Result<(Vec<Table>, Vec<String>), Failure> {
+    let (mut tables, mut read) = (Vec::<Table>::new(), Vec::new());
+    for (index, token) in tokens.iter().enumerate() {
+        let Some(name) = name_of(token) else { continue };
+        let is_target = (target.first..=target.last).contains(&index);
+        let next = tokens.get(index + 1);
+        if names(token, "main") && next.is_some_and(|next| next.is(".")) && !is_target {
+            return Err(Failure::NamesMain);
+        }
+        // A string is a table's name only where one must stand.
+        let is_text = token.string().is_some()
+            && !tokens[..index].last().is_some_and(|it| it.is_any(&["FROM", "JOIN", "IN", "."]));
+        let lower = name.to_ascii_lowercase();
+        if !is_text && ["sqlite_", "pragma_", "dbstat"].iter().any(|own| lower.starts_with(own)) {
+            return Err(Failure::NamesInternal(name));
+        }
+        let Some(object) = schema.relation(&name) else { continue };
+        // The authorizer would take its reads for those of our view.
+        if names_a_common_table(tokens, index) {
+            return Err(Failure::ReusesName(name));
+        }
+        if object.kind != Kind::Table && index == target.last {
+            return Err(Failure::NotATable(name));
+        }
+        if tables.iter().all(|table| table.name != object.name) {
+            tables.push(match object.kind {
+                Kind::Table => Table::read(db, object, schema)?,
+                _ => Table::opaque(object),
+            });
+        }
+        if !is_target {
+            read.push(object.name.clone());
+        }
+    }
+    Ok((tables, read))
+}
+
+/// How the views that cover tables are made.
+struct Covers {
+    /// The policy's conditions are about the real tables, and so must not meet these views.
+    with_real: String,
+    fence: &'static str,
+}
+
+impl Covers {
+    fn new(covered: &[&Table], can_fail: bool) -> Self {
+        let real = covered.iter().map(|table| {
+            let name = quote(&table.name);
+            format!("{name} AS NOT MATERIALIZED (SELECT * FROM {})", table.qualified())
+        });
+        let with = if covered.is_empty() { "" } else { "WITH" };
         // SQLite moves no outer condition past an OFFSET.
         let fence = if can_fail { "LIMIT -1 OFFSET 0" } else { "" };
+        Self { with_real: format!("{with} {}", real.collect::<Vec<_>>().join(", ")), fence }
+    }
+
+    fn create(&self, db: &Connection, table: &Table, hint: &str) -> rusqlite::Result<()> {
+        let Self { with_real, fence } = self;
+        let select = format!("SELECT {} FROM {} {hint}", table.shown_list(), table.qualified());
         let body = match &table.filter {
             // The error then comes only if the name is really used as a table.
             _ if table.shown.is_empty() => format!("SELECT * FROM temp.{}", unreadable(table)),
             None => select,
             Some(filter) => format!("{with_real} {select} WHERE {filter} {fence}"),
         };
-        db.execute_batch(&format!("CREATE TEMP VIEW {} AS {body}", sql::quoted(&table.name)))?;
+        db.execute_batch(&format!("CREATE TEMP VIEW {} AS {body}", quote(&table.name)))
     }
 
-    let before_target = &sql[..tokens[target.first].span.start];
-    let from_name = &sql[tokens[target.last].span.start..];
-    let as_written = format!("{before_target}main.{from_name}");
-    let changed = tables.iter().find(|table| table.name.eq_ignore_ascii_case(&target.name));
-    let to_run = match changed {
-        Some(table @ Table { filter: Some(filter), .. }) if !target.is_insert => {
-            let keys = table.key.iter().enumerate().map(|(n, column)| format!("{column} AS k{n}"));
-            db.execute_batch(&format!(
-                "CREATE TEMP VIEW {PERMITTED_KEYS} AS {with_real} SELECT {} FROM {} WHERE {filter}",
-                keys.collect::<Vec<_>>().join(", "),
-                table.qualified(),
-            ))?;
-            keep_to_permitted_rows(&as_written, table, can_fail)
+    /// A scan of an index on a hidden column would give the rows in that column's order. If SQLite
+    /// picks one, every table that has such an index goes without its indexes.
+    fn avoid_hidden_orders(
+        &self,
+        db: &Connection,
+        covered: &[&Table],
+        sql: &str,
+    ) -> rusqlite::Result<()> {
+        let (mut tables, mut betraying) = (Vec::<&Table>::new(), Vec::<String>::new());
+        for table in covered.iter().filter(|table| !table.concealed.is_empty()) {
+            let mut indexes = table.indexes(db)?;
+            indexes.retain(|index| index.columns.iter().any(|column| table.conceals(column)));
+            tables.extend((!indexes.is_empty()).then_some(*table));
+            betraying.extend(indexes.into_iter().map(|index| index.name));
         }
-        _ => as_written.clone(),
-    };
-    let covers = covered.iter().map(|table| table.name.clone()).collect();
-    Ok(Confined { as_written, to_run, covers })
-}
-
-/// Whether the token is the `name` of `name AS (…)` or `name(columns) AS (…)`.
-fn names_a_common_table(tokens: &[Token<'_>], index: usize) -> bool {
-    let depth = tokens[index].depth;
-    let beside = tokens[index + 1..].iter().filter(|token| token.depth <= depth).take(4);
-    match beside.collect::<Vec<_>>()[..] {
-        [open, _, word, next] if open.is("(") => starts_a_body(word, next),
-        [word, next, ..] => starts_a_body(word, next),
-        _ => false,
+        if tables.is_empty() {
+            return Ok(());
+        }
+        let mut plan = db.prepare(&format!("EXPLAIN QUERY PLAN {sql}"))?;
+        let steps = plan.raw_query().mapped(|step| step.get("detail"));
+        let steps: Vec<String> = steps.collect::<Result<_, _>>()?;
+        if steps.iter().any(|step| betraying.iter().any(|index| step.contains(index))) {
+            for table in tables {
+                db.execute_batch(&format!("DROP VIEW temp.{}", quote(&table.name)))?;
+                self.create(db, table, "NOT INDEXED")?;
+            }
+        }
+        Ok(())
     }
-}
-
-fn starts_a_body(word: &Token<'_>, next: &Token<'_>) -> bool {
-    word.is("AS") && next.is_any(&["(", "NOT", "MATERIALIZED"])
 }
 
 /// The name of a table that does not exist. SQLite's error quotes it, and so gives the reason.
 fn unreadable(table: &Table) -> String {
     let reason = "under the policy, a write cannot read hidden tables, views or virtual tables";
-    sql::quoted(&format!("{} ({reason})", table.name))
-}
-
-/// Whether an expression could fail on some value, as `json_extract` can. The failure would tell of
-/// a withheld row, so the policy's condition must then come first, even if that costs a scan.
-fn can_fail_on_a_row(tokens: &[Token<'_>]) -> bool {
-    const BEFORE_BRACKETS: &[&str] = &[
-        "AND", "AS", "CAST", "COALESCE", "CONFLICT", "ELSE", "EXISTS", "FROM", "IFNULL", "IN",
-        "IS", "JOIN", "NOT", "ON", "OR", "SELECT", "SET", "THEN", "USING", "VALUES", "WHEN",
-        "WHERE",
-    ];
-    tokens.windows(4).any(|four| {
-        let [before, word, open, first] = four else { return false };
-        let is_name = word.is_word() || word.text.starts_with(['"', '`', '[']);
-        let is_call = is_name && open.is("(") && !before.is("INTO");
-        let is_our_list = word.is("json_each") && first.text.starts_with(':');
-        is_call && !is_our_list && !word.is_any(BEFORE_BRACKETS)
-    }) || tokens.iter().any(|token| token.is_any(&["->", "LIKE", "GLOB"]))
+    quote(&format!("{} ({reason})", table.name))
 }
 
 /// Adds the policy's condition to an `UPDATE` or a `DELETE`.
-fn keep_to_permitted_rows(sql: &str, table: &Table, can_fail: bool) -> String {
-    let tokens = sql::tokens(sql);
+fn keep_to_permitted_rows(sql: &str, table: &Table) -> String {
+    let tokens = tokens(sql);
     let target = Target::find(&tokens).expect("the statement had a target before");
-    let alias = match &tokens[target.last + 1..] {
-        [word, alias, ..] if word.is("AS") => sql::quoted(&alias.name()),
-        _ => sql::quoted(&table.name),
+    let after_target = &tokens[target.last + 1..];
+    let alias = match after_target {
+        [word, alias, ..] if word.is("AS") => name_of(alias),
+        _ => None,
     };
+    let alias = quote(alias.as_ref().unwrap_or(&table.name));
     let same = |(n, column)| format!("{PERMITTED_KEYS}.k{n} = {alias}.{column}");
     let same: Vec<_> = table.key.iter().enumerate().map(same).collect();
     let permitted = format!("EXISTS (SELECT 1 FROM {PERMITTED_KEYS} WHERE {})", same.join(" AND "));
-
-    let keyword = |word| tokens[target.last..].iter().find(|t| t.depth == 0 && t.is(word));
-    let (body, rest) = sql.split_at(keyword("RETURNING").map_or(sql.len(), |t| t.span.start));
-    let Some(word) = keyword("WHERE") else { return format!("{body}\nWHERE {permitted} {rest}") };
-    let (head, own) = body.split_at(word.span.end);
-    if can_fail {
-        format!("{head} CASE WHEN {permitted} THEN ({own}\n) END {rest}")
-    } else {
-        format!("{head} ({own}\n) AND {permitted} {rest}")
-    }
+    restrict(sql, after_target, &permitted)
 }

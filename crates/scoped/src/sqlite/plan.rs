@@ -1,16 +1,17 @@
-//! Finding out what a write can touch, from SQLite's own compiler.
+//! Finding out what a write can touch, and whether the policy lets it run.
 
-use std::sync::mpsc;
-
-use blastradius_policy::Policy;
+use blastradius_policy::MayWrite;
+use blastradius_sql::{Dialect, Token, trimmed};
+use rusqlite::Connection;
 use rusqlite::config::DbConfig;
-use rusqlite::hooks::{AuthAction, AuthContext, Authorization};
-use rusqlite::{Connection, Statement};
 
-use super::confine::{Confined, Target, confine};
-use super::schema::{Kind, Object, Schema, Table};
-use super::{Failure, secrecy};
-use crate::sql;
+use super::confine::{Confined, confine};
+use super::failure::Failure;
+use super::schema::{Kind, Object, Schema};
+use super::secrecy;
+use super::syntax::{Target, has_replace, tokens};
+use super::table::Table;
+use super::touch::{Touch, Verb, observe, prepare};
 
 /// A write that is fit to run on the connection that it was planned on.
 pub(super) struct Plan {
@@ -22,45 +23,23 @@ pub(super) struct Plan {
     pub(super) covers: Vec<String>,
 }
 
-#[derive(Clone, Copy, PartialEq, Eq)]
-pub(super) enum Verb {
-    Read,
-    Insert,
-    Update,
-    Delete,
-}
-
-/// One thing that the authorizer was asked about.
-pub(super) struct Touch {
-    pub(super) verb: Verb,
-    pub(super) table: String,
-    pub(super) column: String,
-    /// The trigger or view that does it.
-    pub(super) through: Option<String>,
-}
-
 impl Plan {
     pub(super) fn new(
         db: &mut Connection,
         sql: &str,
-        policy: Option<&Policy>,
+        schema: &Schema,
+        may_write: Option<&MayWrite>,
     ) -> Result<Self, Failure> {
-        let sql = sql::trimmed(sql);
-        let tokens = sql::tokens(sql);
+        let sql = trimmed(Dialect::Sqlite, sql);
+        let tokens = tokens(sql);
         if tokens.iter().any(|token| token.is(";")) || sql.contains('\0') {
-            return Err("a tool is one statement: put any other in a tool of its own"
-                .to_owned()
-                .into());
+            return Err(Failure::SeveralStatements);
         }
         // As written first, so that a plain mistake gets SQLite's own words.
         prepare(db, sql)?;
-        let target = Target::find(&tokens).ok_or("it names no table to change".to_owned())?;
-        let schema = Schema::read(db)?;
-        let no_policy = Policy::default();
-        let policy = policy.unwrap_or(&no_policy);
-        let confined = if policy.restricts_reads() {
-            schema.check(db, policy)?;
-            confine(db, sql, &target, &schema, policy)?
+        let target = Target::find(&tokens).ok_or(Failure::OtherStatement)?;
+        let confined = if schema.resolved.is_some() {
+            confine(db, sql, &target, schema)?
         } else {
             Confined { as_written: sql.to_owned(), to_run: sql.to_owned(), covers: Vec::new() }
         };
@@ -79,20 +58,17 @@ impl Plan {
             touches = observe(db, &confined.as_written)?;
         }
 
-        let tables = changed_tables(db, &touches, &target, &schema, policy)?;
-        if policy.restricts_reads() {
+        let tables = changed_tables(db, &touches, &target, schema)?;
+        if let Some(may_write) = may_write {
+            check_columns(may_write, &tables, &touches, replaces)?;
+        }
+        if schema.resolved.is_some() {
             // Checking a foreign key reads too, and is none of the author's doing.
             db.set_db_config(DbConfig::SQLITE_DBCONFIG_ENABLE_FKEY, false)?;
             let own = observe(db, &confined.as_written)?;
             db.set_db_config(DbConfig::SQLITE_DBCONFIG_ENABLE_FKEY, true)?;
             let indirect = touches.iter().filter(|touch| touch.through.is_some());
-            secrecy::check_reads(
-                db,
-                own.iter().chain(indirect),
-                &confined.covers,
-                &schema,
-                policy,
-            )?;
+            secrecy::check_reads(db, own.iter().chain(indirect), &confined.covers, schema)?;
             for table in &tables {
                 secrecy::check_constraints(db, table, &touches, &target, &tokens)?;
             }
@@ -111,50 +87,25 @@ impl Plan {
     }
 }
 
-/// A misspelt "column" is an error and not a text, unless it is an old trigger that has the text.
-pub(super) fn prepare<'a>(db: &'a Connection, sql: &str) -> rusqlite::Result<Statement<'a>> {
-    // Backticks never make a text, so this fails unless the statement's own quotes are all names.
-    let tokens = sql::tokens(sql);
-    if tokens.iter().any(|token| token.text.starts_with('"')) {
-        let mut strict = sql.to_owned();
-        for token in tokens.iter().rev().filter(|token| token.text.starts_with('"')) {
-            let name = token.name().replace('`', "``");
-            strict.replace_range(token.span.clone(), &format!("`{name}`"));
+/// `columns` limits what a tool can update, whether or not a given call would change the value.
+fn check_columns(
+    may_write: &MayWrite,
+    tables: &[Table],
+    touches: &[Touch],
+    replaces: bool,
+) -> Result<(), Failure> {
+    for Table { name, .. } in tables.iter().filter(|table| may_write.limits_columns(&table.name)) {
+        for touch in touches.iter().filter(|touch| touch.table == *name) {
+            if touch.verb == Verb::Update && !may_write.allows_update(name, &touch.column) {
+                let (table, column) = (name.clone(), touch.column.clone());
+                return Err(Failure::ColumnNotListed { table, column });
+            }
+            if replaces && matches!(touch.verb, Verb::Insert | Verb::Update) {
+                return Err(Failure::ReplacesColumns(name.clone()));
+            }
         }
-        return db.prepare(&strict);
     }
-    db.prepare(sql)
-}
-
-fn observe(db: &mut Connection, sql: &str) -> rusqlite::Result<Vec<Touch>> {
-    let (sender, touches) = mpsc::channel();
-    db.authorizer(Some(move |context: AuthContext<'_>| {
-        let (verb, table, column) = match context.action {
-            AuthAction::Read { table_name, column_name } => (Verb::Read, table_name, column_name),
-            AuthAction::Update { table_name, column_name } => {
-                (Verb::Update, table_name, column_name)
-            }
-            AuthAction::Insert { table_name } => (Verb::Insert, table_name, ""),
-            AuthAction::Delete { table_name } => (Verb::Delete, table_name, ""),
-            AuthAction::Function { function_name: "load_extension" | "fts3_tokenizer" } => {
-                return Authorization::Deny;
-            }
-            _ => return Authorization::Allow,
-        };
-        let through = context.accessor.map(str::to_owned);
-        match sender.send(Touch { verb, table: table.into(), column: column.into(), through }) {
-            Ok(()) => Authorization::Allow,
-            Err(_) => Authorization::Deny,
-        }
-    }))?;
-    let prepared = prepare(db, sql).map(drop);
-    db.authorizer(None::<fn(AuthContext<'_>) -> Authorization>)?;
-    prepared.map(|()| touches.try_iter().collect())
-}
-
-/// The keyword, not the function.
-fn has_replace(sql: &str) -> bool {
-    sql::tokens(sql).windows(2).any(|pair| pair[0].is("REPLACE") && !pair[1].is("("))
+    Ok(())
 }
 
 fn changed_tables(
@@ -162,7 +113,6 @@ fn changed_tables(
     touches: &[Touch],
     target: &Target,
     schema: &Schema,
-    policy: &Policy,
 ) -> Result<Vec<Table>, Failure> {
     let mut tables = Vec::<Table>::new();
     for touch in touches.iter().filter(|touch| touch.verb != Verb::Read) {
@@ -171,18 +121,12 @@ fn changed_tables(
         match schema.relation(name) {
             _ if tables.iter().any(|table| table.name == *name) => {}
             Some(object) if object.kind == Kind::Table && !name.starts_with("sqlite_") => {
-                tables.push(Table::read(db, object, policy)?);
+                tables.push(Table::read(db, object, schema)?);
             }
             // Its triggers do the writing, and are listed too.
             Some(object) if object.kind == Kind::View => {}
             Some(object) if !is_target && (object.kind == Kind::Shadow || is_index(object)) => {}
-            _ => {
-                return Err(format!(
-                    "it can change `{name}`, whose rows cannot be counted: a tool changes only \
-                     ordinary tables, and full-text indexes that have a `content` table"
-                )
-                .into());
-            }
+            _ => return Err(Failure::Uncountable(name.clone())),
         }
     }
     Ok(tables)
@@ -190,8 +134,8 @@ fn changed_tables(
 
 /// Whether it is a full-text table that holds no data of its own.
 fn is_index(object: &Object) -> bool {
-    let tokens = sql::tokens(&object.sql);
-    let has = |first, is_second: fn(&sql::Token<'_>) -> bool| {
+    let tokens = tokens(&object.sql);
+    let has = |first, is_second: fn(&Token<'_>) -> bool| {
         tokens.windows(2).any(|pair| pair[0].is(first) && is_second(&pair[1]))
     };
     has("USING", |module| module.is_any(&["fts4", "fts5"])) && has("content", |sign| sign.is("="))

@@ -1,13 +1,13 @@
 //! Refusing a write whose outcome would depend on what the policy hides.
 
-use blastradius_policy::Policy;
+use blastradius_sql::Token;
 use rusqlite::Connection;
 
-use super::Failure;
-use super::confine::Target;
-use super::plan::{Touch, Verb};
-use super::schema::{Kind, Schema, Table};
-use crate::sql::{self, Token};
+use super::failure::Failure;
+use super::schema::{Kind, Schema};
+use super::syntax::{Target, names, tokens};
+use super::table::{Index, Table};
+use super::touch::{Touch, Verb};
 
 /// Our views see to the tables that the statement only reads. This sees to the one that it changes,
 /// and to triggers, which never meet those views.
@@ -16,7 +16,6 @@ pub(super) fn check_reads<'a>(
     touches: impl Iterator<Item = &'a Touch>,
     covers: &[String],
     schema: &Schema,
-    policy: &Policy,
 ) -> Result<(), Failure> {
     let mut known = Vec::<Table>::new();
     for touch in touches.filter(|touch| touch.verb == Verb::Read) {
@@ -34,19 +33,23 @@ pub(super) fn check_reads<'a>(
         if object.kind != Kind::Table {
             // A trigger that keeps a full-text index in step finds its rows by their id.
             if trigger.is_some() && !["rowid", "docid"].contains(&&*column.to_ascii_lowercase()) {
-                return Err(format!("{reader} reads `{name}`, which may hold hidden data").into());
+                return Err(Failure::ReadsOpaque { reader, name: name.clone() });
             }
             continue;
         }
         if known.iter().all(|table| table.name != object.name) {
-            known.push(Table::read(db, object, policy)?);
+            known.push(Table::read(db, object, schema)?);
         }
         let Some(table) = known.iter().find(|table| table.name == object.name) else { continue };
-        if table.conceals(column) || policy.hides_table(name) {
-            return Err(format!("{reader} reads `{name}.{column}`, which the policy hides").into());
+        if table.conceals(column) || table.shown.is_empty() {
+            return Err(Failure::ReadsHidden {
+                reader,
+                table: name.clone(),
+                column: column.clone(),
+            });
         }
         if table.filter.is_some() && trigger.is_some_and(|found| selects_from(&found.sql, name)) {
-            return Err(format!("{reader} selects from `{name}`, past the policy's [rows]").into());
+            return Err(Failure::ReadsPastRows { reader, table: name.clone() });
         }
     }
     Ok(())
@@ -54,9 +57,9 @@ pub(super) fn check_reads<'a>(
 
 /// The authorizer reports `NEW.x` and `OLD.x` as it does any other read, so the text must tell.
 fn selects_from(trigger: &str, table: &str) -> bool {
-    sql::tokens(trigger).windows(3).any(|three| {
+    tokens(trigger).windows(3).any(|three| {
         let introduces = three[1].is_any(&["FROM", "JOIN", ",", "(", "IN", "."]);
-        introduces && !three[0].is_any(&["DELETE", "NEW", "OLD"]) && three[2].names(table)
+        introduces && !three[0].is_any(&["DELETE", "NEW", "OLD"]) && names(&three[2], table)
     })
 }
 
@@ -81,14 +84,10 @@ pub(super) fn check_constraints(
             && target.name.eq_ignore_ascii_case(&table.name)
             && inserts(&statement[target.last + 1..], column)
     };
-    let refuse = |kind: &str, column: &String| {
-        let name = &table.name;
-        Err(format!(
-            "a {kind} constraint would test guesses at `{name}.{column}`, which the policy hides"
-        )
-        .into())
+    let refuse = |kind, column: &String| {
+        Err(Failure::TestsGuesses { kind, table: table.name.clone(), column: column.clone() })
     };
-    for columns in table.indexes(db, true)? {
+    for Index { columns, .. } in table.indexes(db)?.iter().filter(|index| index.is_unique) {
         let is_guess = |hidden| is_inserted(hidden) || columns.iter().any(is_updated);
         if let Some(hidden) = columns.iter().find(|c| table.conceals(c) && is_guess(*c)) {
             return refuse("UNIQUE", hidden);
@@ -107,7 +106,7 @@ fn inserts(rest: &[Token<'_>], column: &str) -> bool {
     let rest = if rest.first().is_some_and(|word| word.is("AS")) { &rest[2..] } else { rest };
     match rest {
         [open, list @ ..] if open.is("(") => {
-            list.iter().take_while(|token| token.depth > 0).any(|token| token.names(column))
+            list.iter().take_while(|token| token.depth > 0).any(|token| names(token, column))
         }
         [word, ..] => !word.is("DEFAULT"),
         [] => false,

@@ -3,14 +3,15 @@
 //! SQLite's own count leaves out what REPLACE deletes, and its update hook misses tables without a
 //! rowid. A trigger sees them all.
 
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
+use blastradius_sql::quote;
 use rusqlite::Connection;
 use rusqlite::functions::{Context, FunctionFlags};
 
 use super::cell::Stored;
-use super::schema::Table;
+use super::table::Table;
 
 pub(super) type Key = Vec<Stored>;
 
@@ -26,7 +27,10 @@ pub(super) struct Written {
 pub(super) struct Seen {
     pub(super) written: Vec<Written>,
     /// Rows of tables with a filter that were about to be written, whatever came of it.
-    pub(super) attempted: Vec<(usize, Key)>,
+    pub(super) attempted: HashSet<(usize, Key)>,
+    /// The table, the place among its references and the values of each foreign key that was about
+    /// to be written, whatever came of it.
+    pub(super) proposed: HashSet<(usize, usize, Key)>,
     /// The place in `written` of the row that last had each key.
     places: HashMap<(usize, Key), usize>,
 }
@@ -67,7 +71,8 @@ impl Watch {
     pub(super) fn install(db: &Connection, tables: &[Table], limit: u64) -> rusqlite::Result<Self> {
         let watch = Self::default();
         let shared = watch.clone();
-        // It is given the event, the table's place, and the old key, the new one or both.
+        // It is given the event, the table's place, and the old key, the new one or both; or else the
+        // place of a reference and its values.
         db.create_scalar_function(
             "blastradius_saw",
             -1,
@@ -77,7 +82,11 @@ impl Watch {
                 let table = call.get::<u32>(1)? as usize;
                 let mut key = keys(call);
                 match call.get_raw(0).as_str()? {
-                    "attempt" => seen.attempted.push((table, key)),
+                    "attempt" => _ = seen.attempted.insert((table, key)),
+                    "propose" => {
+                        let link = call.get::<u32>(2)? as usize;
+                        seen.proposed.insert((table, link, key.split_off(1)));
+                    }
                     "insert" => seen.record(table, None, Some(key)),
                     "delete" => seen.record(table, Some(key), None),
                     _ => {
@@ -105,9 +114,20 @@ impl Watch {
                 triggers.push(("BEFORE UPDATE", "attempt", old.clone()));
                 triggers.push(("BEFORE DELETE", "attempt", old));
             }
-            for (when, event, keys) in triggers {
+            let mut triggers: Vec<_> = triggers
+                .into_iter()
+                .map(|(when, event, keys)| (when.into(), event, keys))
+                .collect();
+            for (link, reference) in table.references.iter().enumerate() {
+                let columns: Vec<_> = reference.columns.iter().map(|name| quote(name)).collect();
+                let values = format!(", {link}, NEW.{}", columns.join(", NEW."));
+                let update = format!("BEFORE UPDATE OF {}", columns.join(", "));
+                triggers.push(("BEFORE INSERT".to_owned(), "propose", values.clone()));
+                triggers.push((update, "propose", values));
+            }
+            for (number, (when, event, keys)) in triggers.into_iter().enumerate() {
                 db.execute_batch(&format!(
-                    "CREATE TEMP TRIGGER \"blastradius {place} {when}\" {when} ON {} \
+                    "CREATE TEMP TRIGGER \"blastradius {place} {number}\" {when} ON {} \
                      BEGIN SELECT blastradius_saw('{event}', {place}{keys}); END",
                     table.qualified()
                 ))?;

@@ -1,5 +1,6 @@
 //! `serve scoped`
 
+mod callers;
 mod confirm;
 mod policy;
 mod postgres;

@@ -5,6 +5,8 @@ use serde_json::json;
 use super::*;
 
 const POLICY: &str = "never_read = ['tickets.pin', 'tickets.tenant', 'contacts']
+[may_read]
+'*' = '*'
 [rows]
 tickets = 'tenant = 1'
 comments = 'ticket IN (SELECT id FROM tickets WHERE tenant = 1)'
@@ -83,6 +85,20 @@ fn no_row_is_moved_added_or_replaced_outside_the_policy() {
 }
 
 #[test]
+fn the_order_of_an_index_on_a_hidden_column_does_not_show() {
+    let first_title = |pin| {
+        let sandbox = desk();
+        sandbox.execute(&format!(
+            "CREATE INDEX by_pin ON tickets(tenant, pin, title); UPDATE tickets SET pin = '{pin}' WHERE id = 1"
+        ));
+        let sql = "INSERT INTO comments VALUES (1, 9, (SELECT title FROM tickets))";
+        Client::start(&mut command(&sandbox, &tool("t", sql, ""), Some(POLICY)))
+            .call("t", json!({}))
+    };
+    assert_eq!(first_title("A").unwrap(), first_title("Z").unwrap());
+}
+
+#[test]
 fn a_hidden_column_can_be_set_and_is_still_not_shown() {
     let (replies, sandbox) = replies("UPDATE tickets SET pin = 'PIN-1' WHERE id = :id");
     assert!(replies[0].as_ref().is_ok_and(|reply| !reply.contains("PIN")));
@@ -144,6 +160,9 @@ fn a_tool_that_breaks_the_policy_stops_the_server() {
         "",
         "UNIQUE",
     );
+    let joined = "ALTER TABLE tickets ADD g AS (day || pin); CREATE UNIQUE INDEX u ON tickets(g)";
+    check(joined, set, "", "UNIQUE");
+    check("", "UPDATE tickets SET day = (SELECT count(*) FROM 'sqlite_schema')", "", "cannot use");
     check("ALTER TABLE tickets ADD c CHECK (day <> pin)", set, "", "CHECK");
     let trigger = |body| {
         format!("CREATE TABLE log(x); CREATE TRIGGER g AFTER UPDATE ON tickets BEGIN {body}; END")

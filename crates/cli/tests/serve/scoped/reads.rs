@@ -112,3 +112,13 @@ fn a_read_or_a_write_that_would_never_end_stops_at_the_deadline() {
     check_error(client.call("read", json!({})), "deadline");
     check_error(client.call("write", json!({})), "deadline");
 }
+
+#[test]
+fn long_rows_are_cut_to_what_the_budget_allows() {
+    let sandbox = desk();
+    let sql = "SELECT printf('%.700c', 'x') FROM tickets";
+    let mut client = start(&sandbox, &format!("[budget]\nrows = 4\n{}", tool("t", sql, "")));
+    let reply = parsed(client.call("t", json!({})));
+    assert_eq!(reply["row_count"], 2);
+    assert!(reply["note"].as_str().unwrap().contains("budget"));
+}

@@ -86,3 +86,28 @@ fn annotations_come_from_what_the_statement_can_do() {
         );
     }
 }
+
+/// Leaves the files as a write does that is killed after it has changed pages.
+fn interrupt_a_write(sandbox: &Sandbox) {
+    let (db, journal) = (sandbox.path(DB), sandbox.path(&format!("{DB}-journal")));
+    let writer = sandbox.connect();
+    let sql = "PRAGMA cache_size = 1; BEGIN; UPDATE tickets SET status = zeroblob(200000)";
+    writer.execute_batch(sql).unwrap();
+    let copies = [&db, &journal].map(|path| (path, fs::read(path).unwrap()));
+    drop(writer);
+    for (path, bytes) in copies {
+        fs::write(path, bytes).unwrap();
+    }
+}
+
+#[test]
+fn a_server_that_may_write_rolls_back_a_killed_write_and_no_other_does() {
+    let sandbox = desk();
+    let read = tool("t", "SELECT status FROM tickets WHERE id = 1", "");
+    interrupt_a_write(&sandbox);
+    check_refuses_to_start(&mut command(&sandbox, &read, None), "interrupted");
+    let mut client = start(&sandbox, &(read + &tool("w", "DELETE FROM comments", "")));
+    assert_eq!(parsed(client.call("t", json!({})))["rows"], json!([["open"]]));
+    interrupt_a_write(&sandbox);
+    assert_eq!(parsed(client.call("t", json!({})))["rows"], json!([["open"]]));
+}
