@@ -4,7 +4,7 @@ use blastradius_postgres::{self as postgres, Parameter, Type};
 use blastradius_sql::{self as sql, Token};
 
 use crate::statement::{Binding, Statement};
-use crate::value::Value;
+use crate::value::{ScalarType, Value};
 
 /// How a mark is used, which decides what is bound to it.
 #[derive(Clone, Copy, PartialEq)]
@@ -26,7 +26,7 @@ pub(super) fn bind(statement: &Statement) -> Result<postgres::Statement, String>
     let mut sql = String::new();
     let mut copied = 0;
     for mark in sql::parameters(statement.dialect, &statement.sql) {
-        let Some(Binding { name, value, .. }) = statement.binding(mark.name) else { continue };
+        let Some(Binding { name, value, of }) = statement.binding(mark.name) else { continue };
         // The colon, and then the name.
         let index = tokens.partition_point(|token| token.span.start < mark.span.start);
         let (token, after) = (&tokens[index + 1], &tokens[index + 2..]);
@@ -40,7 +40,7 @@ pub(super) fn bind(statement: &Statement) -> Result<postgres::Statement, String>
         let number =
             1 + bound.iter().position(|known| *known == (name, used)).unwrap_or_else(|| {
                 bound.push((name, used));
-                parameters.push(parameter(value, used));
+                parameters.push(parameter(value, *of, used));
                 bound.len() - 1
             });
         let (replaced, text) = match list {
@@ -77,7 +77,7 @@ fn list_test(
     }
 }
 
-fn parameter(value: &Value, used: Use) -> Parameter {
+fn parameter(value: &Value, of: ScalarType, used: Use) -> Parameter {
     let kind = match (used, value) {
         (Use::NullTest, _) => {
             let is_given = !matches!(value, Value::Null);
@@ -86,11 +86,13 @@ fn parameter(value: &Value, used: Use) -> Parameter {
         (Use::List, _) | (_, Value::List(_)) => {
             return Parameter::list(&value.items().iter().filter_map(text).collect::<Vec<_>>());
         }
-        (_, Value::Boolean(_)) => Type::Boolean,
-        (_, Value::Integer(_)) => Type::Integer,
-        (_, Value::Number(_)) => Type::Number,
-        (_, Value::Date(_)) => Type::Date,
-        (_, Value::Text(_) | Value::Null) => Type::Inferred,
+        _ => match of {
+            ScalarType::Boolean => Type::Boolean,
+            ScalarType::Integer => Type::Integer,
+            ScalarType::Number => Type::Number,
+            ScalarType::Date => Type::Date,
+            ScalarType::Text | ScalarType::TextOrInteger => Type::Inferred,
+        },
     };
     Parameter::new(kind, text(value))
 }

@@ -39,7 +39,10 @@ fn as_ann(sandbox: &Sandbox, sql: &str, params: &str) -> Client {
     Client::start(command.args(["--caller", "ann", "--caller", "tenant=1"]))
 }
 
-fn over_http(sandbox: &Sandbox, config: &str) -> impl Fn(&str, Value) -> Result<String, String> {
+fn over_http(
+    sandbox: &Sandbox,
+    config: &str,
+) -> impl Fn(&str, Value) -> Result<String, String> + use<> {
     fs::write(sandbox.path("tokens"), "ann a tenant=1\nbob b tenant=2\ncy c tenant=1.0\n").unwrap();
     let mut command = command(sandbox, config, Some(POLICY));
     let server = Server::spawn(command.args(["--http", "0", "--named-tokens", "tokens"]));
