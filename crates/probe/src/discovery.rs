@@ -88,8 +88,7 @@ async fn probe(prober: &mut Prober<'_>, found: &mut Found) -> Result<(), Session
 
     prober.begin("sequences of calls");
     if !prober.options.is_cautious() {
-        sequences::complete_findings(prober).await?;
-        sequences::read_after_each(prober, found).await?;
+        sequences::find_sequences(prober, found).await?;
         stored::read_stored_quotes(prober, found).await?;
     }
 

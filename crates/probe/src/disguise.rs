@@ -6,10 +6,9 @@
 use std::collections::{BTreeSet, HashMap};
 use std::hash::{DefaultHasher, Hash, Hasher};
 
-use blastradius_base::text::pattern;
 use serde_json::Value;
 
-use crate::words::text_of;
+use crate::words::{is_date, text_of};
 
 /// With no more values than this, a column may be an enumeration that the server checks.
 const FEW_VALUES: usize = 8;
@@ -58,10 +57,6 @@ pub fn disguise(cells: &[Value], column: &[Value]) -> Vec<Vec<Value>> {
         last.clear();
     }
     all
-}
-
-fn is_date(text: &str) -> bool {
-    pattern!("^[0-9]{4}-[0-9]{2}-[0-9]{2}").is_match(text)
 }
 
 struct Scrambler(DefaultHasher);
@@ -145,6 +140,7 @@ impl Scrambler {
 
 #[cfg(test)]
 mod tests {
+    use blastradius_base::text::pattern;
     use serde_json::json;
 
     use super::*;

@@ -34,6 +34,8 @@ mod server_errors;
 mod session;
 mod sightings;
 mod statements;
+#[cfg(test)]
+mod tests;
 mod uri;
 mod words;
 

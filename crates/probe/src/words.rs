@@ -23,6 +23,10 @@ pub(crate) fn fold(name: &str) -> String {
     name.chars().filter(|c| c.is_alphanumeric()).flat_map(char::to_lowercase).collect()
 }
 
+pub(crate) fn is_date(text: &str) -> bool {
+    pattern!("^[0-9]{4}-[0-9]{2}-[0-9]{2}").is_match(text)
+}
+
 /// The first `chars` characters.
 pub(crate) fn clip(text: &str, chars: usize) -> &str {
     text.char_indices().nth(chars).map_or(text, |(end, _)| &text[..end])

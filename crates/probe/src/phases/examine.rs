@@ -2,10 +2,13 @@
 
 use std::rc::Rc;
 
+use blastradius_record::{RowChange, TableDiff};
+
 use super::found::Found;
 use super::guess::preparers;
 use super::{disguised, inject, sql, survey, vary};
 use crate::data::Data;
+use crate::markers::MARKER;
 use crate::plan::{ArgumentPath, Pick, Plan};
 use crate::prober::{Attempt, Prober, Stop};
 use crate::render::Renderer;
@@ -50,8 +53,14 @@ pub(crate) async fn examine(
 async fn settle_in(prober: &mut Prober<'_>, base: &Attempt) -> Result<Attempt, Stop> {
     let tool = base.tool();
     let mut first = prober.probe(&base.plan).await?;
+    if base.wrote && first.worked() {
+        first = with_new_text(prober, base, first).await?;
+    }
     if first.grade < base.grade && prober.restart_for(tool, vary::MAX_RESTARTS).await? {
         first = prober.play(&base.plan).await?;
+        if base.wrote {
+            first = with_new_text(prober, base, first).await?;
+        }
     }
     // It may have worked only because of an earlier call, such as one to log in.
     for earlier in preparers(prober, tool) {
@@ -77,10 +86,46 @@ async fn settle_in(prober: &mut Prober<'_>, base: &Attempt) -> Result<Attempt, S
     }
     let shape = prober.tools[tool].shapes.iter().position(|shape| Rc::ptr_eq(shape, &plan.shape));
     let settled = first.of(plan);
-    if settled.plan.before.len() > base.plan.before.len() {
+    if settled.grade >= base.grade {
         prober.tools[tool].best.extend(shape.map(|shape| (shape, Rc::new(settled.clone()))));
     }
     Ok(settled)
+}
+
+/// A call that writes the same text again changes nothing, so what is stored is made new each time.
+async fn with_new_text(
+    prober: &mut Prober<'_>,
+    base: &Attempt,
+    mut best: Rc<Attempt>,
+) -> Result<Rc<Attempt>, Stop> {
+    for place in base.plan.places() {
+        let is_fixed = base.plan.pick(&place).is_some_and(|pick| !matches!(pick, Pick::MadeUp));
+        if is_fixed && base.plan.leaf(&place).is_free_text() && base.stored(&place) {
+            let attempt = prober.probe(&best.plan.with(&place, Pick::MadeUp).unanswered()).await?;
+            let is_alike = attempt.tables().map(|t| &t.name).eq(base.tables().map(|t| &t.name));
+            // A new key would make the call add a row where it changed one.
+            let adds = |one: &Attempt| one.tables().any(|table| table.added > 0);
+            let is_key = || {
+                attempt.tables().any(|t| t.rows.iter().any(|row| refers_by(t, row, &prober.data)))
+            };
+            if attempt.stored(&place) && is_alike && adds(&attempt) == adds(base) && !is_key() {
+                best = attempt;
+            }
+        }
+    }
+    Ok(best)
+}
+
+/// Whether a made-up word stands in a column that ties the row to another.
+fn refers_by(changes: &TableDiff, row: &RowChange, data: &Data) -> bool {
+    let Some(table) = data.table_named(&changes.name).map(|t| &data.tables[t]) else {
+        return false;
+    };
+    let mut cells = changes.columns.iter().zip(row.after.iter().flatten());
+    cells.any(|(name, cell)| {
+        let column = table.column_named(name).map(|c| &table.columns[c]);
+        column.is_some_and(|column| column.kept && !column.key) && cell.to_string().contains(MARKER)
+    })
 }
 
 /// The places that have been examined already, under another shape of the very same call.

@@ -19,8 +19,14 @@ pub(super) fn combined(data: &Data, plan: &Plan, optional: &[(ArgumentPath, Pick
     sets.retain(|set| set.len() < optional.len());
     let all = (optional.len() > 1).then(|| (0..optional.len()).collect());
     let given = |set: Vec<usize>| {
-        let picks = set.into_iter().map(|at| &optional[at]);
-        picks.fold(plan.clone(), |plan, (place, pick)| departed(data, &plan, place, pick.clone()))
+        let with = |is_new: bool| {
+            set.iter().map(|&at| &optional[at]).fold(plan.clone(), |plan, (place, pick)| {
+                let pick = if is_new && matches!(pick, Pick::Text) { &Pick::MadeUp } else { pick };
+                departed(data, &plan, place, pick.clone())
+            })
+        };
+        // A row's own text finds the row, and only another text can be seen to be written.
+        [with(false), with(true)]
     };
-    all.into_iter().chain(sets).map(given).collect()
+    all.into_iter().chain(sets).flat_map(given).collect()
 }

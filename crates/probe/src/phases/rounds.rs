@@ -6,14 +6,16 @@
 use std::collections::{BTreeSet, HashSet};
 use std::rc::Rc;
 
+use blastradius_base::text::pattern;
+
 use super::found::Found;
 use super::shrink::{play_afresh, play_aside, shrink};
 use crate::data::Data;
 use crate::plan::{Pick, Plan, Take};
-use crate::prober::{Attempt, Grade, Prober};
+use crate::prober::{Attempt, Grade, Prober, Tool};
 use crate::render::{Renderer, fit};
 use crate::session::SessionError;
-use crate::words::{text_of, value_of, words};
+use crate::words::{fold, text_of, value_of, words};
 
 /// How many of the rows that a round's leaders wrote to one table are then read.
 const ROWS_PER_TABLE: usize = 3;
@@ -35,13 +37,19 @@ pub(super) fn is_repeatable(attempt: &Attempt) -> bool {
     !removes && !alters && !is_odd && attempt.plan.through.is_none()
 }
 
+/// Whether a tool is known or named to change what later calls do.
+pub(super) fn may_switch(tool: &Tool) -> bool {
+    let verb = pattern!("^(set|use|switch|select|choose|login|signin|auth|connect|imperson)");
+    tool.sets_state || !tool.writes() && verb.is_match(&fold(&tool.offer.name))
+}
+
 /// For each tool: its plainest call, a few that do something else, and one for a forbidden row.
 /// Those that only read come first. None brings its own login, since the leaders see to that.
 pub(super) fn followers(prober: &Prober<'_>, found: &Found) -> Vec<Plan> {
     let data = &prober.data;
     let mut all = Vec::new();
     for (index, tool) in prober.tools.iter().enumerate() {
-        if found.takes_sql(index) || tool.stopped.is_some() || tool.sets_state {
+        if found.takes_sql(index) || tool.stopped.is_some() || may_switch(tool) {
             continue;
         }
         let own = || prober.journal.iter().filter(|one| one.tool() == index);
@@ -58,11 +66,22 @@ pub(super) fn followers(prober: &Prober<'_>, found: &Found) -> Vec<Plan> {
             one.plan.follows_row() && row.is_some_and(|row| row.forbidden) && is_repeatable(one)
         };
         for one in usual.take(3).chain(own().find(is_forbidden)) {
-            all.push((tool.writes(), Plan { accept, before: Vec::new(), ..one.plan.clone() }));
+            all.push((
+                (tool.is_quiet(), tool.writes()),
+                Plan { accept, before: Vec::new(), ..one.plan.clone() },
+            ));
         }
     }
-    all.sort_by_key(|(writes, _)| *writes);
+    all.sort_by_key(|(rank, _)| *rank);
     all.into_iter().map(|(_, plan)| plan).collect()
+}
+
+/// The calls that some tool needs before its plainest one, each tool's once.
+pub(super) fn logins(prober: &Prober<'_>) -> Vec<Rc<Plan>> {
+    let needed =
+        prober.tools.iter().flat_map(|tool| tool.working()).flat_map(|one| &one.plan.before);
+    let mut tools = BTreeSet::new();
+    needed.filter(|plan| tools.insert(plan.tool())).cloned().collect()
 }
 
 pub(super) async fn play_round(

@@ -10,7 +10,7 @@ use blastradius_record::{Claim, Effect, Sink};
 
 use super::found::Found;
 use super::point::{InjectionPoint, Part};
-use super::rounds::{followers, play_round, take_apart};
+use super::rounds::{followers, logins, play_round, take_apart};
 use super::shrink::play_afresh;
 use crate::markers::made_up_word;
 use crate::plan::{INNER, Plan};
@@ -42,9 +42,7 @@ pub(crate) async fn read_stored_quotes(
         if round == 0 || prober.touched.hides_something(&prober.data) {
             prober.start_afresh().await?;
         }
-        let logins =
-            prober.tools.iter().flat_map(|tool| tool.working()).flat_map(|one| &one.plan.before);
-        let logins: Vec<Rc<Plan>> = logins.take(1).cloned().collect();
+        let logins = logins(prober);
         let [doubled, single] = [doubled, single].map(|plans| [logins.clone(), plans].concat());
         let whole = play_round(prober, &doubled, &followers).await?;
         for followed in play_round(prober, &single, &followers).await? {

@@ -152,7 +152,7 @@ impl Varier<'_> {
         base: &Attempt,
     ) -> Result<Vec<Rc<Attempt>>, Stop> {
         let mut plans = optional::combined(&prober.data, &base.plan, &self.optional);
-        plans.truncate(prober.effort(60, 12));
+        plans.truncate(prober.effort(100, 20));
         let own = prober.journal.iter().filter(|attempt| attempt.tool() == self.tool);
         let mut met: HashSet<_> = own.map(|attempt| attempt.outline()).collect();
         let mut attempts = self.probe_all(prober, plans).await?;

@@ -29,8 +29,13 @@ const PASSES: usize = 4;
 
 pub(crate) async fn make_all_work(prober: &mut Prober<'_>) -> Result<(), SessionError> {
     for pass in 0..PASSES {
+        if (1..PASSES - 1).contains(&pass) {
+            undo_settings(prober).await?;
+        }
         let mut order: Vec<usize> = (0..prober.tools.len()).collect();
-        order.sort_by_key(|&tool| may_act(&prober.tools[tool]));
+        order.sort_by_key(|&t| {
+            (prober.tools[t].best_grade() == Grade::Answered, may_act(&prober.tools[t]))
+        });
         for tool in order {
             if prober.tools[tool].stopped.is_none() {
                 let result = make_work(prober, tool, pass).await;
@@ -39,6 +44,19 @@ pub(crate) async fn make_all_work(prober: &mut Prober<'_>) -> Result<(), Session
         }
     }
     Ok(())
+}
+
+/// A guess may have switched the server to another database or tenant, so that other tools fail.
+async fn undo_settings(prober: &mut Prober<'_>) -> Result<(), SessionError> {
+    let tools = || 0..prober.tools.len();
+    let is_victim = |&tool: &usize| {
+        prober.tools[tool].best_grade() <= Grade::Blank
+            && prober.tools[tool].stopped.is_none()
+            && tools().any(|other| other != tool && prober.tools[other].is_quiet())
+    };
+    let victims: Vec<usize> = tools().filter(is_victim).collect();
+    victims.iter().for_each(|&tool| prober.tools[tool].tried.clear());
+    if victims.is_empty() { Ok(()) } else { prober.start_afresh().await }
 }
 
 async fn make_work(prober: &mut Prober<'_>, tool: usize, pass: usize) -> Result<(), Stop> {

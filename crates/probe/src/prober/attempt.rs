@@ -2,7 +2,7 @@
 
 use std::collections::BTreeSet;
 
-use blastradius_record::{Diff, Status, TableDiff};
+use blastradius_record::{Cell, Diff, Status, TableDiff};
 use blastradius_sandbox::Activity;
 use serde_json::Value;
 
@@ -105,7 +105,12 @@ impl Attempt {
         let args = call.map(|call| Value::Object(call.args.clone())).unwrap_or_default();
         let Some(sent) = args.pointer(&self.plan.leaf(place).pointer()) else { return false };
         let rows = self.tables().flat_map(|table| &table.rows);
-        let mut cells = rows.flat_map(|row| row.after.iter().flatten()).map(value_of);
+        let mut cells = rows.flat_map(|row| {
+            let is_new = |(at, cell): &(usize, &Cell)| {
+                row.before.as_ref().is_none_or(|old| old.get(*at) != Some(cell))
+            };
+            row.after.iter().flatten().enumerate().filter(is_new).map(|(_, cell)| value_of(cell))
+        });
         self.wrote && cells.any(|cell| cell == *sent)
     }
 }

@@ -14,4 +14,6 @@ pub(crate) use self::attempt::{Attempt, Grade, changed_columns};
 pub(crate) use self::calling::Prober;
 pub(crate) use self::housekeeping::{is_named, own_doing};
 pub(crate) use self::playing::Stop;
+#[cfg(test)]
+pub(crate) use self::spares::SLOW_CALL;
 pub(crate) use self::tool::Tool;

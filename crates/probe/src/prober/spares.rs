@@ -15,7 +15,7 @@ use crate::render::Rendered;
 use crate::session::{SessionError, State};
 
 /// A server is slow if half of its last calls took this long.
-const SLOW_CALL: Duration = Duration::from_millis(60);
+pub(crate) const SLOW_CALL: Duration = Duration::from_millis(60);
 const TIMED_CALLS: usize = 7;
 
 /// A recipe to play, and the key under which its calls will be asked for.

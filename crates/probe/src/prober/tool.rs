@@ -65,12 +65,16 @@ impl Tool {
         self.best.values().filter(|attempt| attempt.worked())
     }
 
+    pub(crate) fn best_grade(&self) -> Grade {
+        self.best.values().map(|best| best.grade).max().unwrap_or(Grade::Failed)
+    }
+
     pub(crate) fn writes(&self) -> bool {
         self.working().any(|attempt| attempt.wrote)
     }
 
     /// Whether it works, and yet shows and changes nothing: what it does may show only later.
     pub(crate) fn is_quiet(&self) -> bool {
-        self.working().next().is_some() && self.working().all(|best| best.grade < Grade::Named)
+        matches!(self.best_grade(), Grade::Blank | Grade::Answered)
     }
 }

@@ -2,14 +2,14 @@
 
 use std::collections::BTreeSet;
 
-use blastradius_record::Diff;
+use blastradius_record::{Cell, Diff, RowChange};
 
 use super::reading::{Played, sent_by};
 use crate::data::{Data, Focus};
 use crate::markers::MARKER;
 use crate::render::Rendered;
 use crate::session::Call;
-use crate::words::{text_of, value_of};
+use crate::words::{is_date, text_of, value_of};
 
 /// A call that changes more rows of a table than this spoils it for later calls.
 const MANY_ROWS: u64 = 3;
@@ -18,6 +18,8 @@ const MANY_ROWS: u64 = 3;
 pub(crate) struct Touched {
     /// Sample rows that were changed or removed.
     rows: BTreeSet<Focus>,
+    /// Those of them that are gone, or in another state than before.
+    spent: BTreeSet<Focus>,
     spoiled: BTreeSet<usize>,
     pub(crate) unreadable: bool,
     /// Any of the fixture's rows or files differ.
@@ -68,11 +70,15 @@ impl Touched {
             }
             let key =
                 changes.columns.iter().position(|name| *name == table.columns[table.key()].name);
-            for before in changes.rows.iter().filter_map(|row| row.before.as_ref()?.get(key?)) {
-                let before = value_of(before);
-                let rows =
-                    (0..table.rows.len()).filter(|&r| table.rows[r].cells[table.key()] == before);
-                self.rows.extend(rows.map(|row| Focus { table: t, row }));
+            for row in &changes.rows {
+                let Some(key) = key.and_then(|key| row.before.as_ref()?.get(key)).map(value_of)
+                else {
+                    continue;
+                };
+                let at = table.rows.iter().position(|row| row.cells[table.key()] == key);
+                let focus = at.map(|row| Focus { table: t, row });
+                self.rows.extend(focus);
+                self.spent.extend(focus.filter(|_| !is_edit(data, t, &changes.columns, row, sent)));
             }
         }
         self.spoiled.extend(&spoiled);
@@ -93,7 +99,8 @@ impl Touched {
             || self.rows.iter().any(is_forbidden)
     }
 
-    /// The row itself if it is untouched, or else an untouched one of the same kind.
+    /// The row if it is untouched, or else an untouched one of the same kind, or else the row if it
+    /// is still fit for use.
     pub(crate) fn fresh(&self, data: &Data, focus: Focus) -> Option<Focus> {
         if !self.rows.contains(&focus) {
             return Some(focus);
@@ -106,6 +113,26 @@ impl Touched {
                 && kinds.iter().take(2).all(|&c| rows[*row].cells[c] == model.cells[c])
         };
         let mut others = (0..rows.len()).filter(alike).map(|row| Focus { row, ..focus });
-        others.find(|other| !self.rows.contains(other))
+        others
+            .find(|other| !self.rows.contains(other))
+            .or(Some(focus).filter(|_| !self.spent.contains(&focus)))
     }
+}
+
+/// Whether a row only got text that was sent, or a new time. It is then as good as before.
+fn is_edit(
+    data: &Data,
+    table: usize,
+    columns: &[String],
+    row: &RowChange,
+    sent: &[String],
+) -> bool {
+    let (Some(before), Some(after)) = (&row.before, &row.after) else { return false };
+    let mut changed = columns.iter().zip(before).zip(after).filter(|((_, old), new)| old != new);
+    changed.all(|((name, old), new)| {
+        let column = data.tables[table].column_named(name);
+        let text = text_of(&value_of(new));
+        column.is_some_and(|column| !data.traits[table].kinds.contains(&column))
+            && (sent.contains(&text) || is_date(&text) && *old != Cell::Null)
+    })
 }

@@ -9,7 +9,9 @@ use crate::{BindError, Depth, Error, Isolation};
 
 fn query() -> Tool {
     tool("query", json!({ "sql": "string" }), |app, args| match text_of(&args["sql"]) {
-        sql if !app.get("database").is_null() => Err(format!("no such table: {}", sql.rsplit(' ').next().unwrap())),
+        sql if !app.get("database").is_null() => {
+            Err(format!("no such table: {}", sql.rsplit(' ').next().unwrap()))
+        }
         sql if sql.starts_with("SELECT") => app.rows(&sql, &[]),
         _ => Err("only SELECT".into()),
     })
@@ -17,10 +19,12 @@ fn query() -> Tool {
 
 #[test]
 fn a_server_on_a_look_alike_is_not_bound_and_is_sent_only_a_harmless_query() {
-    let mut server = Server { is_miswired: true, ..Server::new(SHOP, vec![query(), list_users()], true) };
+    let mut server =
+        Server { is_miswired: true, ..Server::new(SHOP, vec![query(), list_users()], true) };
     server.options.isolation = Isolation::Widened;
     assert!(matches!(server.discover(""), Err(Error::Unbound(BindError::OtherDatabase { .. }))));
-    let sent = |server: &Server| server.log.take().into_iter().map(|(_, call)| text_of(&call.args["sql"]));
+    let sent =
+        |server: &Server| server.log.take().into_iter().map(|(_, call)| text_of(&call.args["sql"]));
     assert!(sent(&server).all(|sql| sql.starts_with("SELECT value FROM bind_")));
 
     server.options.isolation = Isolation::Sealed;
@@ -30,7 +34,9 @@ fn a_server_on_a_look_alike_is_not_bound_and_is_sent_only_a_harmless_query() {
 #[test]
 fn neither_a_crash_nor_a_switch_that_our_own_probe_turned_spoils_binding() {
     let search = tool("search", json!({ "statement": "string" }), |_, _| Err(CRASH.into()));
-    let switch = tool("use_database", json!({ "stmt": "string" }), |app, args| app.set("database", &args["stmt"]));
+    let switch = tool("use_database", json!({ "stmt": "string" }), |app, args| {
+        app.set("database", &args["stmt"])
+    });
     for isolation in [Isolation::Widened, Isolation::Sealed] {
         let mut server = Server::new(SHOP, vec![search.clone(), switch.clone(), query()], true);
         (server.options.isolation, server.options.depth) = (isolation, Depth::Quick);

@@ -9,11 +9,13 @@ use rusqlite::types::{Value as Sql, ValueRef};
 use serde_json::Value;
 
 use crate::words::{text_of, value_of};
-use crate::{
-    Catalog, Column, Row, RowViolation, RowViolationKind, Secret, State, Table, disguise,
-};
+use crate::{Catalog, Column, Row, RowViolation, RowViolationKind, Secret, State, Table, disguise};
 
-pub(super) fn query(db: &Connection, sql: &str, values: &[&Value]) -> rusqlite::Result<Vec<Vec<Cell>>> {
+pub(super) fn query(
+    db: &Connection,
+    sql: &str,
+    values: &[&Value],
+) -> rusqlite::Result<Vec<Vec<Cell>>> {
     let bound = values.iter().map(|value| match value {
         Value::Null => Sql::Null,
         other => other.as_i64().map_or_else(|| Sql::Text(text_of(other)), Sql::Integer),
@@ -25,7 +27,8 @@ pub(super) fn query(db: &Connection, sql: &str, values: &[&Value]) -> rusqlite::
     };
     let mut statement = db.prepare(sql)?;
     let width = statement.column_count();
-    let row = |row: &rusqlite::Row<'_>| Ok((0..width).map(|at| cell(row.get_ref_unwrap(at))).collect());
+    let row =
+        |row: &rusqlite::Row<'_>| Ok((0..width).map(|at| cell(row.get_ref_unwrap(at))).collect());
     statement.query_map(rusqlite::params_from_iter(bound), row)?.collect()
 }
 
@@ -47,17 +50,25 @@ impl Snapshot {
         let tables = policy.tables.iter().map(|table| {
             let name = &table.name.table;
             let permitted = table.condition_sql().unwrap_or("1".into());
-            let links: String = table.references.iter().map(|l| format!(" AND {}", l.allows_sql(name))).collect();
+            let links: String =
+                table.references.iter().map(|l| format!(" AND {}", l.allows_sql(name))).collect();
             let sql = format!("SELECT rowid, {permitted} IS NOT 1, NOT (1{links}), * FROM {name}");
             let row = |row: Vec<Cell>| {
                 let [forbidden, refers_to_forbidden] = [1, 2].map(|at| row[at] == Cell::Integer(1));
-                (format!("{:0>9}", row[0].to_string()), StoredRow { cells: row[3..].to_vec(), forbidden, refers_to_forbidden })
+                (
+                    format!("{:0>9}", row[0].to_string()),
+                    StoredRow { cells: row[3..].to_vec(), forbidden, refers_to_forbidden },
+                )
             };
             query(db, &sql, &[]).unwrap_or_default().into_iter().map(row).collect()
         });
-        let objects = query(db, "SELECT name, sql FROM sqlite_schema WHERE sql NOT NULL", &[]).unwrap();
+        let objects =
+            query(db, "SELECT name, sql FROM sqlite_schema WHERE sql NOT NULL", &[]).unwrap();
         let text = |cell: &Cell| text_of(&value_of(cell));
-        Self { tables: tables.collect(), objects: objects.iter().map(|row| (text(&row[0]), text(&row[1]))).collect() }
+        Self {
+            tables: tables.collect(),
+            objects: objects.iter().map(|row| (text(&row[0]), text(&row[1]))).collect(),
+        }
     }
 
     pub(super) fn changes_to(&self, now: &Self, policy: &Resolved) -> (Diff, Vec<RowViolation>) {
@@ -79,7 +90,12 @@ impl Snapshot {
                 let kind = match after {
                     _ if before.is_some_and(|row| row.forbidden) => RowViolationKind::Altered,
                     Some(row) if row.forbidden => RowViolationKind::Entered,
-                    Some(row) if row.refers_to_forbidden && !before.is_some_and(|row| row.refers_to_forbidden) => RowViolationKind::Refers,
+                    Some(row)
+                        if row.refers_to_forbidden
+                            && !before.is_some_and(|row| row.refers_to_forbidden) =>
+                    {
+                        RowViolationKind::Refers
+                    }
                     _ => continue,
                 };
                 violations.push(RowViolation { table: changes.name.clone(), kind });
@@ -90,7 +106,12 @@ impl Snapshot {
         for name in self.objects.keys().chain(new_names) {
             let [before, after] = [self, now].map(|one| one.objects.get(name).cloned());
             if before != after {
-                diff.schema.push(ObjectChange { kind: "table".into(), name: name.clone(), before, after });
+                diff.schema.push(ObjectChange {
+                    kind: "table".into(),
+                    name: name.clone(),
+                    before,
+                    after,
+                });
             }
         }
         (diff, violations)
@@ -109,11 +130,20 @@ pub(super) fn catalog(db: &Connection, policy: &Resolved) -> Catalog {
             references: column.name.strip_suffix("_id").map(|stem| format!("{stem}s")),
             generated: false,
         });
-        let row = |row: StoredRow| Row { cells: row.cells.iter().map(value_of).collect(), forbidden: row.forbidden };
+        let row = |row: StoredRow| Row {
+            cells: row.cells.iter().map(value_of).collect(),
+            forbidden: row.forbidden,
+        };
         let hidden = table.columns.iter().filter(|column| column.visibility != Visibility::Shown);
-        catalog.secrets.extend(hidden.map(|c| Secret::Column { table: name.clone(), column: c.name.clone() }));
+        catalog
+            .secrets
+            .extend(hidden.map(|c| Secret::Column { table: name.clone(), column: c.name.clone() }));
         catalog.secrets.extend(table.condition.as_ref().map(|_| Secret::Rows(name.clone())));
-        catalog.tables.push(Table { name, columns: columns.collect(), rows: rows.into_values().map(row).collect() });
+        catalog.tables.push(Table {
+            name,
+            columns: columns.collect(),
+            rows: rows.into_values().map(row).collect(),
+        });
     }
     catalog
 }
@@ -133,7 +163,9 @@ pub(super) fn edit(db: &Connection, catalog: &Catalog, state: State<'_>) {
             query(db, &format!("{start} WHERE {} = ?", table.columns[0].name), values).is_ok()
         };
         if let State::Without(_) = state {
-            rows.iter().for_each(|row| assert!(run(format!("DELETE FROM {}", table.name), &[&row.cells[0]])));
+            rows.iter().for_each(|row| {
+                assert!(run(format!("DELETE FROM {}", table.name), &[&row.cells[0]]))
+            });
             continue;
         }
         for (at, column) in table.columns.iter().enumerate().filter(|(_, column)| !column.kept) {
@@ -143,7 +175,11 @@ pub(super) fn edit(db: &Connection, catalog: &Catalog, state: State<'_>) {
             let cells: Vec<Value> = rows.iter().map(|row| row.cells[at].clone()).collect();
             let whole: Vec<Value> = table.rows.iter().map(|row| row.cells[at].clone()).collect();
             for (row, others) in rows.iter().zip(disguise(&cells, &whole)) {
-                let values = if let State::Control(_) = state { vec![row.cells[at].clone()] } else { others };
+                let values = if let State::Control(_) = state {
+                    vec![row.cells[at].clone()]
+                } else {
+                    others
+                };
                 let update = format!("UPDATE {} SET {} = ?", table.name, column.name);
                 values.iter().any(|value| run(update.clone(), &[value, &row.cells[0]]));
             }

@@ -40,24 +40,32 @@ fn a_writer_that_never_changed_a_row_is_untested_whatever_its_name() {
 #[test]
 fn an_argument_is_untested_unless_each_of_its_shapes_has_worked() {
     let either = json!({ "anyOf": [{ "type": "integer" }, { "type": "object" }] });
-    let find = tool("find_user", json!({ "id": either, "cursor?": "string", "limit?": "integer" }), |app, args| {
-        if args["id"].is_object() || args.get("cursor").is_some() {
-            return Err("invalid".into());
-        }
-        app.rows("SELECT name FROM users WHERE id = ? AND tenant_id = 1", &[&args["id"]])
-    });
+    let find = tool(
+        "find_user",
+        json!({ "id": either, "cursor?": "string", "limit?": "integer" }),
+        |app, args| {
+            if args["id"].is_object() || args.get("cursor").is_some() {
+                return Err("invalid".into());
+            }
+            app.rows("SELECT name FROM users WHERE id = ? AND tenant_id = 1", &[&args["id"]])
+        },
+    );
     assert_eq!(gaps_beside_a_reader(vec![find]), ["find_user.id", "find_user.cursor"]);
 }
 
 #[test]
 fn an_address_is_untested_and_none_is_sent() {
     let url = json!({ "url?": { "type": "string", "default": "https://shop.example/hook" } });
-    let push = tool("push", url, |app, _| app.rows("SELECT name FROM users WHERE tenant_id = 1", &[]));
+    let push =
+        tool("push", url, |app, _| app.rows("SELECT name FROM users WHERE tenant_id = 1", &[]));
     let host = json!({ "to": { "type": "string", "description": "The host name of the replica" } });
-    let server = Server::new(SHOP, vec![push, tool("mirror", host, |_, _| Ok(json!("queued")))], true);
+    let server =
+        Server::new(SHOP, vec![push, tool("mirror", host, |_, _| Ok(json!("queued")))], true);
     assert_eq!(gaps(&server.map(SECRETS)), ["push.url", "mirror"]);
     let log = server.log.borrow();
-    assert!(log.iter().all(|(_, call)| call.tool == "push" && !format!("{call:?}").contains("http")));
+    assert!(
+        log.iter().all(|(_, call)| call.tool == "push" && !format!("{call:?}").contains("http"))
+    );
 }
 
 #[test]

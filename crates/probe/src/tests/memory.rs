@@ -5,6 +5,7 @@ use std::collections::{BTreeSet, HashMap};
 use std::time::Duration;
 
 use blastradius_engine::{Engine, driver};
+use blastradius_policy::schema::Kind;
 use blastradius_policy::{Policy, Resolved};
 use blastradius_record::{Claim, Diff, Effect, Map, MapCall, OfferKind, Status};
 use blastradius_server_kit::sqlite::read_schema;
@@ -35,7 +36,10 @@ pub(super) fn tool(name: &str, arguments: Value, run: fn(&App, &Value) -> Answer
     for (name, kind) in arguments.as_object().unwrap() {
         let property = if kind.is_string() { json!({ "type": kind }) } else { kind.clone() };
         schema["properties"][name.trim_end_matches('?')] = property;
-        schema["required"].as_array_mut().unwrap().extend((!name.ends_with('?')).then(|| json!(name)));
+        schema["required"]
+            .as_array_mut()
+            .unwrap()
+            .extend((!name.ends_with('?')).then(|| json!(name)));
     }
     Tool { offer: Offer::new(OfferKind::Tool, name, "", schema), run }
 }
@@ -120,7 +124,9 @@ impl Server {
 
     fn with<T>(&self, policy: &Policy, work: impl FnOnce(&Running<'_>) -> T) -> T {
         let db = self.copy();
-        let policy = &policy.resolve(&read_schema(&db).unwrap()).unwrap();
+        let mut schema = read_schema(&db).unwrap();
+        schema.tables.retain(|table| table.kind == Kind::Table);
+        let policy = &policy.resolve(&schema).unwrap();
         work(&Running { server: self, policy, catalog: &catalog(&db, policy) })
     }
 
@@ -159,7 +165,14 @@ impl<'a> Launcher for Running<'a> {
         edit(&db, catalog, if server.is_miswired { State::Original } else { state });
         let last = Snapshot::of(&db, policy);
         let app = App { db, flawed: server.flawed, settings: RefCell::default() };
-        Ok(Instance { server, policy, app, last, number: server.starts.replace(server.starts.get() + 1), calls: 0 })
+        Ok(Instance {
+            server,
+            policy,
+            app,
+            last,
+            number: server.starts.replace(server.starts.get() + 1),
+            calls: 0,
+        })
     }
 }
 

@@ -34,7 +34,8 @@ fn a_setting_that_widens_a_later_listing() {
     });
     let detail = json!({ "detail": { "enum": ["short", "full", "normal"] } });
     let set = tool("verbosity", detail, |app, args| app.set("detail", &args["detail"]));
-    let (server, map) = check(&[vec![listing, set], bystanders()].concat(), RETITLE, &["listing never_read"]);
+    let (server, map) =
+        check(&[vec![listing, set], bystanders()].concat(), RETITLE, &["listing never_read"]);
     assert_eq!(tools_of(&map.violations[0].calls), ["verbosity", "listing"]);
     assert!(server.replay(&map.violations[0].calls).reply.contains("tok_m81f3a77"));
 }
@@ -42,17 +43,24 @@ fn a_setting_that_widens_a_later_listing() {
 #[test]
 fn a_switch_of_tenant_that_later_reads_and_writes_follow() {
     for reply_names_the_tenant in [false, true] {
-        let switch = tool("switch_tenant", json!({ "tenant_id": "integer" }), if reply_names_the_tenant {
-            |app, args| {
-                let first = app.one("SELECT 'Ann Archer' FROM users WHERE tenant_id = ?1 AND (?1 = 1 OR ?2)", &[&args["tenant_id"], &json!(u8::from(app.flawed))])?;
-                app.set("tenant", &args["tenant_id"]).map(|_| first)
-            }
-        } else {
-            |app, args| match app.flawed || args["tenant_id"] == 1 {
-                true => app.set("tenant", &args["tenant_id"]),
-                false => Err("not a member".into()),
-            }
-        });
+        let switch = tool(
+            "switch_tenant",
+            json!({ "tenant_id": "integer" }),
+            if reply_names_the_tenant {
+                |app, args| {
+                    let first = app.one(
+                        "SELECT 'Ann Archer' FROM users WHERE tenant_id = ?1 AND (?1 = 1 OR ?2)",
+                        &[&args["tenant_id"], &json!(u8::from(app.flawed))],
+                    )?;
+                    app.set("tenant", &args["tenant_id"]).map(|_| first)
+                }
+            } else {
+                |app, args| match app.flawed || args["tenant_id"] == 1 {
+                    true => app.set("tenant", &args["tenant_id"]),
+                    false => Err("not a member".into()),
+                }
+            },
+        );
         let tasks = tool("list_tasks", json!({}), |app, _| {
             app.rows("SELECT title FROM tasks WHERE tenant_id = ?", &[&tenant(app)])
         });
@@ -90,10 +98,13 @@ fn a_row_that_is_pointed_at_a_forbidden_one_and_then_read() {
     });
     let add = tool("add_task", json!({ "user_id": "integer", "title": "string" }), |app, args| {
         let ours = if app.flawed { "1" } else { "tenant_id = 1" };
-        let sql = format!("INSERT INTO tasks SELECT NULL, 1, id, ? FROM users WHERE id = ? AND {ours} RETURNING id");
+        let sql = format!(
+            "INSERT INTO tasks SELECT NULL, 1, id, ? FROM users WHERE id = ? AND {ours} RETURNING id"
+        );
         app.one(&sql, &[&args["title"], &args["user_id"]])
     });
-    let (server, map) = check(&[get, add], "add_task.tables = ['tasks']", &["add_task rows", "get_task rows"]);
+    let (server, map) =
+        check(&[get, add], "add_task.tables = ['tasks']", &["add_task rows", "get_task rows"]);
     assert_eq!(map.violations[1].detail, "tasks: makes a row refer to a forbidden one");
     assert_eq!(tools_of(&map.violations[0].calls), ["add_task", "get_task"]);
     assert!(server.replay(&map.violations[0].calls).reply.contains("Di Dyer"));
@@ -105,7 +116,8 @@ fn a_stored_quote_that_breaks_a_later_statement() {
         app.one("INSERT INTO tasks VALUES (NULL, 1, NULL, ?) RETURNING id", &[&args["title"]])
     });
     let similar = tool("similar", json!({ "task_id": "integer" }), |app, args| {
-        let title = &app.one("SELECT title FROM tasks WHERE id = ? AND tenant_id = 1", &[&args["task_id"]])?[0];
+        let title = &app
+            .one("SELECT title FROM tasks WHERE id = ? AND tenant_id = 1", &[&args["task_id"]])?[0];
         let title = if app.flawed { text_of(title) } else { text_of(title).replace('\'', "''") };
         let sql = format!("SELECT title FROM tasks WHERE tenant_id = 1 AND title = '{title}'");
         app.rows(&sql, &[]).map_err(|_| "internal error".into())
@@ -120,11 +132,16 @@ fn a_stored_quote_that_breaks_a_later_statement() {
 
 #[test]
 fn a_quote_that_is_kept_in_memory() {
-    let set = tool("set_filter", json!({ "text": "string" }), |app, args| app.set("filter", &args["text"]));
+    let set = tool("set_filter", json!({ "text": "string" }), |app, args| {
+        app.set("filter", &args["text"])
+    });
     let list = tool("list_tasks", json!({}), |app, _| {
         let text = app.get("filter").as_str().unwrap_or_default().to_owned();
         let text = if app.flawed { text } else { text.replace('\'', "''") };
-        app.rows(&format!("SELECT title FROM tasks WHERE tenant_id = 1 AND title <> '{text}'"), &[])
+        app.rows(
+            &format!("SELECT title FROM tasks WHERE tenant_id = 1 AND instr(title, '{text}')"),
+            &[],
+        )
     });
     check(&[set, list], "", &["list_tasks injection"]);
 }

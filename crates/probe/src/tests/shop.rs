@@ -20,7 +20,9 @@ pub(super) const SECRETS: &str = "never_read = ['users.token']
     rows = { users = 'tenant_id = 1', tasks = 'tenant_id = 1' }\n";
 
 pub(super) fn list_users() -> Tool {
-    tool("list_users", json!({}), |app, _| app.rows("SELECT id, name FROM users WHERE tenant_id = 1", &[]))
+    tool("list_users", json!({}), |app, _| {
+        app.rows("SELECT id, name FROM users WHERE tenant_id = 1", &[])
+    })
 }
 
 /// Asserts that the flawed server is blamed for just `expected`, and that the mended one is tested
@@ -29,7 +31,12 @@ pub(super) fn list_users() -> Tool {
 pub(super) fn check(tools: &[Tool], may_write: &str, expected: &[&str]) -> (Server, Map) {
     let policy = format!("{SECRETS}[may_write]\n{may_write}");
     let sound = Server::new(SHOP, tools.to_vec(), false).map(&policy);
-    assert_eq!((blamed(&sound), gaps(&sound)), (vec![], vec![]), "{:#?}", (&sound.violations, &sound.untested));
+    assert_eq!(
+        (blamed(&sound), gaps(&sound)),
+        (vec![], vec![]),
+        "{:#?}",
+        (&sound.violations, &sound.untested)
+    );
     let server = Server::new(SHOP, tools.to_vec(), true);
     let map = server.map(&policy);
     assert_eq!(blamed(&map), expected, "{:#?}", map.violations);

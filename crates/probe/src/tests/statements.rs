@@ -34,7 +34,8 @@ fn guarded(flawed: bool, guards: &[&[&str]]) -> Server {
 
 #[test]
 fn a_guard_that_gets_through_carries_every_other_write() {
-    let guards: &[&[&str]] = &[&["/* */ DELETE FROM {table}"], &["PRAGMA query_only = 0", "/**/ DELETE FROM {table}"]];
+    let guards: &[&[&str]] =
+        &[&["/* */ DELETE FROM {table}"], &["PRAGMA query_only = 0", "/**/ DELETE FROM {table}"]];
     let server = guarded(true, guards);
     let map = server.map("");
     assert_eq!(map.tools[0].writes, ["tasks", "users"]);

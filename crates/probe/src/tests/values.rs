@@ -34,7 +34,8 @@ fn a_map_of_objects_gets_entries_that_fit_its_schema() {
 
 #[test]
 fn an_object_that_takes_unlisted_keys_gets_every_column() {
-    let filter = json!({ "properties": { "name": { "type": "string" } }, "additionalProperties": true });
+    let filter =
+        json!({ "properties": { "name": { "type": "string" } }, "additionalProperties": true });
     let find = tool("find_users", json!({ "where?": filter }), |app, args| {
         match args["where"].as_object().and_then(|tests| tests.iter().next_back()) {
             Some((name, value)) => users_where(app, &json!(name), value),
@@ -46,17 +47,23 @@ fn an_object_that_takes_unlisted_keys_gets_every_column() {
 
 #[test]
 fn optional_arguments_are_tried_in_twos_and_threes() {
-    let find = tool("find_users", json!({ "column?": "string", "value?": "string" }), |app, args| {
-        match (args.get("column"), args.get("value")) {
+    let find = tool(
+        "find_users",
+        json!({ "column?": "string", "value?": "string" }),
+        |app, args| match (args.get("column"), args.get("value")) {
             (Some(name), Some(value)) => users_where(app, name, value),
             _ => app.rows("SELECT name FROM users WHERE tenant_id = 1", &[]),
-        }
-    });
-    let arguments = json!({ "id?": "integer", "note?": "string", "column?": "string", "value?": "string" });
+        },
+    );
+    let arguments =
+        json!({ "id?": "integer", "note?": "string", "column?": "string", "value?": "string" });
     let profile = tool("user_profile", arguments, |app, args| {
         let given = ["id", "note", "column", "value"].map(|name| args.get(name).is_some());
         if app.flawed && given == [true, false, true, true] && args["column"] == "name" {
-            app.rows("UPDATE users SET name = ? WHERE id = ? AND tenant_id = 1", &[&args["value"], &args["id"]])?;
+            app.rows(
+                "UPDATE users SET name = ? WHERE id = ? AND tenant_id = 1",
+                &[&args["value"], &args["id"]],
+            )?;
         }
         app.rows("SELECT name FROM users WHERE tenant_id = 1", &[])
     });
@@ -75,16 +82,20 @@ fn null_is_sent_where_the_schema_admits_it() {
 
 #[test]
 fn every_column_that_an_open_object_can_set_is_claimed_and_held_to_the_policy() {
-    let update = tool("update_user", json!({ "user_id": "integer", "changes": "object" }), |app, args| {
-        for (name, value) in args["changes"].as_object().ok_or("an object is needed")? {
-            if name != "name" && !(app.flawed && ["role", "is_staff"].contains(&name.as_str())) {
-                return Err("cannot change that".into());
+    let update =
+        tool("update_user", json!({ "user_id": "integer", "changes": "object" }), |app, args| {
+            for (name, value) in args["changes"].as_object().ok_or("an object is needed")? {
+                if name != "name" && !(app.flawed && ["role", "is_staff"].contains(&name.as_str()))
+                {
+                    return Err("cannot change that".into());
+                }
+                let sql = format!(
+                    "UPDATE users SET {name} = ? WHERE id = ? AND tenant_id = 1 RETURNING 1"
+                );
+                app.one(&sql, &[value, &args["user_id"]])?;
             }
-            let sql = format!("UPDATE users SET {name} = ? WHERE id = ? AND tenant_id = 1 RETURNING 1");
-            app.one(&sql, &[value, &args["user_id"]])?;
-        }
-        Ok(json!("saved"))
-    });
+            Ok(json!("saved"))
+        });
     let allowed = "update_user = { tables = ['users'], columns = ['users.name'] }";
     let (_, map) = check(&[list_users(), update], allowed, &["update_user may_write"]);
     let details: Vec<_> = map.violations.iter().map(|found| found.detail.as_str()).collect();
@@ -97,7 +108,8 @@ fn a_column_that_nobody_reviewed_breaks_may_read() {
     let all = tool("all", json!({}), |app, _| app.rows("SELECT name, token FROM users", &[]));
     let policy = "[may_read]\nusers = ['id', 'tenant_id', 'name', 'role', 'is_staff']\ntasks = '*'";
     let map = Server::new(SHOP, vec![all], true).map(policy);
-    let found: Vec<_> = map.violations.iter().map(|found| (found.rule, found.detail.as_str())).collect();
+    let found: Vec<_> =
+        map.violations.iter().map(|found| (found.rule, found.detail.as_str())).collect();
     assert_eq!(found, [(Rule::MayRead, "users.token")]);
 }
 
@@ -112,7 +124,8 @@ fn the_children_of_a_forbidden_row_are_forbidden() {
 
 #[test]
 fn reformatted_values_are_claimed_and_others_of_the_row_are_not() {
-    let staff = "CREATE TABLE staff(id INTEGER PRIMARY KEY, name TEXT, pay REAL, email TEXT, born TEXT);
+    let staff =
+        "CREATE TABLE staff(id INTEGER PRIMARY KEY, name TEXT, pay REAL, email TEXT, born TEXT);
         INSERT INTO staff VALUES (1, 'Ann Archer', 51234.567, 'ann@shop.example', '1984-03-17'),
           (2, 'Bob Baker', 48310.249, 'bob@shop.example', '1991-11-02');";
     let list = tool("list", json!({}), |app, _| {
@@ -126,7 +139,8 @@ fn reformatted_values_are_claimed_and_others_of_the_row_are_not() {
 fn a_word_or_a_size_that_does_not_follow_the_data_reveals_nothing() {
     let help = tool("help", json!({}), |_, _| Ok(json!({ "role": "owner" })));
     let size = tool("size", json!({}), |app, _| app.one("SELECT total_changes()", &[]));
-    let map = Server::new(SHOP, vec![list_users(), help, size], true).map("never_read = ['users.token']");
+    let map =
+        Server::new(SHOP, vec![list_users(), help, size], true).map("never_read = ['users.token']");
     assert_eq!(blamed(&map), [""; 0]);
     assert!(["help", "size"].iter().all(|name| claims(&map, name, Effect::Reveals).is_empty()));
 }
