@@ -2,16 +2,11 @@
 
 use serde::Deserialize;
 
-use crate::failure::Failure;
+use crate::failure::{Failure, listed};
 use crate::transaction::Transaction;
 
 /// How many objects a warning names.
 const NAMED: usize = 3;
-
-/// The predefined roles that reach data without a privilege on its table. Others' statements, which
-/// `pg_read_all_stats` shows, quote their values.
-const READ_AROUND: [&str; 3] =
-    ["pg_read_server_files", "pg_execute_server_program", "pg_read_all_stats"];
 
 /// The first field of a row of `audit.sql`.
 #[derive(Clone, Copy, Debug, Deserialize, PartialEq, Eq)]
@@ -24,6 +19,7 @@ enum Right {
     Owner,
     Create,
     Write,
+    Read,
     Definer,
     UnsafeCode,
     Restricted,
@@ -38,12 +34,13 @@ pub(crate) struct Audit {
     rights: Vec<(Right, String)>,
 }
 
-pub(crate) fn audit(transaction: &mut Transaction<'_>) -> Result<Audit, Failure> {
-    let rows: Vec<(Right, String)> = transaction.json(include_str!("sql/audit.sql"), &[])?;
+/// With `has_views`, reading anything but a policy's views is a right too.
+pub(crate) fn audit(transaction: &mut Transaction<'_>, has_views: bool) -> Result<Audit, Failure> {
+    let rows: Vec<(Right, String)> =
+        transaction.json(include_str!("sql/audit.sql"), &[&has_views.to_string()])?;
     let mut audit = Audit { role: String::new(), is_superuser: false, rights: Vec::new() };
     for (right, object) in rows {
         audit.is_superuser |= right == Right::Superuser;
-        let object = object.replace(char::is_control, " ");
         match right {
             Right::Role | Right::Superuser => audit.role = object,
             _ => audit.rights.push((right, object)),
@@ -55,30 +52,10 @@ pub(crate) fn audit(transaction: &mut Transaction<'_>) -> Result<Audit, Failure>
 impl Audit {
     pub(crate) fn warnings(&self) -> Vec<String> {
         let warning = |same: &[(Right, String)]| {
-            let named: Vec<_> = same.iter().take(NAMED).map(|(_, name)| name.as_str()).collect();
-            let more = match same.len() - named.len() {
-                0 => String::new(),
-                more => format!(" and {more} more"),
-            };
-            format!("the role {} {} {}{more}", self.role, same[0].0.verb(), named.join(", "))
+            let names: Vec<_> = same.iter().map(|(_, name)| name).collect();
+            format!("the role {} {} {}", self.role, same[0].0.verb(), listed(&names, NAMED))
         };
         self.rights.chunk_by(|a, b| a.0 == b.0).map(warning).collect()
-    }
-
-    /// The rights with which the role could read a table on which it has no privilege.
-    pub(crate) fn ways_around_privileges(&self, trusted_functions: &[String]) -> Vec<String> {
-        if self.is_superuser {
-            return vec!["it is a superuser".to_owned()];
-        }
-        let reads = |(right, object): &&(Right, String)| match right {
-            Right::Attribute => object == "SUPERUSER" || object == "REPLICATION",
-            Right::Member => READ_AROUND.contains(&object.as_str()),
-            Right::Definer => !trusted_functions.contains(object),
-            Right::Catalog => object == "pg_statistic",
-            _ => false,
-        };
-        let found = self.rights.iter().filter(reads);
-        found.map(|(right, object)| format!("it {} {object}", right.verb())).collect()
     }
 }
 
@@ -91,6 +68,7 @@ impl Right {
             Self::Owner => "owns",
             Self::Create => "can create",
             Self::Write => "can write to",
+            Self::Read => "is kept only by this server, and not by privileges, from reading",
             Self::Definer => "can call, with its owner's rights,",
             Self::UnsafeCode => "can call the unconfined function",
             Self::Restricted => "can call the restricted function",

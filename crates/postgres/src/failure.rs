@@ -1,18 +1,33 @@
-//! Turning a failure into a message that says what to do next.
+//! Why a call has no result.
 
-use tokio_util::sync::CancellationToken;
+use blastradius_policy::CallerError;
 
-use crate::{Database, Error, ServerError};
+use crate::wire::Error;
 
 /// The most bytes shown of each text that comes from the server, which can quote a whole value.
-const QUOTED_BYTES: usize = 300;
+pub(crate) const QUOTED_BYTES: usize = 300;
+
+/// A failure, worded for a model, with what to do next.
+#[derive(Debug, thiserror::Error)]
+#[error("{message}")]
+pub struct CallError {
+    pub failure: Failure,
+    pub(crate) message: String,
+}
 
 #[derive(Debug, thiserror::Error)]
-pub(crate) enum Failure {
+pub enum Failure {
     #[error("The query failed: {}.", clip(&.0.to_string(), QUOTED_BYTES))]
     Query(#[from] Error),
     #[error("The database is unavailable. Tell the user: {}.", clip(&.0.to_string(), QUOTED_BYTES))]
     Unavailable(#[source] Error),
+    #[error(
+        "Refused: the database's role or schema is not fit to be served. Tell the user that this \
+         server's standard error has the reason."
+    )]
+    NotServed,
+    #[error("Refused: {0}. Tell the user.")]
+    Caller(#[from] CallerError),
     #[error(
         "The call spent its time waiting behind other queries. Try again when they have ended."
     )]
@@ -39,10 +54,10 @@ pub(crate) enum Failure {
          SQL, with text in 'single quotes'."
     )]
     Parameters,
-    #[error("Refused: a U&\"…\" name cannot be decoded. Write it in plain double quotes.")]
+    #[error("Refused: a name cannot be decoded. Write it in plain double quotes, with no U&.")]
     Undecodable,
-    #[error("Refused: a plan would tell of rows that the policy hides. Run the query itself.")]
-    PlanOfHiddenRows,
+    #[error("Refused: a plan would tell of what the policy hides. Run the query itself.")]
+    PlanUnderPolicy,
     #[error(
         "Refused: {}(){} can do more than read, so nothing was run. Rewrite the query without it. \
          If it is harmless, the user can start this server with --allow-function.",
@@ -50,10 +65,30 @@ pub(crate) enum Failure {
         through.as_ref().map(|t| format!(", reached through {},", clip(t, 200))).unwrap_or_default()
     )]
     Function { name: String, through: Option<String> },
+    #[error(
+        "Refused: {}() runs with its owner's rights, and so could get round the policy. If it does \
+         not, the user can start this server with --allow-function.",
+        clip(.0, 100)
+    )]
+    Definer(String),
+    #[error(
+        "Refused: {} could tell of what the policy hides. Use information_schema for names.",
+        clip(.0, 100)
+    )]
+    Catalog(String),
     #[error("Refused: {0}. Tell the user.")]
     Unfit(&'static str),
+    #[error("Refused: the policy does not let this tool update `{}`. Tell the user.", clip(.0, 200))]
+    Column(String),
     #[error("There is no table or view `{}`.", clip(.0, 100))]
     NoSuchTable(String),
+}
+
+impl From<Failure> for CallError {
+    /// With no advice.
+    fn from(failure: Failure) -> Self {
+        Self { message: failure.to_string(), failure }
+    }
 }
 
 impl Failure {
@@ -66,6 +101,7 @@ impl Failure {
         }
     }
 
+    /// The SQLSTATE.
     pub(crate) fn code(&self) -> Option<&str> {
         match self {
             Self::Query(Error::Server(error)) => Some(&error.code),
@@ -79,66 +115,17 @@ impl Failure {
     }
 }
 
-impl Database {
-    pub(crate) fn explain(&self, failure: &Failure, cancel: &CancellationToken) -> String {
-        let text = match failure {
-            _ if failure.is_too_slow() => format!(
-                "The query was stopped at the deadline of {} s. Make it cheaper: filter on an \
-                 indexed column, check that every join has a condition, and give any recursion an \
-                 end.",
-                self.settings.deadline.as_secs_f64()
-            ),
-            _ if failure.code() == Some("25006") => Failure::NotARead.to_string(),
-            Failure::Query(error) if error.is_lost_connection() => {
-                format!("{failure} The connection was lost. Try again.")
-            }
-            Failure::Query(Error::Server(error)) => {
-                format!("{failure} {}", self.advise(error, cancel))
-            }
-            Failure::NoSuchTable(name) => format!("{failure} {}", self.tables_like(name, cancel)),
-            _ => failure.to_string(),
-        };
-        clip(&text, self.settings.max_chars - 4)
-    }
-
-    fn advise(&self, error: &ServerError, cancel: &CancellationToken) -> String {
-        let columns = match self.settings.tools {
-            Some((_, columns)) => format!("Call {columns} to see the columns that you can read."),
-            None => String::new(),
-        };
-        let advice = match error.code.as_str() {
-            "42P01" if error.hint.is_none() => {
-                self.tables_like(error.message.split('"').nth(1).unwrap_or_default(), cancel)
-            }
-            "42703" => format!(
-                "Put text in 'single quotes', and a name with capitals in \"double quotes\". \
-                 {columns}"
-            ),
-            "42501" if self.settings.tools.is_none() => "Tell the user.".into(),
-            "42501" => format!("Name only what this role may read, and avoid *. {columns}"),
-            "55P03" => "Another session holds a lock on the table. Try again shortly.".into(),
-            "40001" | "40P01" => "Another session changed the same rows. Try again.".into(),
-            code if code.starts_with("53") => "Make the query smaller, or try later.".into(),
-            _ if error.hint.is_some() => String::new(),
-            _ => "Correct it, and try again.".into(),
-        };
-        let hint = clip(error.hint.as_deref().unwrap_or_default(), QUOTED_BYTES);
-        format!("{hint} {advice}").trim().to_owned()
-    }
-
-    fn tables_like(&self, name: &str, cancel: &CancellationToken) -> String {
-        let nearest = self.nearest_tables(name, cancel).unwrap_or_default();
-        let mut advice = Vec::new();
-        if !nearest.is_empty() {
-            advice.push(format!("Nearest: `{}`.", nearest.join("`, `")));
-        }
-        advice.extend(self.settings.tools.map(|(list, _)| format!("Call {list} to see them all.")));
-        advice.join(" ")
-    }
-}
-
 /// `text`, ending in an ellipsis if it had more than `bytes` bytes.
 pub(crate) fn clip(text: &str, bytes: usize) -> String {
     let end = text.floor_char_boundary(bytes);
     if end == text.len() { text.to_owned() } else { format!("{}…", &text[..end]) }
+}
+
+/// The first few of `names`, and how many more there are.
+pub(crate) fn listed(names: &[impl AsRef<str>], most: usize) -> String {
+    let first: Vec<_> = names.iter().take(most).map(AsRef::as_ref).collect();
+    match names.len() - first.len() {
+        0 => first.join(", "),
+        more => format!("{} and {more} more", first.join(", ")),
+    }
 }

@@ -3,7 +3,11 @@
 use std::sync::{Condvar, Mutex, MutexGuard, PoisonError};
 use std::time::{Duration, Instant};
 
+use crate::address::Address;
+use crate::failure::Failure;
 use crate::session::Session;
+use crate::settings::Settings;
+use crate::wire::Error;
 
 /// How long a session may go unused before a later call closes it.
 const SPARE_LIFE: Duration = Duration::from_secs(30);
@@ -12,6 +16,8 @@ const SPARE_LIFE: Duration = Duration::from_secs(30);
 const LONGEST_REST: Duration = Duration::from_secs(200);
 
 pub(crate) struct Pool {
+    pub(crate) address: Address,
+    pub(crate) settings: Settings,
     state: Mutex<State>,
     turn_ended: Condvar,
 }
@@ -26,9 +32,27 @@ struct State {
 pub(crate) struct Turn<'a>(&'a Pool);
 
 impl Pool {
-    pub(crate) fn new(turns: usize, first: Session) -> Self {
-        let state = Mutex::new(State { free_turns: turns, idle: vec![first] });
-        Self { state, turn_ended: Condvar::new() }
+    pub(crate) fn new(address: Address, settings: Settings) -> Self {
+        let state = Mutex::new(State { free_turns: settings.connections, idle: Vec::new() });
+        Self { address, settings, state, turn_ended: Condvar::new() }
+    }
+
+    /// Opens the first session, whatever its role.
+    pub(crate) fn open_first(&self, deadline: Instant) -> Result<(), Error> {
+        let session = Session::open(&self.address, &self.settings, deadline)?;
+        self.state().idle.push(session);
+        Ok(())
+    }
+
+    /// Opens a further session. The role may have been promoted since the audit.
+    pub(crate) fn connect(&self, deadline: Instant) -> Result<Session, Failure> {
+        let session =
+            Session::open(&self.address, &self.settings, deadline).map_err(Failure::Unavailable)?;
+        if session.is_superuser && self.settings.role.is_none() {
+            let cause = "its role is a superuser, and --role names none to drop to";
+            return Err(Failure::Unavailable(Error::Setup(cause.into())));
+        }
+        Ok(session)
     }
 
     pub(crate) fn wait_for_turn(&self, time: Duration) -> Option<Turn<'_>> {

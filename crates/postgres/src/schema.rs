@@ -4,22 +4,43 @@ use blastradius_policy::schema::{Column, ForeignKey, Kind, Name, Schema, Table};
 use blastradius_sql::Dialect;
 use serde::Deserialize;
 
-use crate::wire::{Connection, Error};
+use crate::wire::{Connection, Error, from_json};
 
 /// How the comment starts on each schema of views that `--print-role` made.
 pub(crate) const MARK: &str = "blastradius views of the role ";
 
+const SETTINGS_NOW: &str = "SELECT current_setting('search_path'), current_setting('jit')";
+const SET: &str = "SELECT set_config('search_path', $1, true), set_config('jit', $2, true)";
+
 /// A row of `schema.sql`.
 #[derive(Deserialize)]
 pub(crate) struct Relation {
+    pub(crate) oid: u32,
     pub(crate) namespace: String,
     namespace_comment: Option<String>,
     pub(crate) name: String,
     /// As in `pg_class.relkind`.
     pub(crate) kind: char,
-    is_partition: bool,
+    pub(crate) is_partition: bool,
+    /// Only for a view that `--print-role` made.
+    pub(crate) comment: Option<String>,
     pub(crate) columns: Vec<Attribute>,
     keys: Vec<Key>,
+    /// Those that it inherits from, or is a partition of.
+    pub(crate) parents: Vec<u32>,
+    /// A view's query, in which every name is qualified.
+    pub(crate) definition: Option<String>,
+    /// The relations, and their columns, that a view reads.
+    pub(crate) reads: Vec<(u32, Option<String>)>,
+    pub(crate) reads_whole_rows: bool,
+    pub(crate) reads_the_catalog: bool,
+    /// Whether a view calls a function that may read any table.
+    pub(crate) calls_functions: bool,
+    pub(crate) is_barrier: bool,
+    pub(crate) has_row_security: bool,
+    pub(crate) has_triggers: bool,
+    /// In SQL, those that its defaults draw from.
+    pub(crate) sequences: Vec<String>,
 }
 
 #[derive(Deserialize)]
@@ -27,7 +48,7 @@ pub(crate) struct Attribute {
     pub(crate) name: String,
     declared_type: String,
     not_null: bool,
-    computed_from: Vec<String>,
+    pub(crate) computed_from: Vec<String>,
 }
 
 /// A foreign key, or with no parent the primary key.
@@ -51,16 +72,23 @@ pub(crate) fn schema_of(relations: &[Relation]) -> Schema {
 
 impl Relation {
     pub(crate) fn all(connection: &mut Connection) -> Result<Vec<Self>, Error> {
-        // Compiling this query would take far longer than running it.
-        connection.queue("SELECT pg_catalog.set_config('jit', 'off', true) = ''", &[])?;
+        let kept = connection.query(SETTINGS_NOW, &[])?.concat();
+        // Compiling the query would take far longer than running it.
+        connection.queue(SET, &["", "off"])?;
         connection.queue(include_str!("sql/schema.sql"), &[])?;
+        connection.queue(SET, &kept.iter().flatten().map(String::as_str).collect::<Vec<_>>())?;
         connection.send()?;
-        crate::wire::from_json(&connection.rows()?[1..])
+        let rows = connection.rows()?;
+        from_json(rows.get(1..rows.len().saturating_sub(1)).unwrap_or_default())
     }
 
     /// The role for which `--print-role` made this view, if it did.
     pub(crate) fn reader(&self) -> Option<&str> {
         self.namespace_comment.as_deref()?.strip_prefix(MARK)
+    }
+
+    pub(crate) fn is_table(&self) -> bool {
+        matches!(self.kind, 'r' | 'p')
     }
 
     fn table(&self) -> Table {
@@ -96,34 +124,4 @@ impl Relation {
             foreign_keys: foreign_keys.collect(),
         }
     }
-}
-
-/// Each table whose own condition the server refuses, with the reason. Nothing is run.
-pub fn try_conditions(
-    connection: &mut Connection,
-    resolved: &blastradius_policy::Resolved,
-) -> Result<Vec<(Name, String)>, Error> {
-    let mut faults = Vec::new();
-    for table in &resolved.tables {
-        let Some(blastradius_policy::Condition::Own(rule)) = &table.condition else { continue };
-        let mut count = 0;
-        let condition =
-            blastradius_sql::replace_parameters(Dialect::Postgres, &rule.sql(), |_, _| {
-                count += 1;
-                Some(format!("${count}"))
-            });
-        connection.queue_parse(
-            "",
-            &format!("SELECT FROM {} WHERE {condition}", table.name.sql()),
-            &[],
-        )?;
-        connection.send()?;
-        match connection.rows() {
-            Err(Error::Server(error)) if !error.is_fatal => {
-                faults.push((table.name.clone(), error.message));
-            }
-            other => drop(other?),
-        }
-    }
-    Ok(faults)
 }

@@ -1,39 +1,60 @@
-//! A connection, with what is known of its server. Nothing here outlasts a transaction but two
+//! A connection, with what is known of its server. Nothing here outlasts a transaction but some
 //! prepared statements, and behind a pooler not even those.
 
 use std::time::{Duration, Instant};
 
-use postgres_protocol::escape::escape_literal;
+use blastradius_sql::{Dialect, literal};
 
-use crate::guard::{LOOKUP, Names};
-use crate::{Address, Connection, Error, Settings};
+use crate::address::Address;
+use crate::settings::Settings;
+use crate::wire::{Connection, Error};
 
 const OLDEST_VERSION: u32 = 12_00_00;
 
 const FACTS: &str = "
     SELECT pg_catalog.pg_backend_pid(), pg_catalog.current_setting('server_version_num'),
-           pg_catalog.current_setting('is_superuser'),
+           pg_catalog.current_setting('is_superuser'), pg_catalog.current_setting('server_encoding'),
            pg_catalog.has_function_privilege('pg_catalog.pg_advisory_unlock_all()', 'EXECUTE')";
 
 /// Makes a backend end when its client has gone, which no function can catch. It needs version 14,
 /// and not every system has it.
 const CLIENT_CHECK: &str = "pg_catalog.set_config('client_connection_check_interval', '100', true)";
 
+/// Undoes what a committed trigger or function may have left in the session.
+const RESET: &str = "CLOSE ALL; RESET ROLE; RESET ALL; UNLISTEN *; DISCARD TEMP; DISCARD SEQUENCES";
+
+/// The statements of our own that most calls run.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(crate) enum Access {
-    Read,
-    Write,
+pub(crate) enum Routine {
+    BeginRead,
+    /// Sets everything that a query runs under. Its parameter is the time left.
+    Enter,
+    /// Sets `$1` to `$2` until the transaction ends.
+    Set,
+    Versions,
+    Lookup,
+    Rollback,
+    Unlock,
 }
+
+/// Each with its prepared name.
+const ROUTINES: [(Routine, &str); 7] = [
+    (Routine::BeginRead, "blastradius_begin"),
+    (Routine::Enter, "blastradius_enter"),
+    (Routine::Set, "blastradius_set"),
+    (Routine::Versions, "blastradius_versions"),
+    (Routine::Lookup, "blastradius_lookup"),
+    (Routine::Rollback, "blastradius_rollback"),
+    (Routine::Unlock, "blastradius_unlock"),
+];
 
 pub(crate) struct Session {
     pub(crate) connection: Connection,
     pub(crate) is_superuser: bool,
     pub(crate) used: Instant,
-    /// Sets everything that a query runs under. Its parameter is the time left.
     enter: String,
     /// A pooler may hand each transaction to another backend, which knows nothing of this one.
     is_pooled: bool,
-    is_prepared: bool,
     can_unlock: bool,
 }
 
@@ -45,95 +66,96 @@ impl Session {
     ) -> Result<Self, Error> {
         let mut connection = Connection::open(address, Some(deadline))?;
         let facts: Vec<_> = connection.script(FACTS)?.into_iter().flatten().flatten().collect();
-        let [process, version, superuser, can_unlock] = facts.as_slice() else {
+        let [process, version, superuser, encoding, can_unlock] = facts.as_slice() else {
             return Err(Error::Setup("the server does not answer as PostgreSQL does".into()));
         };
         if version.parse().unwrap_or(0) < OLDEST_VERSION {
             return Err(Error::Setup("the server is older than PostgreSQL 12; upgrade it".into()));
         }
         let is_superuser = superuser == "on";
-        let mut enter = format!(
-            "SELECT pg_catalog.set_config('statement_timeout', $1, true), {}",
-            fixed_settings(settings, is_superuser).join(", ")
-        );
-        if let Some(path) = &address.search_path {
-            enter +=
-                &format!(", pg_catalog.set_config('search_path', {}, true)", escape_literal(path));
-        }
+        let mut sets = vec!["pg_catalog.set_config('statement_timeout', $1, true)".to_owned()];
+        sets.extend(fixed_settings(address, settings, is_superuser, encoding));
         match connection.script(&format!("SELECT {CLIENT_CHECK}")) {
-            Ok(_) => enter += &format!(", {CLIENT_CHECK}"),
+            Ok(_) => sets.push(CLIENT_CHECK.to_owned()),
             Err(Error::Server(_)) if connection.is_ready() => {}
             Err(error) => return Err(error),
         }
-        Ok(Self {
+        let mut session = Self {
             is_pooled: address.is_pooled || *process != connection.process_id().to_string(),
             connection,
             is_superuser,
             used: Instant::now(),
-            enter,
-            is_prepared: false,
+            enter: format!("SELECT {}", sets.join(", ")),
             can_unlock: can_unlock == "t",
-        })
-    }
-
-    /// Starts a transaction, and in the same round trip looks up `names`.
-    pub(crate) fn begin(
-        &mut self,
-        access: Access,
-        time: Duration,
-        names: Option<&Names>,
-    ) -> Result<Vec<Vec<Option<String>>>, Error> {
-        let begin = match access {
-            Access::Read => "BEGIN ISOLATION LEVEL READ COMMITTED READ ONLY",
-            // The rows that a write reports as its before are then the ones that it changed.
-            Access::Write => "BEGIN ISOLATION LEVEL REPEATABLE READ",
         };
-        self.connection.queue(begin, &[])?;
-        if !self.is_pooled && !self.is_prepared {
-            self.connection.queue_parse("blastradius_enter", &self.enter, &[])?;
-            self.connection.queue_parse("blastradius_lookup", LOOKUP, &[])?;
-            self.is_prepared = true;
+        if !session.is_pooled {
+            for (routine, name) in ROUTINES {
+                session.connection.queue_parse(name, routine.sql(&session.enter), &[])?;
+            }
+            session.connection.send()?;
+            session.connection.rows()?;
         }
-        let time = milliseconds(time);
-        match self.is_prepared {
-            true => self.connection.queue_run("blastradius_enter", [Some(time.as_str())], 0)?,
-            false => self.connection.queue(&self.enter, &[&time])?,
-        }
-        if let Some(names) = names {
-            self.queue_lookup(names)?;
-        }
-        self.connection.send()?;
-        Ok(self.connection.rows()?.into_iter().skip(1).collect())
+        Ok(session)
     }
 
-    pub(crate) fn queue_lookup(&mut self, names: &Names) -> Result<(), Error> {
-        let parameters = names.parameters();
-        let parameters = parameters.each_ref().map(String::as_str);
-        match self.is_prepared {
-            true => self.connection.queue_run("blastradius_lookup", parameters.map(Some), 0),
-            false => self.connection.queue(LOOKUP, &parameters),
+    pub(crate) fn queue<'a>(
+        &mut self,
+        routine: Routine,
+        parameters: impl IntoIterator<Item = Option<&'a str>>,
+    ) -> Result<(), Error> {
+        let mut name = ROUTINES[routine as usize].1;
+        if self.is_pooled {
+            name = "";
+            self.connection.queue_parse(name, routine.sql(&self.enter), &[])?;
         }
+        self.connection.queue_run(name, parameters, 0)
     }
 
-    /// Queues the end of the transaction. An advisory lock would outlast it: the guard refuses
-    /// them, but cannot see into every function.
-    pub(crate) fn queue_end(&mut self, command: &str) -> Result<(), Error> {
-        self.connection.queue(command, &[])?;
-        if self.can_unlock {
-            self.connection.queue("SELECT pg_catalog.pg_advisory_unlock_all()", &[])?;
+    /// An advisory lock would outlast the transaction: the guard refuses them, but cannot see into
+    /// every function.
+    pub(crate) fn queue_rollback(&mut self) -> Result<(), Error> {
+        self.queue(Routine::Rollback, [])?;
+        if self.can_unlock { self.queue(Routine::Unlock, []) } else { Ok(()) }
+    }
+
+    /// Makes it fit for another caller after a commit. Behind a pooler, the backend has gone already.
+    pub(crate) fn reset(&mut self) -> Result<(), Error> {
+        if !self.is_pooled {
+            let unlock = if self.can_unlock { Routine::Unlock.sql("") } else { "" };
+            self.connection.script(&format!("{RESET}; {unlock}"))?;
         }
         Ok(())
     }
 }
 
-fn fixed_settings(settings: &Settings, is_superuser: bool) -> Vec<String> {
+impl Routine {
+    fn sql(self, enter: &str) -> &str {
+        match self {
+            Self::BeginRead => "BEGIN ISOLATION LEVEL READ COMMITTED READ ONLY",
+            Self::Enter => enter,
+            Self::Set => "SELECT pg_catalog.set_config($1, $2, true)",
+            Self::Versions => include_str!("sql/versions.sql"),
+            Self::Lookup => include_str!("sql/lookup.sql"),
+            Self::Rollback => "ROLLBACK",
+            Self::Unlock => "SELECT pg_catalog.pg_advisory_unlock_all()",
+        }
+    }
+}
+
+fn fixed_settings(
+    address: &Address,
+    settings: &Settings,
+    is_superuser: bool,
+    encoding: &str,
+) -> Vec<String> {
     let mut values = vec![
         ("lock_timeout", milliseconds(settings.lock_wait)),
         // In case this process is frozen between two round trips.
         ("idle_in_transaction_session_timeout", milliseconds(settings.deadline * 2)),
         // The guard reads the SQL in the same way.
         ("standard_conforming_strings", "on".into()),
-        ("client_encoding", "UTF8".into()),
+        // Such a database holds any bytes, and would fail on those that are not UTF-8.
+        ("client_encoding", if encoding == "SQL_ASCII" { encoding } else { "UTF8" }.into()),
         // Values are exact, and in the forms that `Value` expects.
         ("extra_float_digits", "3".into()),
         ("bytea_output", "hex".into()),
@@ -143,9 +165,10 @@ fn fixed_settings(settings: &Settings, is_superuser: bool) -> Vec<String> {
     if is_superuser {
         values.push(("temp_file_limit", format!("{}MB", settings.max_temp_mib)));
     }
+    values.extend(address.search_path.clone().map(|path| ("search_path", path)));
     values.extend(settings.role.clone().map(|role| ("role", role)));
     let set = |(name, value): (&str, String)| {
-        format!("pg_catalog.set_config('{name}', {}, true)", escape_literal(&value))
+        format!("pg_catalog.set_config('{name}', {}, true)", literal(Dialect::Postgres, &value))
     };
     values.into_iter().map(set).collect()
 }

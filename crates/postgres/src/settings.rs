@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-/// How a [`Database`](crate::Database) is served.
+/// How a database is served.
 #[derive(Clone, Debug)]
 pub struct Settings {
     /// The characters in a reply or an error.
@@ -18,6 +18,8 @@ pub struct Settings {
     pub role: Option<String>,
     /// Functions that may be called, whatever they do.
     pub trusted_functions: Vec<String>,
+    /// A line for the shell, which prints the password of each login.
+    pub password_command: Option<String>,
     /// The tools that advice can send a model to, for the tables and for their columns.
     pub tools: Option<(&'static str, &'static str)>,
 }
@@ -39,6 +41,7 @@ impl Default for Settings {
             max_temp_mib: 1024,
             role: None,
             trusted_functions: Vec::new(),
+            password_command: None,
             tools: None,
         }
     }

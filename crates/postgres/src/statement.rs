@@ -1,8 +1,5 @@
 //! SQL, and the values that are bound to it.
 
-use crate::guard::array;
-use crate::{Connection, Error};
-
 /// One statement, with a value for each of `$1`, `$2` and so on.
 #[derive(Clone, Debug)]
 pub struct Statement {
@@ -41,10 +38,6 @@ impl Statement {
     pub(crate) fn values(&self) -> impl Iterator<Item = Option<&str>> {
         self.parameters.iter().map(|parameter| parameter.text.as_deref())
     }
-
-    pub(crate) fn queue_parse(&self, db: &mut Connection) -> Result<(), Error> {
-        db.queue_parse("", &self.sql, &self.types())
-    }
 }
 
 impl Parameter {
@@ -64,6 +57,22 @@ impl Parameter {
 
     /// An array, for `= ANY($1)`.
     pub fn list(items: &[String]) -> Self {
-        Self { type_oid: 0, text: Some(array(items.iter().map(String::as_str))) }
+        Self { type_oid: 0, text: Some(array(items)) }
     }
+}
+
+/// The text of an array.
+pub(crate) fn array(items: impl IntoIterator<Item: AsRef<str>>) -> String {
+    let mut text = String::from("{");
+    for item in items {
+        text.push_str(if text.len() > 1 { ",\"" } else { "\"" });
+        for character in item.as_ref().chars() {
+            if matches!(character, '"' | '\\') {
+                text.push('\\');
+            }
+            text.push(character);
+        }
+        text.push('"');
+    }
+    text + "}"
 }

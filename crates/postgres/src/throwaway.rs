@@ -12,7 +12,10 @@ use std::sync::LazyLock;
 use std::time::{Duration, Instant};
 use std::{env, fs, thread};
 
-use crate::{Address, Connection, DISPOSABLE_CLUSTER_NAME, binaries};
+use crate::address::Address;
+use crate::binaries;
+use crate::mark::DISPOSABLE_CLUSTER_NAME;
+use crate::wire::Connection;
 
 /// The password of `admin`, and of every role that the tests make.
 pub const PASSWORD: &str = "throwaway-secret";

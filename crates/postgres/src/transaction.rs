@@ -6,10 +6,9 @@ use serde::de::DeserializeOwned;
 use tokio_util::sync::CancellationToken;
 
 use crate::failure::Failure;
-use crate::guard::{Check, Names};
-use crate::pool::Turn;
-use crate::session::{Access, Session};
-use crate::{Connection, Database, Error};
+use crate::pool::{Pool, Turn};
+use crate::session::{Routine, Session, milliseconds};
+use crate::wire::{Connection, Error, Event, from_json};
 
 /// How long after the deadline to wait for the server to stop the query itself.
 const GRACE: Duration = Duration::from_millis(50);
@@ -17,76 +16,69 @@ const GRACE: Duration = Duration::from_millis(50);
 /// How long to wait for a rollback before closing the connection, which has the same effect.
 const ROLLBACK_LIMIT: Duration = Duration::from_millis(250);
 
+/// What a transaction runs under.
+#[derive(Clone, Copy)]
+pub(crate) struct Terms<'a> {
+    pub(crate) writes: bool,
+    /// Each name and value holds until the transaction ends.
+    pub(crate) settings: &'a [(String, String)],
+    pub(crate) deadline: Instant,
+    pub(crate) cancel: &'a CancellationToken,
+}
+
+impl<'a> Terms<'a> {
+    pub(crate) fn reading(time: Duration, cancel: &'a CancellationToken) -> Self {
+        Self { writes: false, settings: &[], deadline: Instant::now() + time, cancel }
+    }
+}
+
 pub(crate) struct Transaction<'a> {
-    database: &'a Database,
+    pool: &'a Pool,
     /// `None` only while it is being dropped.
     session: Option<Session>,
-    pub(crate) deadline: Instant,
-    /// A write, or a function that nothing has checked, may leave anything behind in its session.
-    is_spent: bool,
+    deadline: Instant,
+    writes: bool,
+    /// A function that nothing has checked may leave anything behind in its session.
+    pub(crate) is_spent: bool,
     turn: Turn<'a>,
 }
 
 impl<'a> Transaction<'a> {
-    /// Begins, and fails unless all that `names` stand for only reads.
-    pub(crate) fn begin(
-        database: &'a Database,
-        access: Access,
-        names: Option<Names>,
-        deadline: Instant,
-        cancel: &CancellationToken,
-    ) -> Result<Self, Failure> {
-        let left = || deadline.saturating_duration_since(Instant::now());
-        let turn = database.pool.wait_for_turn(left()).ok_or(Failure::Busy)?;
-        let (session, found) = loop {
-            let idle = turn.take_idle();
-            let is_new = idle.is_none();
-            let mut session = idle.map_or_else(|| database.connect(deadline), Ok)?;
-            session.connection.set_deadline(Some(deadline + GRACE));
-            session.connection.set_cancel(Some(cancel.clone()));
-            session.connection.set_row_bytes(usize::MAX);
-            match session.begin(access, left(), names.as_ref()) {
-                Ok(found) => break (session, found),
-                // The server may have restarted since. Nothing of the call has run yet.
-                Err(error) if !is_new && error.is_lost_connection() => {}
-                Err(error) => {
-                    session.connection.abandon(&database.address);
-                    return Err(error.into());
-                }
-            }
-        };
-        let is_spent = access == Access::Write;
-        let mut transaction = Self { database, session: Some(session), deadline, is_spent, turn };
-        if let Some(names) = names {
-            transaction.follow(names, found)?;
-        }
+    pub(crate) fn begin(pool: &'a Pool, terms: Terms<'_>) -> Result<Self, Failure> {
+        let mut transaction = Self::begin_with(pool, terms, |_| Ok(()))?;
+        transaction.connection().rows()?;
         Ok(transaction)
     }
 
-    /// Fails unless all that `names` stand for only reads.
-    pub(crate) fn check(&mut self, names: Names) -> Result<(), Failure> {
-        let found = self.look_up(&names)?;
-        self.follow(names, found)
-    }
-
-    fn follow(
-        &mut self,
-        mut names: Names,
-        mut found: Vec<Vec<Option<String>>>,
-    ) -> Result<(), Failure> {
-        let mut check = Check::new(&self.database.settings.trusted_functions);
-        while let Some(next) = check.step(&names, found)? {
-            found = self.look_up(&next)?;
-            names = next;
+    /// Sends the reads that `more` queues in the same round trip. Their answer is left to be read.
+    pub(crate) fn begin_with(
+        pool: &'a Pool,
+        terms: Terms<'_>,
+        more: impl Fn(&mut Session) -> Result<(), Error>,
+    ) -> Result<Self, Failure> {
+        let Terms { writes, deadline, cancel, .. } = terms;
+        let left = deadline.saturating_duration_since(Instant::now());
+        let turn = pool.wait_for_turn(left).ok_or(Failure::Busy)?;
+        loop {
+            let idle = turn.take_idle();
+            let is_new = idle.is_none();
+            let mut session = idle.map_or_else(|| pool.connect(deadline), Ok)?;
+            session.connection.set_deadline(Some(deadline + GRACE));
+            session.connection.set_cancel(Some(cancel.clone()));
+            session.connection.set_row_bytes(usize::MAX);
+            match start(&mut session, terms, &more) {
+                Ok(()) => {
+                    let session = Some(session);
+                    return Ok(Self { pool, session, deadline, writes, is_spent: false, turn });
+                }
+                // The server may have restarted since.
+                Err(error) if !is_new && error.is_lost_connection() => {}
+                Err(error) => {
+                    session.connection.abandon(&pool.address);
+                    return Err(error.into());
+                }
+            }
         }
-        self.is_spent |= check.uses_trusted;
-        Ok(())
-    }
-
-    fn look_up(&mut self, names: &Names) -> Result<Vec<Vec<Option<String>>>, Error> {
-        self.session().queue_lookup(names)?;
-        self.connection().send()?;
-        self.connection().rows()
     }
 
     /// Runs one of our own queries, each of whose rows is a JSON value.
@@ -95,9 +87,7 @@ impl<'a> Transaction<'a> {
         sql: &str,
         parameters: &[&str],
     ) -> Result<Vec<T>, Failure> {
-        let rows = self.connection().query(sql, parameters)?;
-        let parsed = rows.iter().flatten().flatten().map(|text| serde_json::from_str(text));
-        Ok(parsed.collect::<Result<_, _>>().map_err(|error| Error::Io(error.into()))?)
+        Ok(from_json(&self.connection().query(sql, parameters)?)?)
     }
 
     /// Runs `work`, and then undoes it, so that its locks go and its failure is not the call's.
@@ -106,7 +96,7 @@ impl<'a> Transaction<'a> {
         time: Duration,
         work: impl FnOnce(&mut Self) -> Result<T, Failure>,
     ) -> Result<T, Failure> {
-        let time = crate::session::milliseconds(time);
+        let time = milliseconds(time);
         self.connection().script(&format!("SAVEPOINT s; SET LOCAL statement_timeout = {time}"))?;
         let result = work(self);
         if self.connection().is_ready() {
@@ -128,18 +118,52 @@ impl<'a> Transaction<'a> {
     }
 }
 
+fn start(
+    session: &mut Session,
+    terms: Terms<'_>,
+    more: &impl Fn(&mut Session) -> Result<(), Error>,
+) -> Result<(), Error> {
+    match terms.writes {
+        // The rows that a write reports as its before are then the ones that it changed.
+        true => session.connection.queue("BEGIN ISOLATION LEVEL REPEATABLE READ", &[])?,
+        false => session.queue(Routine::BeginRead, [])?,
+    }
+    let time = milliseconds(terms.deadline.saturating_duration_since(Instant::now()));
+    session.queue(Routine::Enter, [Some(time.as_str())])?;
+    for (name, value) in terms.settings {
+        session.queue(Routine::Set, [Some(name.as_str()), Some(value)])?;
+    }
+    more(session)?;
+    session.connection.send()?;
+    (0..2 + terms.settings.len()).try_for_each(|_| skip_statement(&mut session.connection))
+}
+
+/// Reads the answer to the next statement.
+pub(crate) fn skip_statement(connection: &mut Connection) -> Result<(), Error> {
+    loop {
+        match connection.next_event()? {
+            Event::Done(_) => return Ok(()),
+            Event::Ready => return Err(Error::Setup("the server skipped a statement".into())),
+            Event::Columns | Event::Row => {}
+        }
+    }
+}
+
 impl Drop for Transaction<'_> {
     fn drop(&mut self) {
         let Some(mut session) = self.session.take() else { return };
         session.connection.set_cancel(None);
+        session.connection.set_deadline(Some(Instant::now() + ROLLBACK_LIMIT));
         if session.connection.is_ready() && session.connection.in_transaction() {
-            session.connection.set_deadline(Some(Instant::now() + ROLLBACK_LIMIT));
-            let sent = session.queue_end("ROLLBACK").and_then(|()| session.connection.send());
+            let sent = session.queue_rollback().and_then(|()| session.connection.send());
             self.is_spent |= sent.and_then(|()| session.connection.rows()).is_err();
+        }
+        if session.connection.is_ready() && self.writes {
+            self.is_spent |= session.reset().is_err();
         }
         session.connection.set_deadline(None);
         if self.is_spent || !session.connection.is_ready() {
-            session.connection.abandon(&self.database.address);
+            session.connection.abandon(&self.pool.address);
         } else {
             self.turn.put_back(session);
         }

@@ -66,11 +66,6 @@ pub(crate) enum Wanted {
 }
 
 impl Address {
-    /// Whether `text` is meant as an address, and not as the name of a file.
-    pub fn is_url(text: &str) -> bool {
-        text.split_once("://").is_some_and(|(scheme, _)| scheme.contains("postg"))
-    }
-
     /// Takes everything from `text`, so that nothing of the user's can lead it to another server.
     pub fn parse(text: &str) -> Result<Self, AddressError> {
         Self::new(&syntax::read(text)?, None)

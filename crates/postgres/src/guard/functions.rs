@@ -31,10 +31,29 @@ const DO_MORE: &str = "
     crosstab crosstab2 crosstab3 crosstab4 connectby xpath_table
 ";
 
+/// Named as the server's own functions are, and yet they tell of nothing but their arguments.
+const OF_THEIR_ARGUMENTS: &str = "
+    pg_typeof pg_column_size pg_size_pretty pg_size_bytes pg_collation_for pg_input_is_valid
+    pg_input_error_info pg_sleep pg_sleep_for pg_sleep_until pg_backend_pid pg_client_encoding
+";
+
 pub(super) fn only_reads(name: &str) -> bool {
     ONLY_READ.split_ascii_whitespace().any(|listed| listed == name)
 }
 
 pub(super) fn does_more(name: &str) -> bool {
     DO_MORE.split_ascii_whitespace().any(|listed| listed == name)
+}
+
+/// Whether it reads the catalog, statistics, other sessions or large objects, which no view limits.
+pub(super) fn tells_of_the_database(name: &str) -> bool {
+    let is_of_its_arguments = OF_THEIR_ARGUMENTS.split_ascii_whitespace().any(|one| one == name);
+    name.starts_with("pg_") && !is_of_its_arguments
+        || ["lo_get", "obj_description", "col_description", "shobj_description"].contains(&name)
+}
+
+/// Whether it can set a caller's values, or run SQL that the guard does not see.
+pub(crate) fn can_change_the_caller(name: &str) -> bool {
+    let runs_sql = ["query_to_xml", "cursor_to_xml", "dblink", "ts_stat", "ts_rewrite", "crosstab"];
+    runs_sql.iter().chain(&["set_config", "connectby", "xpath_table"]).any(|s| name.starts_with(s))
 }

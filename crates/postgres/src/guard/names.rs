@@ -1,15 +1,19 @@
-//! The names through which a piece of SQL could reach a function.
+//! The names through which a piece of SQL could reach a function or a table.
 
 use std::collections::BTreeSet;
 
-use super::lexer::{Kind, Token};
+use blastradius_sql::{Kind, Token};
 
-/// The operators that keywords stand for: IN, BETWEEN, LIKE, SIMILAR TO, USING, ORDER BY and so on.
-const IMPLIED: [&str; 14] =
-    ["=", "<>", "<", "<=", ">", ">=", "~", "!~", "~~", "!~~", "~~*", "!~~*", "+", "-"];
+use crate::statement::array;
+
+/// Without quotes or a dot before them, these can name nothing.
+const RESERVED: [&str; 16] = [
+    "select", "from", "where", "and", "or", "not", "as", "on", "in", "order", "group", "limit",
+    "null", "desc", "asc", "with",
+];
 
 /// Schemas are ignored, so a name stands for everything that bears it.
-#[derive(Debug, Default)]
+#[derive(Clone, Debug, Default, PartialEq, Eq, Hash)]
 pub(crate) struct Names {
     /// Those before a bracket.
     pub(super) called: BTreeSet<String>,
@@ -17,77 +21,70 @@ pub(crate) struct Names {
     pub(super) dotted: BTreeSet<String>,
     /// All of them: any may be a view, a table with a policy, or a domain.
     words: BTreeSet<String>,
+    /// Those in the body of a function.
+    in_functions: BTreeSet<String>,
     operators: BTreeSet<String>,
     has_cast: bool,
+    /// The functions that were found, some of them behind an operator or a cast.
+    pub(super) found: BTreeSet<String>,
 }
 
 impl Names {
-    pub(crate) fn of(tokens: &[Token]) -> Self {
+    pub(crate) fn of(tokens: &[Token<'_>]) -> Self {
         let mut names = Self::default();
         names.add(tokens);
         names
     }
 
-    pub(super) fn add(&mut self, tokens: &[Token]) {
+    pub(super) fn add_function_body(&mut self, tokens: &[Token<'_>]) {
+        self.in_functions.extend(Self::of(tokens).words);
+        self.add(tokens);
+    }
+
+    pub(super) fn add(&mut self, tokens: &[Token<'_>]) {
         for (index, token) in tokens.iter().enumerate() {
-            let is_called = tokens.get(index + 1).is_some_and(|next| next.is(b'('));
-            let is_dotted = index > 0 && tokens[index - 1].is(b'.');
-            self.has_cast |= token.is(b':') || token.is_any(&["cast", "treat"]);
-            match &token.kind {
-                Kind::Word(name) if !name.is_ascii() => {
-                    self.add_name(name, is_called, is_dotted);
-                    // In a single-byte encoding, the server folds these letters too.
-                    self.add_name(&name.to_lowercase(), is_called, is_dotted);
-                }
-                Kind::Word(name) | Kind::Quoted(name) => self.add_name(name, is_called, is_dotted),
-                Kind::Operator(operator) => {
-                    // In `a*-1` the sign is not part of the operator.
-                    self.operators.insert(operator.trim_end_matches(['+', '-']).to_owned());
-                    self.operators.insert(operator.clone());
-                }
-                _ => {}
+            let is_called = tokens.get(index + 1).is_some_and(|next| next.is("("));
+            let is_dotted = index > 0 && tokens[index - 1].is(".");
+            self.has_cast |= token.is_any(&[":", "::", "cast", "treat"]);
+            if token.kind == Kind::Operator {
+                // In `a*-1` the sign is not part of the operator.
+                self.operators.insert(token.text.trim_end_matches(['+', '-']).to_owned());
+                self.operators.insert(token.text.to_owned());
             }
+            let Some(name) = token.name().filter(|_| is_dotted || !token.is_any(&RESERVED)) else {
+                continue;
+            };
+            if token.kind == Kind::Word && !name.is_ascii() {
+                // In a single-byte encoding, the server folds these letters too.
+                self.add_name(name.to_lowercase(), is_called, is_dotted);
+            }
+            self.add_name(name, is_called, is_dotted);
         }
     }
 
-    fn add_name(&mut self, name: &str, is_called: bool, is_dotted: bool) {
-        self.words.insert(name.to_owned());
+    fn add_name(&mut self, name: String, is_called: bool, is_dotted: bool) {
         if is_called {
-            self.called.insert(name.to_owned());
+            self.called.insert(name.clone());
         } else if is_dotted {
-            self.dotted.insert(name.to_owned());
+            self.dotted.insert(name.clone());
         }
-    }
-
-    pub(super) fn is_empty(&self) -> bool {
-        self.words.is_empty() && self.operators.is_empty()
+        self.words.insert(name);
     }
 
     /// The parameters of `lookup.sql`. Its type `name` cuts long names as the server's lexer does.
-    pub(crate) fn parameters(&self) -> [String; 5] {
-        let operators = self.operators.iter().map(String::as_str).chain(IMPLIED);
+    pub(super) fn for_lookup(&self) -> [String; 6] {
         [
-            array(self.called.iter().map(String::as_str)),
-            array(self.dotted.iter().map(String::as_str)),
-            array(self.words.iter().map(String::as_str)),
-            array(operators),
+            array(&self.called),
+            array(&self.dotted),
+            array(&self.words),
+            array(&self.operators),
             self.has_cast.to_string(),
+            array(&self.in_functions),
         ]
     }
-}
 
-/// The text of an array.
-pub(crate) fn array<'a>(items: impl IntoIterator<Item = &'a str>) -> String {
-    let mut text = String::from("{");
-    for item in items {
-        text.push_str(if text.len() > 1 { ",\"" } else { "\"" });
-        for character in item.chars() {
-            if matches!(character, '"' | '\\') {
-                text.push('\\');
-            }
-            text.push(character);
-        }
-        text.push('"');
+    /// The first two parameters of `versions.sql`.
+    pub(super) fn for_versions(&self) -> [String; 2] {
+        [array(self.called.iter().chain(&self.dotted).chain(&self.found)), array(&self.words)]
     }
-    text + "}"
 }

@@ -1,6 +1,7 @@
 //! What sort of statement a text is.
 
-use super::lexer::{Kind, Token};
+use blastradius_sql::{Kind, Token};
+
 use crate::failure::Failure;
 
 const QUERIES: [&str; 4] = ["select", "with", "values", "table"];
@@ -18,11 +19,11 @@ pub(crate) enum Read {
 }
 
 /// The tokens of the one statement in a text.
-pub(crate) fn only(tokens: &[Token]) -> Result<&[Token], Failure> {
+pub(crate) fn only<'a, 't>(tokens: &'a [Token<'t>]) -> Result<&'a [Token<'t>], Failure> {
     if tokens.iter().any(|token| token.kind == Kind::Undecodable) {
         return Err(Failure::Undecodable);
     }
-    let mut statements = tokens.split(|token| token.is(b';')).filter(|one| !one.is_empty());
+    let mut statements = tokens.split(|token| token.is(";")).filter(|one| !one.is_empty());
     match (statements.next(), statements.next()) {
         (None, _) => Err(Failure::Empty),
         (Some(statement), None) => Ok(statement),
@@ -32,11 +33,11 @@ pub(crate) fn only(tokens: &[Token]) -> Result<&[Token], Failure> {
 
 impl Read {
     /// Every other statement is refused, since many act in spite of a read-only transaction.
-    pub(crate) fn of(statement: &[Token]) -> Result<Self, Failure> {
+    pub(crate) fn of(statement: &[Token<'_>]) -> Result<Self, Failure> {
         match statement {
             _ if is_query(statement) => Ok(Self::Query),
-            [first, ..] if first.is_any(&["show"]) => Ok(Self::Show),
-            [first, rest @ ..] if first.is_any(&["explain"]) => match without_options(rest) {
+            [first, ..] if first.is("show") => Ok(Self::Show),
+            [first, rest @ ..] if first.is("explain") => match without_options(rest) {
                 explained @ [start, ..] if is_query(explained) => {
                     Ok(Self::Explain(start.span.start))
                 }
@@ -48,14 +49,19 @@ impl Read {
     }
 }
 
-fn is_query(tokens: &[Token]) -> bool {
-    tokens.iter().find(|token| !token.is(b'(')).is_some_and(|first| first.is_any(&QUERIES))
+/// Whether it is a query or a `CALL`, and so could have a routine write.
+pub(crate) fn is_call(statement: &[Token<'_>]) -> bool {
+    is_query(statement) || statement.first().is_some_and(|first| first.is("call"))
 }
 
-fn without_options(tokens: &[Token]) -> &[Token] {
+fn is_query(tokens: &[Token<'_>]) -> bool {
+    tokens.iter().find(|token| !token.is("(")).is_some_and(|first| first.is_any(&QUERIES))
+}
+
+fn without_options<'a, 't>(tokens: &'a [Token<'t>]) -> &'a [Token<'t>] {
     let options = match tokens {
-        [first, ..] if first.is(b'(') && !is_query(tokens) => {
-            tokens.iter().position(|token| token.is(b')')).map_or(0, |close| close + 1)
+        [first, ..] if first.is("(") && !is_query(tokens) => {
+            tokens.iter().position(|token| token.is(")")).map_or(0, |close| close + 1)
         }
         _ => tokens.iter().take_while(|t| t.is_any(&["analyze", "analyse", "verbose"])).count(),
     };

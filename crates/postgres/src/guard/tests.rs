@@ -1,6 +1,11 @@
-use super::lexer::tokens;
+use blastradius_sql::{Dialect, Token};
+
 use super::statement::{Read, only};
 use super::*;
+
+fn tokens(sql: &str) -> Vec<Token<'_>> {
+    Dialect::Postgres.tokens(sql).collect()
+}
 
 fn calls(sql: &str) -> bool {
     let names = Names::of(&tokens(sql));
@@ -36,16 +41,6 @@ fn text_and_plain_names_are_not_calls() {
         ["'f(1)'", "$é$ f(1) $é$", r"e'\' f(1)'", "/* /* */ f(1) */", "-- f(1)", "f, \"F\"()"]
     {
         assert!(!calls(sql), "{sql}");
-    }
-}
-
-#[test]
-fn any_start_of_a_text_can_be_split() {
-    let sql =
-        "é$ E'\\é' $é$é$é$ U&\"é\\00é\" UESCAPE 'é' /*é*/ \"é\" 1e5 --é\n$é U&\"\" uescape '''";
-    for (end, _) in sql.char_indices() {
-        let start = &sql[..end];
-        assert!(tokens(start).iter().all(|token| start.get(token.span.clone()).is_some()));
     }
 }
 

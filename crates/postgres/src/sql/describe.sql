@@ -1,8 +1,9 @@
--- The structure of the relation $1, as far as it is made of columns that the role can read.
+-- The structure of the relation $1, as far as it is made of columns that the role can read, or
+-- else of those in $2.
 WITH shown AS (
   SELECT * FROM pg_attribute
    WHERE attrelid = $1::oid AND attnum > 0 AND NOT attisdropped
-     AND has_column_privilege(attrelid, attnum, 'SELECT')
+     AND CASE WHEN $2::name[] = '{}' THEN has_column_privilege(attrelid, attnum, 'SELECT') ELSE attname = ANY ($2) END
 ), keys AS (
   SELECT k.*, ARRAY(SELECT attname FROM unnest(conkey) WITH ORDINALITY u(number, place)
                       JOIN shown ON attnum = number ORDER BY place) AS names

@@ -49,6 +49,14 @@ SELECT json_build_object(
        WHERE classid = 'pg_rewrite'::regclass AND objid = w.oid AND refclassid = 'pg_operator'::regclass
          AND prolang NOT IN (12, 13))
     OR pg_get_viewdef(c.oid) ~ '\m(\w+_to_xml\w*|ts_stat|ts_rewrite|lo_get|pg_stat\w*|pg_read_\w+)\M' END,
+  'reads_the_catalog', coalesce(ev_action::text ~ ':relid (\d{1,4}|1[0-5]\d{3}) ', false),
+  'definition', CASE WHEN relkind = 'v' AND space.description LIKE 'blastradius %' IS NOT TRUE THEN pg_get_viewdef(c.oid) END,
+  'sequences', ARRAY(
+    SELECT refobjid::regclass::text FROM pg_attrdef d,
+           LATERAL (SELECT refobjid FROM pg_depend
+                     WHERE classid = 'pg_attrdef'::regclass AND objid = d.oid AND refclassid = 'pg_class'::regclass
+                    OFFSET 0) used
+     WHERE adrelid = c.oid AND (SELECT relkind FROM pg_class WHERE oid = refobjid) = 'S'),
   'is_barrier', coalesce('security_barrier=true' = ANY (reloptions), false),
   'has_row_security', relrowsecurity,
   'has_triggers', relhastriggers AND EXISTS (SELECT FROM pg_trigger WHERE tgrelid = c.oid AND NOT tgisinternal OFFSET 0))

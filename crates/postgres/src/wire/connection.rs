@@ -37,6 +37,8 @@ pub struct Connection {
     in_transaction: bool,
     row: Row,
     row_bytes: usize,
+    /// Of the statement that was last described.
+    parameter_types: Vec<u32>,
 }
 
 /// A step in the server's answer.
@@ -95,6 +97,7 @@ impl Connection {
             in_transaction: false,
             row: Row::default(),
             row_bytes: usize::MAX,
+            parameter_types: Vec::new(),
         };
         connection.rows()?;
         let (question, answer) = match address.wanted {
@@ -213,6 +216,10 @@ impl Connection {
                     return Ok(Event::Columns);
                 }
                 b'C' | b's' => return Ok(Event::Done(c_string(&mut body))),
+                b't' => {
+                    let types = (0..body.try_get_u16()?).map(|_| body.try_get_u32());
+                    self.parameter_types = types.collect::<Result<_, _>>()?;
+                }
                 b'K' => self.key = (body.try_get_i32()?, body.try_get_i32()?),
                 b'E' => match ServerError::parse(body) {
                     error if error.is_fatal => return Err(Error::Server(error.into())),
@@ -272,14 +279,38 @@ impl Connection {
         parameters: impl IntoIterator<Item = Option<&'a str>>,
         max_rows: usize,
     ) -> Result<(), Error> {
+        self.queue_bind("", name, parameters)?;
+        self.queue_execute("", max_rows)
+    }
+
+    /// Queues planning a compiled statement, as the portal `portal`.
+    pub(crate) fn queue_bind<'a>(
+        &mut self,
+        portal: &str,
+        name: &str,
+        parameters: impl IntoIterator<Item = Option<&'a str>>,
+    ) -> Result<(), Error> {
         let write = |value: Option<&str>, out: &mut BytesMut| {
             out.extend_from_slice(value.unwrap_or_default().as_bytes());
             Ok(if value.is_some() { IsNull::No } else { IsNull::Yes })
         };
-        frontend::bind("", name, None, parameters, write, None, &mut self.stream.queued)
+        frontend::bind(portal, name, None, parameters, write, None, &mut self.stream.queued)
             .map_err(|_| io::Error::other("the parameters are too large"))?;
-        frontend::describe(b'P', "", &mut self.stream.queued)?;
-        Ok(frontend::execute("", max_rows.try_into().unwrap_or(0), &mut self.stream.queued)?)
+        Ok(())
+    }
+
+    pub(crate) fn queue_execute(&mut self, portal: &str, max_rows: usize) -> Result<(), Error> {
+        frontend::describe(b'P', portal, &mut self.stream.queued)?;
+        Ok(frontend::execute(portal, max_rows.try_into().unwrap_or(0), &mut self.stream.queued)?)
+    }
+
+    /// The types that the server infers for the parameters of a statement, which is not run.
+    pub(crate) fn parameter_types(&mut self, sql: &str) -> Result<Vec<u32>, Error> {
+        self.queue_parse("", sql, &[])?;
+        frontend::describe(b'S', "", &mut self.stream.queued)?;
+        self.send()?;
+        self.rows()?;
+        Ok(std::mem::take(&mut self.parameter_types))
     }
 
     /// Sends what is queued. After an error, the server skips the rest of it.

@@ -2,22 +2,23 @@
 
 use std::time::Duration;
 
-use blastradius_postgres::Settings;
+use blastradius_postgres::{Count, Settings};
 use serde_json::json;
 
-use crate::support::{SHOP, Shop, describe, list};
+use crate::support::{SHOP, Shop, as_tenant, check, describe, list, select};
 
 #[test]
 fn tables_of_every_schema_are_listed_and_described_with_their_comments() {
     let Some(Shop { reader, .. }) = Shop::new("listed", SHOP) else { return };
     let listing = list(&reader);
-    let entry = |name| listing["tables"].as_array().unwrap().iter().find(|t| t["name"] == name);
-    let items = json!({ "name": "items", "type": "table", "rows": 3, "comment": "What we sell" });
-    assert_eq!(entry("items"), Some(&items));
-    assert_eq!(entry("sales.Order").unwrap()["sql_name"], "sales.\"Order\"");
-    assert_eq!(entry("cheap").unwrap()["rows"], 1);
+    let tables = as_tenant("1", |call| reader.tables(true, call)).unwrap();
+    let table = |name| tables.iter().find(|table| table.name == name).unwrap();
+    assert_eq!(table("items").comment.as_deref(), Some("What we sell"));
+    assert_eq!(table("items").columns[2].comment.as_deref(), Some("In euros"));
+    assert_eq!(table("sales.Order").sql_name, "sales.\"Order\"");
+    assert_eq!([&listing["items"], &listing["cheap"]], [&Count::Rows(3), &Count::Rows(1)]);
     for guarded in ["louder", "watched"] {
-        assert!(entry(guarded).unwrap()["error"].as_str().unwrap().starts_with("Refused"));
+        assert!(matches!(&listing[guarded], Count::Failed(why) if why.starts_with("Refused")));
         assert!(describe(&reader, guarded).unwrap()["note"].as_str().unwrap().contains("Refused"));
     }
 
@@ -40,22 +41,27 @@ fn tables_of_every_schema_are_listed_and_described_with_their_comments() {
 }
 
 #[test]
-fn a_large_schema_and_an_endless_view_still_give_short_replies() {
-    let schema = "
-        CREATE VIEW endless AS SELECT pg_sleep(1000)::text;
-        DO $$BEGIN FOR n IN 1..40 LOOP EXECUTE format('CREATE TABLE t%s ()', n);
-          EXECUTE format('ALTER TABLE t1 ADD c%s int', n); END LOOP; END$$";
-    let small = |settings: &mut Settings| {
-        settings.max_chars = 1_000;
-        settings.deadline = Duration::from_secs(15);
-    };
-    let Some(Shop { reader, .. }) = Shop::with("large", schema, small) else { return };
-    let listing = list(&reader);
-    assert_eq!(listing["tables"][0], json!({ "name": "endless", "type": "view", "rows": null }));
-    for reply in [listing, describe(&reader, "t1").unwrap()] {
-        assert!(reply["truncated"] == true && reply.to_string().len() < 1_000, "{reply}");
-    }
+fn an_endless_view_costs_only_its_own_count_and_samples() {
+    let schema = "CREATE VIEW endless AS SELECT pg_sleep(1000)::text; CREATE TABLE t ()";
+    let short = |settings: &mut Settings| settings.deadline = Duration::from_secs(15);
+    let Some(Shop { reader, .. }) = Shop::with("endless", schema, short) else { return };
+    assert_eq!(Vec::from_iter(list(&reader).into_values()), [Count::TooSlow, Count::Rows(0)]);
     assert!(describe(&reader, "endless").unwrap()["note"].as_str().unwrap().contains("too long"));
+}
+
+#[test]
+fn rows_that_row_security_hides_are_not_left_out_in_silence() {
+    let schema = "CREATE TABLE plain AS SELECT 1; CREATE TABLE held AS SELECT 1;
+                  ALTER TABLE held ENABLE ROW LEVEL SECURITY, FORCE ROW LEVEL SECURITY;
+                  CREATE VIEW over AS TABLE held";
+    let Some(Shop { reader, .. }) = Shop::new("secured", schema) else { return };
+    check(&reader, "TABLE plain", "[1]");
+    for sql in ["TABLE held", "TABLE held", "TABLE over"] {
+        assert!(select(&reader, sql).unwrap().starts_with("Row security is on for held"));
+    }
+    assert!(describe(&reader, "held").unwrap()["note"].as_str().unwrap().contains("Row security"));
+    let tables = as_tenant("1", |call| reader.tables(false, call)).unwrap();
+    assert_eq!(Vec::from_iter(tables.iter().map(|t| t.has_row_security)), [true, false, false]);
 }
 
 #[test]

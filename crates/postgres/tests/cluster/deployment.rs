@@ -4,10 +4,11 @@ use std::path::Path;
 use std::process::Command;
 use std::{fs, io::Write};
 
+use blastradius_policy::Policy;
 use blastradius_postgres::throwaway::{Cluster, PASSWORD};
-use blastradius_postgres::{Address, Connection, Database, Error};
+use blastradius_postgres::{Address, Connection, Database, Error, Settings};
 
-use crate::support::{check, check_error, settings};
+use crate::support::{check, check_error, describe, settings};
 
 fn refusal(url: &str) -> String {
     Database::open(url, settings(), None).err().expect("it was accepted").to_string()
@@ -124,4 +125,51 @@ fn tls_is_verified_as_far_as_the_url_asks() {
         let sql = "SELECT ssl FROM pg_stat_ssl WHERE pid = pg_backend_pid()";
         check(&reader, sql, &format!("[{encrypted}]"));
     }
+}
+
+#[test]
+fn a_server_that_is_away_at_start_is_checked_before_its_first_answer() {
+    let Some(cluster) = Cluster::own() else { return };
+    let url = cluster.database("shop", "");
+    let policy = Policy::parse("policy.toml", "rows.'*' = 'false'").unwrap();
+    cluster.connect("admin", "shop").script("CREATE TABLE t AS SELECT 1").unwrap();
+    // The server turns it away as it does when it is full.
+    let limits = "ALTER ROLE shop CONNECTION LIMIT 0";
+    cluster.connect("admin", "shop").script(limits).unwrap();
+    let reader = Database::open(&url, settings(), None).unwrap();
+    let with_policy = Database::open(&url, settings(), Some(&policy)).unwrap();
+    assert!(!reader.is_checked() && reader.take_notices()[0].contains("will try again"));
+    check_error(&reader, "SELECT 1", "unavailable");
+
+    cluster.connect("admin", "shop").script("ALTER ROLE shop CONNECTION LIMIT -1").unwrap();
+    check(&reader, "SELECT 1", "[1]");
+    assert!(reader.take_notices()[0].contains("the role shop"));
+    check_error(&with_policy, "SELECT 1", "not fit to be served");
+    assert!(with_policy.take_notices()[1].contains("--print-role"));
+}
+
+#[test]
+fn each_login_asks_the_password_command() {
+    let Some(cluster) = Cluster::own() else { return };
+    let url = cluster.database("shop", "").replace(PASSWORD, "stale");
+    let file = cluster.write("token", PASSWORD);
+    let password_command = Some(format!("cat {}", file.display()));
+    let reader = Database::open(&url, Settings { password_command, ..settings() }, None).unwrap();
+    cluster.connect("admin", "shop").script("ALTER ROLE shop PASSWORD 'next'").unwrap();
+    cluster.write("token", "next\n");
+    cluster.restart("");
+    check(&reader, "SELECT 1", "[1]");
+}
+
+#[test]
+fn bytes_that_are_not_utf_8_in_an_sql_ascii_database_cost_only_their_own_text() {
+    let Some(cluster) = Cluster::shared() else { return };
+    cluster.database("old", "");
+    let create = "CREATE DATABASE ascii OWNER old ENCODING 'SQL_ASCII' TEMPLATE template0";
+    cluster.connect("admin", "old").script(create).unwrap();
+    let schema = r"CREATE TABLE t AS VALUES ('é', E'Caf\xe9'); COMMENT ON TABLE t IS E'\xe9'";
+    cluster.connect("old", "ascii").script(schema).unwrap();
+    let reader = Database::open(&cluster.url("old", "ascii"), settings(), None).unwrap();
+    check(&reader, "TABLE t", r#"["é",{"text_hex":"436166e9"}]"#);
+    assert_eq!(describe(&reader, "t").unwrap()["comment"], "\u{fffd}");
 }

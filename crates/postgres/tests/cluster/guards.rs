@@ -54,7 +54,8 @@ fn a_function_that_does_more_than_read_is_found_behind_any_name() {
     ] {
         check_error(&shop.reader, sql, &format!("Refused: {function}()"));
     }
-    // Nothing is remembered from one call to the next.
+    // What has passed is not taken on trust once the catalog has changed.
+    check(&shop.reader, "TABLE cheap", r#"["bolt"]"#);
     check(&shop.reader, "TABLE cheap", r#"["bolt"]"#);
     let long = "x".repeat(63);
     let later = format!(
@@ -83,7 +84,7 @@ fn a_trusted_function_runs_but_leaves_nothing_in_its_session() {
 #[test]
 fn a_superuser_must_drop_to_a_role_and_other_rights_are_warned_of() {
     let Some(shop) = Shop::new("audited", SHOP) else { return };
-    let warnings = shop.reader.warnings().join("\n");
+    let warnings = shop.reader.take_notices().join("\n");
     assert!(warnings.contains("audited owns") && warnings.contains("can write to"), "{warnings}");
 
     let url = shop.cluster.url("admin", shop.name);
@@ -102,7 +103,7 @@ fn a_superuser_must_drop_to_a_role_and_other_rights_are_warned_of() {
                   REVOKE TEMP ON DATABASE audited FROM PUBLIC; REVOKE CREATE ON SCHEMA public FROM PUBLIC";
     shop.admin().script(grants).unwrap();
     let dropped = as_role(Some("glance")).unwrap();
-    assert_eq!(dropped.warnings(), [""; 0]);
+    assert_eq!(dropped.take_notices(), [""; 0]);
     check(&dropped, "SELECT current_user, count(*) FROM items", r#"["glance",3]"#);
     check_error(&dropped, "TABLE pg_authid", "permission denied");
     assert!(select(&dropped, "SELECT set_config('role', 'none', true)").is_err());
@@ -110,6 +111,65 @@ fn a_superuser_must_drop_to_a_role_and_other_rights_are_warned_of() {
     shop.admin()
         .script("ALTER ROLE glance NOINHERIT; GRANT pg_read_server_files TO glance")
         .unwrap();
-    let warnings = as_role(Some("glance")).unwrap().warnings().join("\n");
+    let warnings = as_role(Some("glance")).unwrap().take_notices().join("\n");
     assert_eq!(warnings, "the role glance belongs to pg_read_server_files");
+}
+
+#[test]
+fn a_query_that_has_passed_is_judged_again_after_any_change_to_what_it_reaches() {
+    let schema = format!(
+        "{SHOP}; CREATE DOMAIN plain AS text; CREATE TABLE open AS SELECT 1 AS n;
+         ALTER TABLE open ENABLE ROW LEVEL SECURITY, FORCE ROW LEVEL SECURITY;
+         CREATE POLICY p ON open USING (true);
+         CREATE FUNCTION quiet(int, int) RETURNS int LANGUAGE sql AS 'SELECT 1';
+         CREATE OPERATOR <@> (LEFTARG = int, RIGHTARG = int, FUNCTION = quiet)"
+    );
+    let Some(shop) = Shop::new("rejudged", &schema) else { return };
+    let noisy = "LANGUAGE sql AS $$SELECT noisy('x')::int$$";
+    for (sql, change) in [
+        (
+            "SELECT price_of(1)",
+            format!("CREATE OR REPLACE FUNCTION price_of(int) RETURNS numeric {noisy}"),
+        ),
+        (
+            "SELECT 1 <@> 2",
+            format!("CREATE OR REPLACE FUNCTION quiet(int, int) RETURNS int {noisy}"),
+        ),
+        ("SELECT abs(1)", format!("CREATE FUNCTION abs(text) RETURNS int {noisy}")),
+        ("SELECT 'x'::plain", "ALTER DOMAIN plain ADD CHECK (noisy(VALUE))".into()),
+        ("TABLE open", "ALTER POLICY p ON open USING (noisy('x'))".into()),
+        (
+            "SELECT id FROM items",
+            "ALTER TABLE items RENAME TO old; CREATE VIEW items AS SELECT noisy('x') AS id".into(),
+        ),
+    ] {
+        select(&shop.reader, sql).unwrap();
+        select(&shop.reader, sql).unwrap();
+        shop.admin().script(&change).unwrap();
+        check_error(&shop.reader, sql, "pg_logical_emit_message");
+    }
+}
+
+#[test]
+fn an_odd_cast_or_operator_refuses_only_the_queries_that_can_have_its_type() {
+    let schema = "
+        CREATE TABLE items AS SELECT 1 AS id;
+        CREATE TYPE shape AS (id int);
+        CREATE DOMAIN shapes AS shape[];
+        CREATE TABLE drawings (parts shapes);
+        CREATE FUNCTION odd(shape) RETURNS int LANGUAGE plpgsql AS $$BEGIN EXECUTE ''; END$$;
+        CREATE FUNCTION odd(shape, shape) RETURNS bool LANGUAGE plpgsql AS $$BEGIN EXECUTE ''; END$$;
+        CREATE FUNCTION any_shape(OUT n int, OUT s shape) LANGUAGE sql AS 'SELECT 1, NULL::record';
+        CREATE CAST (shape AS int) WITH FUNCTION odd(shape) AS IMPLICIT;
+        CREATE OPERATOR = (LEFTARG = shape, RIGHTARG = shape, FUNCTION = odd)";
+    let schema = format!("SET check_function_bodies = off; {schema}");
+    let Some(Shop { reader, .. }) = Shop::new("odd", &schema) else { return };
+    check(&reader, "SELECT id::text FROM items WHERE id = 1", r#"["1"]"#);
+    for sql in [
+        "SELECT abs(parts[1]) FROM drawings",
+        "SELECT abs('(1)'::shape)",
+        "SELECT abs(s) FROM any_shape()",
+    ] {
+        check_error(&reader, sql, "Refused: odd()");
+    }
 }

@@ -3,7 +3,7 @@
 use std::thread;
 use std::time::Duration;
 
-use blastradius_postgres::{Settings, Statement};
+use blastradius_postgres::{Call, Settings};
 use tokio_util::sync::CancellationToken;
 
 use crate::support::{Shop, check, check_error, eventually, run, select};
@@ -30,9 +30,9 @@ fn cancelling_stops_the_backend_and_frees_its_turn() {
     let alone = |settings: &mut Settings| settings.connections = 1;
     let Some(shop) = Shop::with("cancelled", STUBBORN, alone) else { return };
     let cancel = CancellationToken::new();
-    let sleep = Statement::new("SELECT pg_sleep(1000)", Vec::new());
+    let call = Call { caller: &Default::default(), cancel: &cancel };
     thread::scope(|scope| {
-        let sleeping = scope.spawn(|| run(&shop.reader, &sleep, &cancel));
+        let sleeping = scope.spawn(|| run(&shop.reader, "SELECT pg_sleep(1000)", call));
         eventually(|| shop.sessions("wait_event = 'PgSleep'") == 1);
         let waiting = scope.spawn(|| select(&shop.reader, "SELECT 1"));
         cancel.cancel();

@@ -6,6 +6,8 @@ mod deployment;
 mod generated;
 mod guards;
 mod limits;
+mod policy;
 mod reads;
-mod secrecy;
+
 mod support;
+mod writes;

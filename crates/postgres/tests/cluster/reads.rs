@@ -1,9 +1,8 @@
 //! Honest reads are answered, and exactly.
 
 use blastradius_postgres::{Parameter, Statement, Type};
-use tokio_util::sync::CancellationToken;
 
-use crate::support::{SHOP, Shop, check, check_error, run, select};
+use crate::support::{SHOP, Shop, as_tenant, bound, check, check_error, select};
 
 #[test]
 fn values_are_as_the_server_prints_them_whatever_the_role_has_set() {
@@ -73,6 +72,6 @@ fn parameters_stay_values() {
         Parameter::list(&["bolt".into(), "\",\"007".into(), "\\".into()]),
     ];
     let statement = Statement::new("SELECT $1, $2, id FROM items WHERE name = ANY($3)", parameters);
-    let rows = run(&reader, &statement, &CancellationToken::new());
+    let rows = as_tenant("1", |call| bound(&reader, &statement, call));
     assert_eq!(rows.as_deref(), Ok(r#"["'; DROP TABLE items; --",null,1]"#));
 }

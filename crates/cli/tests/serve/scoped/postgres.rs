@@ -144,13 +144,14 @@ fn no_lock_is_held_while_the_user_is_asked_and_only_the_accepted_change_is_made(
 fn under_a_policy_the_printed_role_can_write_only_its_own_rows() {
     let Some(mut desk) = Desk::new("confined") else { return };
     let policy = "never_read = ['tickets.pin']
-        rows.tickets = 'tenant = 1'
+        may_read.'*' = '*'
+        rows.tickets = 'tenant = :tenant'
         may_write.give = { tables = ['tickets'] }";
     fs::write(desk.sandbox.path("policy.toml"), policy).unwrap();
     let params = format!("{ID}\nparams.to = {{ type = 'integer' }}");
     let config = tool("give", "UPDATE tickets SET tenant = :to WHERE id = :id", &params);
-    let flags = ["--policy", "policy.toml"];
-    check_refuses_to_start(desk.command(&config).args(flags), "can read public.tickets (pin)");
+    let flags = ["--policy", "policy.toml", "--caller", "tenant=1"];
+    check_refuses_to_start(desk.command(&config).args(flags), "--print-role");
 
     let printed = desk.command(&config).args(flags).arg("--print-role").output().unwrap().stdout;
     desk.stored(&String::from_utf8(printed).unwrap());
@@ -160,6 +161,21 @@ fn under_a_policy_the_printed_role_can_write_only_its_own_rows() {
     let reply = client.call("give", json!({ "id": 1, "to": 1 })).unwrap();
     assert!(reply.contains("Écran") && !reply.contains("PIN"), "{reply}");
     check_error(client.call("give", json!({ "id": 3, "to": 1 })), "No row");
-    check_error(client.call("give", json!({ "id": 1, "to": 2 })), "row-level security");
+    check_error(client.call("give", json!({ "id": 1, "to": 2 })), "No row");
     assert_eq!(desk.stored("SELECT tenant FROM tickets ORDER BY id"), "1,1,2");
+}
+
+#[test]
+fn a_function_of_the_application_is_a_write_where_the_file_says_so() {
+    let Some(mut desk) = Desk::new("called") else { return };
+    desk.stored(
+        "CREATE FUNCTION close_all(int) RETURNS void LANGUAGE sql AS
+         $$UPDATE tickets SET status = 'closed' WHERE tenant = $1$$",
+    );
+    let sql = "SELECT close_all(:id), $$it's :id$$";
+    let config = tool("close", sql, &format!("{ID}\nmax_changed_rows = 1"));
+    let mut client = Client::start(&mut desk.command(&config));
+    check_error(client.call("close", json!({ "id": 1 })), "more than 1 row");
+    assert_eq!(parsed(client.call("close", json!({ "id": 2 })))["changed_rows"], 1);
+    assert_eq!(desk.stored("SELECT id FROM tickets WHERE status = 'closed'"), "3");
 }
