@@ -69,7 +69,9 @@ pub fn run(args: Args) -> Result<(), Error> {
     let server = Server::new("warehouse", env!("CARGO_PKG_VERSION"));
     let server = match &*reader.backend {
         Backend::Sqlite(_) => server.database(&args.db),
-        Backend::Postgres(postgres) => server.description(postgres.description()),
+        Backend::Postgres(postgres) => {
+            server.description(postgres.description()).budget_key(postgres.budget_key())
+        }
     };
     Ok(serve(reader.add_tools(server), args.options)?)
 }

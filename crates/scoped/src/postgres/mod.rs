@@ -1,5 +1,4 @@
-//! The PostgreSQL backend. What the policy hides is kept back by the role's privileges, which are
-//! checked at start.
+//! The PostgreSQL backend. What the policy hides is kept back by the role's views.
 
 mod bind;
 
@@ -8,7 +7,7 @@ use std::thread;
 use std::time::Duration;
 
 use blastradius_policy::Policy;
-use blastradius_postgres::{self as postgres, Written};
+use blastradius_postgres::{self as postgres, Call, Reach, Write, Written};
 use blastradius_server_kit::CancellationToken;
 use futures::FutureExt;
 use futures::future::BoxFuture;
@@ -33,6 +32,10 @@ impl Postgres {
         let Args { postgres: flags, limits, .. } = args;
         let reader =
             blastradius_warehouse::Postgres::open(url, flags, *limits, policy.as_ref(), None)?;
+        if args.check && !reader.database().is_checked() {
+            let away = "the tools cannot be checked while the database is away";
+            return Err(blastradius_warehouse::Error::Postgres(away.into()).into());
+        }
         Ok(Self { reader, policy })
     }
 }
@@ -47,15 +50,15 @@ impl Backend for Postgres {
     }
 
     fn budget_key(&self) -> String {
-        self.reader.description()
+        self.reader.budget_key()
     }
 
     fn checker(&self) -> Result<Checker<'_>, Error> {
-        Ok(Box::new(|statement, _| {
-            let reach = self.reader.database().check(&bind(statement)?)?;
-            Ok(match reach.tables.is_empty() {
-                true => Action::Read,
-                false => Action::Write { tables: reach.tables, only_adds: reach.only_adds },
+        Ok(Box::new(|statement, intent| {
+            let reach = self.reader.database().check(&bind(statement)?, intent.tool, intent.writes);
+            Ok(match reach.map_err(|error| error.to_string())? {
+                Reach::Read => Action::Read,
+                Reach::Write { tables, only_adds } => Action::Write { tables, only_adds },
             })
         }))
     }
@@ -63,12 +66,13 @@ impl Backend for Postgres {
     fn read<'a>(
         &'a self,
         statement: &'a Statement,
-        _: &'a Caller,
+        caller: &'a Caller,
         max_rows: usize,
         cancel: CancellationToken,
     ) -> BoxFuture<'a, Result<Rows, String>> {
         async move {
-            let query = self.reader.query(bind(statement)?, max_rows);
+            let caller = caller.clone().into();
+            let query = self.reader.query(bind(statement)?, &caller, max_rows);
             let found =
                 cancel.run_until_cancelled(query).await.ok_or("The call was cancelled.")??;
             Ok(Rows { json: found.json, count: found.rows })
@@ -84,24 +88,28 @@ impl Backend for Postgres {
         rules: &WriteRules<'_>,
         commit: &dyn Fn(&Changes) -> bool,
     ) -> Result<Changes, WriteError> {
-        let statement = bind(statement).map_err(WriteError::Other)?;
-        let WriteRules { max_changed_rows, deadline, cancel, .. } = rules;
+        let statement = &bind(statement).map_err(WriteError::Other)?;
+        let WriteRules { tool, caller, max_changed_rows, deadline, ref cancel, .. } = *rules;
         let run = |deadline| {
-            self.reader.database().write(&statement, *max_changed_rows, deadline, cancel)
+            let call = Call { caller, cancel };
+            let write = Write { statement, tool, max_changed_rows, deadline, call };
+            let written = self.reader.database().write(write);
+            self.reader.warn();
+            written
         };
         let open = match &rules.replay {
             Replay::Off => BTreeSet::new(),
             Replay::From(recorded) => serde_json::from_str(recorded).unwrap_or_default(),
             Replay::Record => {
-                let (first, uncommitted) = run(*deadline)?;
+                let (first, uncommitted) = run(deadline)?;
                 drop(uncommitted);
                 let pause = Duration::from_secs(first.has_coarse_clock.into());
                 thread::sleep(pause);
-                let (second, _rolled_back) = run(*deadline + pause)?;
+                let (second, _rolled_back) = run(deadline + pause)?;
                 return Ok(changes(&second, &varying_columns(&first, &second)));
             }
         };
-        let (written, uncommitted) = run(*deadline)?;
+        let (written, uncommitted) = run(deadline)?;
         if commit(&changes(&written, &open)) {
             uncommitted.commit()?;
         }
@@ -137,8 +145,8 @@ impl From<postgres::WriteError> for WriteError {
         match error {
             postgres::WriteError::NoRow => Self::NoRow,
             postgres::WriteError::TooManyRows => Self::TooManyRows,
-            postgres::WriteError::Failed(reason) => Self::Other(reason),
-            _ => Self::InDoubt,
+            postgres::WriteError::Failed(error) => Self::Other(error.to_string()),
+            postgres::WriteError::InDoubt => Self::InDoubt,
         }
     }
 }

@@ -2,7 +2,7 @@
 
 use blastradius_policy::{Caller, Policy};
 
-use super::PostgresFlags;
+use super::flags::PostgresFlags;
 use crate::wire::Request;
 use crate::{Error, Limits, Rows, ToolNames};
 
@@ -22,6 +22,10 @@ impl Postgres {
     }
 
     pub fn description(&self) -> String {
+        match *self {}
+    }
+
+    pub fn budget_key(&self) -> String {
         match *self {}
     }
 
