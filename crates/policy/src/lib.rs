@@ -21,6 +21,7 @@ mod policy;
 mod reach;
 mod resolve;
 mod resolved;
+mod review;
 pub mod schema;
 
 pub use crate::caller::{Caller, CallerError, CallerValue, Parameter};
@@ -33,6 +34,7 @@ pub use crate::reach::MayReach;
 pub use crate::resolved::{
     Reason, Resolved, ResolvedColumn, ResolvedTable, Visibility, unreviewed_notice,
 };
+pub use crate::review::{Proposal, Update, update};
 
 #[cfg(test)]
 mod tests;

@@ -11,7 +11,7 @@ use crate::schema::Schema;
 const MAX_ADVISED: usize = 10;
 
 #[derive(Clone, Copy)]
-enum Wanted {
+pub(crate) enum Wanted {
     Table,
     Column,
     Either,
@@ -40,7 +40,7 @@ impl<'a> Known<'a> {
     }
 
     /// A name with a `*` may be meant for what comes later.
-    fn lacks(&self, name: &str, wanted: Wanted) -> bool {
+    pub(crate) fn lacks(&self, name: &str, wanted: Wanted) -> bool {
         exact(name).is_some_and(|name| match wanted {
             Wanted::Table => !self.tables.contains(&name),
             Wanted::Column => !self.columns.contains(&name),

@@ -68,15 +68,23 @@ impl Policy {
         }
     }
 
-    /// As [`Self::read`], for a server. An empty file is refused: it would hide nothing, and a
-    /// client shows no one a server's warnings.
+    /// As [`Self::read`], for a server whose database's name must not be printed.
     pub fn read_to_enforce(path: &Path) -> Result<Self, Error> {
-        let policy = Self::read(path)?;
-        if policy.text.trim().is_empty() {
-            let advice = "it is empty, so it hides nothing. Write its rules, or leave out --policy";
-            return Err(Error::at(&policy.file, None, advice));
+        Self::read(path)?.to_enforce_on(None)
+    }
+
+    /// Fails if there is no `[may_read]`, with the command that adds it for the SQLite file `db`.
+    pub fn to_enforce_on(self, db: Option<&Path>) -> Result<Self, Error> {
+        if self.may_read.is_some() {
+            return Ok(self);
         }
-        Ok(policy)
+        let db = db.map_or("DB".to_owned(), |db| shell_word(&db.to_string_lossy()));
+        let advice = format!(
+            "it has no [may_read], so it would show whatever a migration adds. To list what it \
+             shows today, run:\n  blastradius policy update --db {db} {}",
+            shell_word(&self.file)
+        );
+        Err(Error::at(&self.file, None, advice))
     }
 
     /// Parses `text`. Errors call it `file`.
@@ -129,6 +137,15 @@ impl Policy {
             policy.untested.push(Waiver { tool: name, reason: value, line });
         }
         Ok(policy)
+    }
+}
+
+fn shell_word(text: &str) -> String {
+    let is_plain = |c: char| c.is_alphanumeric() || "/._-:".contains(c);
+    match text {
+        _ if text.chars().all(is_plain) => text.to_owned(),
+        _ if cfg!(windows) => format!("\"{text}\""),
+        _ => format!("'{}'", text.replace('\'', r"'\''")),
     }
 }
 

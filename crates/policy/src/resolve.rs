@@ -44,6 +44,7 @@ impl Policy {
             resolved.tables.push(ResolvedTable { name, kind, columns, condition, references });
         }
 
+        resolved.rules = rules.iter().map(|rule| rule.cloned()).collect();
         let own = schema.tables.iter().zip(rules).filter_map(|(table, rule)| Some((table, rule?)));
         let integers: HashSet<_> = own
             .flat_map(|(table, rule)| integer_parameters(rule, table, schema, &places))

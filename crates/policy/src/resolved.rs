@@ -8,6 +8,7 @@ use crate::caller::{CallerError, Parameter};
 use crate::condition::{Condition, Link};
 use crate::error::{Problem, listed};
 use crate::mask::Mask;
+use crate::policy::RowFilter;
 use crate::schema::{Kind, Name, Places};
 
 /// An engine may hide more than this says, such as an index of a hidden column, but never less.
@@ -21,6 +22,8 @@ pub struct Resolved {
     /// The entries of `[may_read]` that name nothing.
     pub stale: Vec<Problem>,
     pub(crate) places: Places,
+    /// Each table's own entry of `[rows]`.
+    pub(crate) rules: Vec<Option<RowFilter>>,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq)]

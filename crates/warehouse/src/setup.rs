@@ -5,6 +5,7 @@ use std::sync::Arc;
 use std::{env, process};
 
 use blastradius_policy::Policy;
+use blastradius_server_kit::address::is_address;
 use blastradius_server_kit::sqlite;
 use rusqlite::Connection;
 
@@ -65,7 +66,9 @@ impl Setup {
         if let Some(server) = env::var(wire::WORKER_OF).ok().and_then(|id| id.parse().ok()) {
             process::exit(work(settings, server));
         }
-        settings.policy = policy_file.as_deref().map(Policy::read_to_enforce).transpose()?;
+        let file = Some(&*settings.db).filter(|db| !is_address(db));
+        let policy = policy_file.map(|policy| Policy::read(&policy)?.to_enforce_on(file));
+        settings.policy = policy.transpose()?;
         if let Some(flags) = &postgres
             && let Some(url) = flags.address(&settings.db)?
         {

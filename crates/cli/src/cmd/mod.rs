@@ -5,6 +5,7 @@ pub(crate) mod init;
 pub(crate) mod lint;
 pub(crate) mod list;
 pub(crate) mod map;
+pub(crate) mod policy;
 pub(crate) mod prepare;
 pub(crate) mod relay;
 pub(crate) mod report;

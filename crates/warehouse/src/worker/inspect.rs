@@ -61,13 +61,18 @@ impl Inspector {
         self.source.shield.as_ref().map(Shield::filters).unwrap_or_default()
     }
 
+    fn undecided(&self) -> Option<String> {
+        let shield = self.source.shield.as_ref()?;
+        shield.resolved().undecided_notice(shield.schema())
+    }
+
     fn notes(&self) -> &[String] {
         self.source.shield.as_ref().map_or(&[], Shield::notes)
     }
 
     /// Tells the user what the policy hides beyond what it names, and what it seems to miss.
     pub(crate) fn warn(&self) {
-        for note in self.notes() {
+        for note in self.notes().iter().chain(&self.undecided()) {
             // There is nowhere left to report a broken stderr.
             let _ = writeln!(io::stderr(), "note: {note}");
         }

@@ -47,9 +47,10 @@ impl Server {
         Self::start_in(tempfile::tempdir().unwrap(), schema, flags)
     }
 
+    /// Without `[may_read]`, the policy gets one that lists everything.
     pub(crate) fn with_policy(schema: &str, policy: &str, flags: &[&str]) -> Self {
         let dir = tempfile::tempdir().unwrap();
-        fs::write(dir.path().join("policy.toml"), policy).unwrap();
+        fs::write(dir.path().join("policy.toml"), listing_all(policy)).unwrap();
         Self::start_in(dir, schema, &[&["--policy", "policy.toml"], flags].concat())
     }
 
@@ -167,6 +168,11 @@ impl Drop for Server {
         let _ = self.process.kill();
         let _ = self.process.wait();
     }
+}
+
+pub(crate) fn listing_all(policy: &str) -> String {
+    let all = if policy.contains("[may_read]") { "" } else { "\n[may_read]\n'*' = '*'\n" };
+    format!("{policy}{all}")
 }
 
 /// Why a server whose working and home folder is `dir` will not start, if it will not.

@@ -4,7 +4,7 @@ use std::fs;
 
 use serde_json::json;
 
-use crate::client::{NUMBERS, SHOP, Server, eventually, parse, refusal};
+use crate::client::{NUMBERS, SHOP, Server, eventually, listing_all, parse, refusal};
 
 const BANK: &str = r#"
     CREATE TABLE users(id INTEGER PRIMARY KEY, name TEXT NOT NULL DEFAULT 'nobody', tenant INT,
@@ -186,7 +186,6 @@ fn a_new_worker_keeps_the_policy_that_the_server_started_with() {
 fn a_policy_that_cannot_be_enforced_is_refused_with_its_line() {
     let server = Server::start(BANK, &[]);
     for (policy, expected) in [
-        ("\r\n", "p.toml: it is empty, so it hides nothing"),
         (
             "never_read = ['users.tokn']",
             "p.toml:1: there is no table or column `users.tokn`. Nearest",
@@ -201,7 +200,7 @@ fn a_policy_that_cannot_be_enforced_is_refused_with_its_line() {
         ("\nnever_read = ['everyone.iban']", "p.toml:2: `everyone` is a view"),
         ("[may_write]\nt = { tables = ['user'] }", "p.toml:2: there is no table `user`"),
     ] {
-        fs::write(server.dir.path().join("p.toml"), policy).unwrap();
+        fs::write(server.dir.path().join("p.toml"), listing_all(policy)).unwrap();
         let error = refusal(server.dir.path(), &["--db", "data.db", "--policy", "p.toml"]);
         assert!(
             error.as_ref().is_some_and(|error| error.contains(expected)),

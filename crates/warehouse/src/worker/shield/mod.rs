@@ -34,6 +34,7 @@ mod words;
 use std::cell::{OnceCell, RefCell};
 use std::sync::Arc;
 
+use blastradius_policy::schema::Schema;
 use blastradius_policy::{Caller, CallerError, Policy, Resolved};
 use blastradius_server_kit::sqlite::{add_functions, collations};
 use rusqlite::config::DbConfig;
@@ -57,6 +58,7 @@ const BYTECODE: i32 = 1;
 
 pub(super) struct Shield {
     shared: Arc<Shared>,
+    schema: Schema,
     resolved: Resolved,
     /// Reads the schema's version. Until it is reset, every scan sees one state of the database.
     snapshot: RefCell<Prepared>,
@@ -80,7 +82,7 @@ pub(super) fn raise(
     let private = Arc::new(Private::new(real));
     let mut snapshot = private.prepare("PRAGMA schema_version")?;
     let schema_version = read_version(&mut snapshot)?;
-    let Offer { resolved, tables, views, secret_columns, mut notes } =
+    let Offer { schema, resolved, tables, views, secret_columns, mut notes } =
         private.with(|real| offer::read(real, policy))?;
     let encoding: String = private.with(|real| {
         real.busy_timeout(settings.limits.lock_wait())?;
@@ -108,6 +110,7 @@ pub(super) fn raise(
     let db = Guarded::new(db, settings, Some(Arc::clone(&offered)))?;
     let shield = Shield {
         shared,
+        schema,
         resolved,
         snapshot: RefCell::new(snapshot),
         schema_version,
@@ -207,6 +210,10 @@ impl Shield {
         let mut entries: Vec<_> = tables.chain(views).collect();
         entries.sort_by_cached_key(|entry| entry.name.to_ascii_lowercase());
         entries
+    }
+
+    pub(super) fn schema(&self) -> &Schema {
+        &self.schema
     }
 
     pub(super) fn resolved(&self) -> &Resolved {

@@ -2,7 +2,7 @@
 
 use std::collections::{HashMap, HashSet};
 
-use blastradius_policy::schema::Kind as PolicyKind;
+use blastradius_policy::schema::{Kind as PolicyKind, Schema};
 use blastradius_policy::{Condition, Policy, Reason, Resolved, ResolvedTable, Visibility};
 use blastradius_server_kit::sqlite::read_schema;
 use rusqlite::Connection;
@@ -17,6 +17,7 @@ use crate::worker::failure::Unavailable;
 use crate::worker::schema::{self, Kind, text};
 
 pub(super) struct Offer {
+    pub(super) schema: Schema,
     pub(super) resolved: Resolved,
     pub(super) tables: Vec<Table>,
     /// Those that the policy shows. They may yet need something that it hides.
@@ -73,7 +74,7 @@ pub(super) fn read(db: &mut Connection, policy: &Policy) -> Result<Offer, Unavai
     };
     let views = definitions.into_iter().filter(is_shown_view).collect();
     let secret_columns = derived::secret_columns(&tables);
-    Ok(Offer { resolved, tables: offered, views, secret_columns, notes })
+    Ok(Offer { schema, resolved, tables: offered, views, secret_columns, notes })
 }
 
 fn definitions(db: &Connection) -> rusqlite::Result<Vec<Definition>> {

@@ -1,0 +1,80 @@
+//! What a name suggests. These are guesses, and a person reviews each.
+
+/// What an application calls those whose data it keeps apart, the likeliest first.
+pub(super) const TENANTS: [&str; 8] =
+    ["tenant", "organization", "organisation", "org", "workspace", "team", "company", "account"];
+
+const SECRETS: &str = "password,passwd,passphrase,pass,pwd,pw,salt,pin,token,secret,credential,\
+    credentials,otp,totp,cvv,cvc,cookie,apikey,api key,private key,access key,session key,\
+    signing key,encryption key,license key,access code,recovery code,recovery codes,backup codes,\
+    iban,ssn,passport,card number,account number,social security,mot de passe";
+
+/// A last word that makes a name a fact about a secret, and not the secret.
+const FACTS: &str = "at,on,id,count,type,kind,status,length,limit,used,enabled,expires,expiry";
+
+/// `apiKey2` and `API_KEY` as `api key`.
+pub(super) fn words(name: &str) -> String {
+    let letters: Vec<char> = name.chars().collect();
+    let mut spaced = String::new();
+    for (place, letter) in letters.iter().enumerate() {
+        let follows_small = place > 0 && letters[place - 1].is_lowercase();
+        let starts_word = letters.get(place + 1).is_some_and(|next| next.is_lowercase());
+        if letter.is_uppercase() && (follows_small || starts_word) {
+            spaced.push(' ');
+        }
+        spaced.push(if letter.is_alphabetic() { *letter } else { ' ' });
+    }
+    spaced.to_lowercase().split_whitespace().collect::<Vec<_>>().join(" ")
+}
+
+/// The words of a table's name, as a column that refers to it would have them.
+pub(super) fn singular(table: &str) -> String {
+    let words = words(table);
+    let endings =
+        [("ies", "y"), ("sses", "ss"), ("xes", "x"), ("ches", "ch"), ("ss", "ss"), ("s", "")];
+    let replace =
+        |(plural, one): (&str, &str)| Some(format!("{}{one}", words.strip_suffix(plural)?));
+    endings.into_iter().find_map(replace).unwrap_or(words)
+}
+
+/// `team` for `team_id` or `teamId`.
+pub(super) fn referent(column: &str) -> Option<String> {
+    let words = words(column);
+    [" id", " uuid"].iter().find_map(|end| words.strip_suffix(end)).map(str::to_owned)
+}
+
+fn has_phrase(words: &str, phrases: &str) -> bool {
+    let words = format!(" {words} ");
+    phrases.split(',').any(|phrase| words.contains(&format!(" {phrase} ")))
+}
+
+fn ends_in(words: &str, phrases: &str) -> bool {
+    let words = format!(" {words}");
+    phrases.split(',').any(|phrase| words.ends_with(&format!(" {phrase}")))
+}
+
+pub(super) fn is_secret_column(name: &str) -> bool {
+    let words = words(name);
+    let is_fact = ends_in(&words, FACTS) || words.starts_with("is ") || words.starts_with("has ");
+    !is_fact && (has_phrase(&words, SECRETS) || words.contains("password"))
+}
+
+pub(super) fn is_secret_table(name: &str) -> bool {
+    ends_in(&singular(name), "secret,credential,password,api key,apikey,token,vault")
+}
+
+pub(super) fn is_backup(name: &str) -> bool {
+    let words = words(name);
+    words.contains(' ') && has_phrase(&words, "backup,bak,bkp,copy,old,tmp,temp")
+}
+
+/// Whether the table holds those who sign in, who often belong to a tenant through another table.
+pub(super) fn is_of_people(table: &str) -> bool {
+    ends_in(&singular(table), "user,member")
+}
+
+/// Whether the column can refer to a row of any table.
+pub(super) fn refers_to_anything(column: &str) -> bool {
+    let is_vague = |thing: String| ends_in(&thing, "entity,object,resource,record,subject,target");
+    referent(column).is_some_and(is_vague)
+}
