@@ -98,12 +98,13 @@ impl Backend for Sqlite {
     fn read<'a>(
         &'a self,
         statement: &'a Statement,
-        _caller: &'a Caller,
+        caller: &'a Caller,
         max_rows: usize,
         cancel: CancellationToken,
     ) -> BoxFuture<'a, Result<Rows, String>> {
         let run = move || {
-            let mut query = Query::new(render(statement)).max_rows(max_rows);
+            let query = Query::new(render(statement)).caller(caller.clone().into());
+            let mut query = query.max_rows(max_rows);
             for binding in &statement.values {
                 query = query.bind(format!(":{}", binding.name), bindable(&binding.value));
             }

@@ -71,6 +71,20 @@ fn callers_who_take_turns_each_change_their_own_rows_with_no_filter_in_the_tool(
 }
 
 #[test]
+fn reads_and_lists_of_allowed_values_hold_only_the_callers_rows() {
+    let sandbox = office();
+    let from =
+        "params.tenant = { type = 'text', optional = true, from = 'SELECT body FROM notes' }";
+    let sql = "SELECT body FROM notes WHERE :tenant IS NULL OR body = :tenant";
+    let call = over_http(&sandbox, &tool("t", sql, from));
+    for (token, own, other) in [("a", "first", "taken"), ("b", "taken", "first")].repeat(2) {
+        assert_eq!(parsed(call(token, json!({})))["rows"], json!([[own]]));
+        assert_eq!(parsed(call(token, json!({ "tenant": own })))["rows"], json!([[own]]));
+        check_error(call(token, json!({ "tenant": other })), &format!(r#"from ["{own}"]."#));
+    }
+}
+
+#[test]
 fn no_write_points_a_row_at_a_forbidden_one_or_tells_it_from_a_missing_one() {
     for sql in [
         "UPDATE tasks SET owner = :id WHERE id = 1",
