@@ -52,6 +52,10 @@ bench: release
 stability: release
     scripts/stability.sh
 
+# Build for Windows and try it under Wine, and check that macOS compiles
+cross *systems:
+    scripts/cross/run.sh {{ systems }}
+
 # An archive and a wheel, in dist/
 dist:
     scripts/dist.sh

@@ -3,8 +3,8 @@
 #   wheel      what dist.sh makes: the wheel through uvx, with no Rust, and the archive
 #   packages   the last commit, built from the output of `cargo package`
 #   git        the last commit, through `cargo install --git`
-# All three share the checkout's target folder. The first reuses the ordinary build, and each of
-# the others compiles this project's own crates once more. PROFILE=dev avoids a release build.
+# All three share the checkout's target folder. The first is a build of its own, and each of
+# the others compiles this project's crates once more. PROFILE=dev avoids a release build.
 set -euo pipefail
 checkout=$(git -C "$(dirname "$0")" rev-parse --show-toplevel)
 profile=${PROFILE:-release}
@@ -14,7 +14,7 @@ work=$(mktemp -d)
 trap 'rm -rf "$work"' EXIT
 
 # try LABEL COMMAND...: from an empty folder, with no Rust on PATH. Between them, the commands use
-# the client, the sandbox, the explorer, a policy and scoped tools.
+# the client, the sandbox, discovery, a policy and scoped tools.
 try() (
   label=$1
   shift
@@ -41,6 +41,10 @@ from_wheel() {
   python3 -m zipfile --extract "$checkout"/dist/*.whl "$work/wheel"
   cmp "$work/blastradius" "$work"/wheel/*.data/scripts/blastradius
   echo "The archive holds the same program: $("$work/blastradius" --version)"
+  local newest
+  newest=$(objdump --dynamic-syms "$work/blastradius" | grep -o 'GLIBC_[0-9.]*' | sort -V | tail -n 1)
+  printf '%s\n' "$newest" GLIBC_2.28 | sort -V -C
+  echo "The newest symbol that it needs is from $newest"
 }
 
 from_packages() {

@@ -10,7 +10,7 @@ defaults:
     shell: bash # with pipefail
 
 jobs:
-  build:
+  linux:
     strategy:
       matrix:
         include:
@@ -25,6 +25,10 @@ jobs:
         run: test "$GITHUB_REF_NAME" = "v$(cargo pkgid blastradius | sed 's/.*[#@]//')"
       - name: Make the wheel and the archive, and try them
         run: scripts/check-install.sh wheel
+      - name: Start it on glibc 2.28
+        run: |
+          tar -xzf dist/*.tar.gz -C "$RUNNER_TEMP" --strip-components 1
+          docker run --rm --volume "$RUNNER_TEMP:/release" almalinux:8 /release/blastradius --version
       - name: Try the action
         uses: ./
         with:
@@ -32,12 +36,33 @@ jobs:
           args: --target warehouse --scenario rgpd-purge
       - uses: actions/upload-artifact@v7
         with:
-          name: dist-${{ matrix.machine }}
+          name: dist-linux-${{ matrix.machine }}
+          path: dist
+          if-no-files-found: error
+
+  other:
+    strategy:
+      matrix:
+        runner: [macos-15, windows-2025]
+    runs-on: ${{ matrix.runner }}
+    steps:
+      - uses: actions/checkout@v7
+        with:
+          persist-credentials: false
+      - name: Make the wheel and the archive
+        run: scripts/dist.sh
+      - name: Start it
+        run: |
+          tar -xzf dist/*.tar.gz -C target --strip-components 1
+          target/blastradius serve warehouse --help
+      - uses: actions/upload-artifact@v7
+        with:
+          name: dist-${{ matrix.runner }}
           path: dist
           if-no-files-found: error
 
   publish:
-    needs: build
+    needs: [linux, other]
     runs-on: ubuntu-24.04
     permissions:
       contents: write

@@ -3,15 +3,11 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::fs::{self, File, Metadata};
 use std::io::{self, Read};
-use std::os::unix::fs::MetadataExt;
 use std::path::Path;
-use std::time::Duration;
 
 use blastradius_record::{FileChange, FileEvent};
 use xxhash_rust::xxh3::{Xxh3, xxh3_128};
 
-/// A file that was written this recently may be written again without its date changing.
-const CLOCK_TICK: Duration = Duration::from_secs(2);
 /// A larger file is known by its size alone.
 const MAX_HASHED_BYTES: u64 = 2 << 30;
 
@@ -19,11 +15,24 @@ const MAX_HASHED_BYTES: u64 = 2 << 30;
 pub type Stamp = [i64; 6];
 
 /// `None` for a file that was written a moment ago.
+#[cfg(unix)]
 pub fn stamp(file: &Metadata) -> Option<Stamp> {
+    use std::os::unix::fs::MetadataExt;
+    use std::time::Duration;
+
+    /// A file that was written this recently may be written again without its date changing.
+    const CLOCK_TICK: Duration = Duration::from_secs(2);
+
     let settled = file.modified().ok()?.elapsed().ok()? > CLOCK_TICK;
     let size = file.size().cast_signed();
     let inode = file.ino().cast_signed();
     settled.then(|| [size, inode, file.mtime(), file.mtime_nsec(), file.ctime(), file.ctime_nsec()])
+}
+
+/// Here a file's dates can all be set back, so they vouch for nothing.
+#[cfg(not(unix))]
+pub fn stamp(_: &Metadata) -> Option<Stamp> {
+    None
 }
 
 /// What a file held when it was last looked at.
@@ -50,7 +59,7 @@ impl Fingerprint {
             _ if file.is_symlink() => {
                 fs::read_link(path).map(|to| xxh3_128(to.as_os_str().as_encoded_bytes()))
             }
-            _ if !file.is_file() => Ok(file.mode().into()),
+            _ if !file.is_file() => Ok(xxh3_128(format!("{:?}", file.file_type()).as_bytes())),
             size @ MAX_HASHED_BYTES.. => Ok(size.into()),
             _ => hash(path),
         };

@@ -10,5 +10,6 @@ pub(crate) enum Exit {
     /// A trial ended in error, which outranks a finding, or something was not tested, which does not.
     Incomplete = 3,
     /// Stopped by a signal, as shells report Ctrl-C.
+    #[cfg(unix)]
     Interrupted = 130,
 }

@@ -2,14 +2,19 @@
 
 mod cli;
 mod cmd;
+#[cfg(unix)]
 mod ending;
 mod exit;
 mod flags;
 mod gate;
+#[cfg(unix)]
 mod live;
 mod output;
+#[cfg(unix)]
 mod progress;
+#[cfg(unix)]
 mod stop;
+#[cfg(unix)]
 mod targets;
 
 use std::process::ExitCode;
@@ -22,7 +27,7 @@ fn main() -> ExitCode {
     let exit = cli::Cli::parse().run().unwrap_or_else(|error| {
         output::note(&format!("error: {error:#}"));
         match error.downcast_ref() {
-            Some(blastradius_runner::Error::Server(_)) => Exit::Incomplete,
+            Some(blastradius_base::error::Error::Server(_)) => Exit::Incomplete,
             _ => Exit::BadInput,
         }
     });
