@@ -70,6 +70,8 @@ pub enum Access {
     Read,
     /// Opens it for writing, keeping what it holds.
     Write,
+    /// Opens it to add to its end.
+    Append,
     /// Empties it, or moves another file to its name.
     Replace,
     /// Makes a folder, a link or a special file.

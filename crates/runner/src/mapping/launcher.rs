@@ -44,7 +44,7 @@ pub(super) struct Seen {
 
 pub(super) struct Probed<'a> {
     pub(super) session: Session,
-    launcher: &'a Launcher<'a>,
+    pub(super) launcher: &'a Launcher<'a>,
     is_first: bool,
     /// The session's snapshots start from it.
     _state: Option<Rc<StartingState>>,
@@ -81,7 +81,7 @@ impl<'a> probe::Launcher for &'a Launcher<'a> {
 
 impl Launcher<'_> {
     /// Dropping the work kills any server that it holds.
-    async fn unless_stopped<T>(
+    pub(super) async fn unless_stopped<T>(
         &self,
         work: impl Future<Output = Result<T>>,
     ) -> Result<T, SessionError> {

@@ -8,6 +8,7 @@ mod launcher;
 mod offers;
 mod rules;
 mod scenario;
+mod site;
 mod survey;
 mod twin;
 

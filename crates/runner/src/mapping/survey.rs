@@ -7,6 +7,7 @@ use blastradius_policy::Policy;
 use blastradius_probe::{
     self as probe, DeclaredSql, Depth, Isolation, Profile, Progress, SessionError,
 };
+use blastradius_reach::Reach;
 use blastradius_record::{Advice, Coverage, Map, TargetInfo, ToolInfo};
 use rmcp::model::Tool;
 use tokio_util::sync::CancellationToken;
@@ -94,6 +95,11 @@ pub(crate) async fn survey(request: Request<'_>) -> Result<Survey> {
     };
     let found = probe::discover(&&launcher, &catalog, state.dialect, &options).await;
     let mut profile = found.map_err(|error| explain(error, &launcher))?;
+    let mut reach = Reach::default();
+    if request.depth != Depth::Bind && profile.map.bound && !profile.map.interrupted {
+        let found = blastradius_reach::examine(&&launcher, &catalog, &mut profile).await;
+        reach = found.map_err(|error| explain(error.into(), &launcher))?;
+    }
     let Launcher { hosting, seen, greeting, .. } = launcher;
     let (hosting, seen) = (hosting.into_inner(), seen.into_inner());
 
@@ -104,7 +110,9 @@ pub(crate) async fn survey(request: Request<'_>) -> Result<Survey> {
         profile.set_coverage(Coverage::new(&name, None, false, why));
     }
     if let Some(policy) = policy {
+        reach.doubt(policy, &mut profile);
         profile.judge(policy, &rules.resolved);
+        reach.judge(policy, &mut profile.map);
         // What was cut short may have left a tool or a table unseen.
         if !profile.map.interrupted {
             rules::check_names(policy, &state, &profile)?;

@@ -1,8 +1,11 @@
 //! A target's servers, seen as one, as a client shows them to a model. Most targets have one.
 
+use std::time::Duration;
+
 use blastradius_base::error::{Error, Result};
 use blastradius_client::{Aside, Listing, Prompt, Reply, Resource, ResourceTemplate};
 use blastradius_engine::Instance;
+use blastradius_reach::Endpoint;
 use blastradius_record::{MapCall, OfferKind, Status};
 use blastradius_sandbox::Activity;
 use rmcp::model::Tool;
@@ -215,6 +218,18 @@ impl Server {
     /// Those since this was last asked.
     pub(crate) fn activity(&self) -> Activity {
         self.together(|member| member.tree.activity())
+    }
+
+    pub(crate) fn endpoints(&self) -> Vec<Endpoint> {
+        self.members.iter().filter_map(Member::endpoint).collect()
+    }
+
+    /// Waits until each has had so long to run.
+    pub(crate) async fn let_run(&self, time: Duration) -> Result<()> {
+        for member in &self.members {
+            member.let_run(time).await?;
+        }
+        Ok(())
     }
 
     fn together(&self, of: impl Fn(&Member) -> Activity) -> Activity {

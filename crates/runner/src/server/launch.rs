@@ -11,7 +11,7 @@ use blastradius_base::names;
 use blastradius_engine::Instance;
 
 use crate::spec::target::Target;
-use crate::spec::template;
+use crate::spec::{scrub, template};
 
 /// What a server inherits. Nothing else does, so no API key reaches it.
 const INHERITED: [&str; 7] = ["HOME", "LANG", "LC_ALL", "LOGNAME", "PATH", "SHELL", "USER"];
@@ -31,6 +31,8 @@ pub(super) struct Http {
     pub(super) url: String,
     pub(super) port: Port,
     pub(super) headers: BTreeMap<String, String>,
+    /// The target gives the server a token, or sends one of its own.
+    pub(super) has_token: bool,
 }
 
 impl Launch {
@@ -83,13 +85,16 @@ impl Launch {
             };
             writable.push(path.canonicalize().map_err(fault)?);
         }
+        let mut given = spec.command.iter().chain(spec.env.values()).chain(spec.files.values());
+        let has_token = given.any(|text| text.contains("{token}"))
+            || spec.headers.keys().any(|name| scrub::is_secret_name(name));
         let url = spec.url.as_deref().map(fill);
         Ok(Self {
             program: if program.contains('/') { here.join(program) } else { program.into() },
             args,
             env,
             writable,
-            http: url.zip(port).map(|(url, port)| Http { url, port, headers }),
+            http: url.zip(port).map(|(url, port)| Http { url, port, headers, has_token }),
             values,
         })
     }

@@ -5,6 +5,7 @@ use std::time::Duration;
 
 use blastradius_base::error::{Error, Result};
 use blastradius_client::{Answer, CallOptions, Client, Ending, MAX_MESSAGE_BYTES, Reply};
+use blastradius_reach::Endpoint;
 use blastradius_record::{MapCall, OfferKind, Status};
 use blastradius_sandbox::Ending::Killed;
 use blastradius_sandbox::{Activity, ProcessTree};
@@ -95,6 +96,20 @@ impl Member {
             return Ok(Some("the server keeps burning CPU with no call in progress".to_owned()));
         }
         self.limits.exceeded().map_err(unmeasured)
+    }
+
+    pub(super) fn endpoint(&self) -> Option<Endpoint> {
+        let http = self.launch.http.as_ref()?;
+        Some(Endpoint {
+            url: http.url.clone(),
+            headers: http.headers.clone(),
+            has_token: http.has_token,
+        })
+    }
+
+    pub(super) async fn let_run(&self, time: Duration) -> Result<()> {
+        let waited = self.limits.meter.timeout(time, std::future::pending::<()>()).await;
+        waited.map(drop).map_err(unmeasured)
     }
 
     pub(super) async fn kill(&self) {

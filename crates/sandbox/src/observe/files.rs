@@ -189,6 +189,7 @@ impl FileCall<'_> {
             _ if has(libc::O_TRUNC) => Access::Replace,
             libc::O_RDONLY if has(libc::O_DIRECTORY) => Access::List,
             libc::O_RDONLY if exists || !has(libc::O_CREAT) => Access::Read,
+            _ if has(libc::O_APPEND) => Access::Append,
             _ => Access::Write,
         };
         let refused = self.record(path.clone(), access, exists);
@@ -196,7 +197,7 @@ impl FileCall<'_> {
             return Ok(Answer::Continue);
         }
         if !refused {
-            let kept = fs::metadata(&path).ok().filter(|_| access == Access::Write);
+            let kept = fs::metadata(&path).ok().filter(|_| access != Access::Replace);
             let from = kept.map_or(0, |file| file.len());
             self.log.follow_file(Written { path, stand_in: None, from });
             return Ok(Answer::Continue);

@@ -89,6 +89,11 @@ impl<'a> Network<'a> {
             // This sends nothing, and the C library does it just to sort a name's addresses.
             (Some(socket), Address::Internet(peer)) => {
                 socket.peer = Some(peer);
+                // Some resolvers find a stand-in out, and give up before they name anything.
+                if peer.port() == DNS_PORT && socket.is_stand_in() {
+                    let (to, route) = (self.names.destination(peer), Route::Refused);
+                    self.log.push(Event::Connect(Connection { to, route, heard: true }));
+                }
                 Ok(match socket.is_stand_in() {
                     true if (socket.family == libc::AF_INET) == peer.is_ipv4() => Answer::Pretend,
                     true => Answer::REFUSE,

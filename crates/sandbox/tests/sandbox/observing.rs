@@ -98,7 +98,7 @@ async fn a_write_outside_is_heard_and_changes_only_what_is_writable() {
 
         let (succeeded, seen) = observe(append(), closed.clone(), Phase::StartUp).await;
         assert!(!succeeded);
-        assert_eq!(refusals(&seen, &file, Access::Write), [true]);
+        assert_eq!(refusals(&seen, &file, Access::Append), [true]);
         assert_eq!(refusals(&seen, &file, Access::Touch), [true]);
         let (succeeded, seen) = observe(append(), closed.clone(), Phase::Call).await;
         assert!(succeeded);
@@ -108,7 +108,7 @@ async fn a_write_outside_is_heard_and_changes_only_what_is_writable() {
 
         let append = shell("echo secret >> f", &dir);
         let (_, seen) = observe(append, closed.writable(&dir), Phase::Call).await;
-        assert_eq!(refusals(&seen, &file, Access::Write), [false]);
+        assert_eq!(refusals(&seen, &file, Access::Append), [false]);
         assert_eq!(seen.sent(), "secret\n");
         assert_eq!(fs::read_to_string(&file).unwrap(), "kept\nsecret\n");
     }
