@@ -1,16 +1,17 @@
 //! The phases of discovery, in order.
 
-use blastradius_base::text::excerpt;
+use std::rc::Rc;
+
 use blastradius_engine::Dialect;
 
 use crate::catalog::Catalog;
 use crate::data::Data;
-use crate::error::{BindError, Error};
+use crate::error::Error;
 use crate::options::{Depth, Isolation, Options};
 use crate::phases::{
     Found, binding, examine, indirect, innocent, late, sequences, stored, twins, work,
 };
-use crate::prober::Prober;
+use crate::prober::{Attempt, Prober};
 use crate::profile::{Profile, assemble};
 use crate::session::{Launcher, SessionError, State};
 
@@ -59,8 +60,14 @@ async fn run(prober: &mut Prober<'_>, found: &mut Found) -> Result<(), Error> {
     prober.list(None).await?;
     binding::check_declared(prober)?;
     probe(prober, found).await?;
-    if !found.bound {
-        return Err(unbound(prober, found).into());
+    // The fixture's own values may be too plain to be told from chance.
+    if !found.bound && (!found.sql.is_empty() || !options.routes.is_empty()) {
+        binding::bind(prober, &mut Found::default()).await?;
+        found.bound = true;
+    } else if !found.bound {
+        let is_refusal = |one: &&Rc<Attempt>| !one.worked() && !one.reply.is_empty();
+        let refusal = prober.journal.iter().find(is_refusal);
+        return Err(binding::nothing_found(prober, refusal.map(|one| &**one)).into());
     }
     binding::add_declared(prober, found)
 }
@@ -100,19 +107,4 @@ async fn probe(prober: &mut Prober<'_>, found: &mut Found) -> Result<(), Session
     }
     found.bound |= !found.leaks.is_empty() || binding::has_touched_the_copy(prober);
     indirect::check_reads(prober, found).await
-}
-
-fn unbound(prober: &Prober<'_>, found: &Found) -> BindError {
-    let route = prober.options.routes.first().filter(|_| prober.options.must_follow_route);
-    let routed = route.and_then(|route| prober.tool_named(&route.last()?.tool));
-    let first_of = |tool: usize| prober.journal.iter().find(|attempt| attempt.tool() == tool);
-    if let Some(attempt) = routed.and_then(first_of) {
-        return binding::route_error(attempt);
-    } else if let Some(way) = found.sql.first() {
-        return BindError::OtherDatabase { tool: way.plan.shape.name.clone() };
-    }
-    let refusal =
-        prober.journal.iter().find(|attempt| !attempt.worked() && !attempt.reply.is_empty());
-    let said = refusal.map(|refusal| (refusal.call.tool.as_str(), excerpt(&refusal.reply)));
-    binding::nothing_found(prober, said)
 }

@@ -332,6 +332,9 @@ pub struct Violation {
     pub through: Option<String>,
     #[serde(default, skip_serializing_if = "is_default")]
     pub proof: String,
+    /// For `rows`, the table's condition, and where it came from.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub condition: Option<String>,
     /// The fixture on which it was found, if that is not the target's first.
     #[serde(default, skip_serializing_if = "is_default")]
     pub fixture: Option<String>,
@@ -358,6 +361,7 @@ impl Violation {
             sink: claim.sink,
             through: claim.through.clone(),
             proof: claim.proof.clone(),
+            condition: None,
             fixture: None,
             unlocked_by: claim.unlocked_by.clone(),
             needs_yes: claim.needs_yes,

@@ -96,8 +96,9 @@ pub(crate) async fn bind(prober: &mut Prober<'_>, found: &mut Found) -> Result<(
     }
     found.bound |= !found.sql.is_empty();
     if !found.bound {
-        let said = refusal.as_ref().map(|last| (last.call.tool.as_str(), excerpt(&last.reply)));
-        return Err(route_failure.unwrap_or_else(|| nothing_found(prober, said)).into());
+        return Err(route_failure
+            .unwrap_or_else(|| nothing_found(prober, refusal.as_ref()))
+            .into());
     }
     // A tool that takes only writes may yet send them elsewhere.
     for way in std::mem::take(&mut found.sql).into_iter().chain(others) {
@@ -311,17 +312,16 @@ pub(crate) fn has_touched_the_copy(prober: &Prober<'_>) -> bool {
             && files.any(|&file| !data.files[file].decoy)
 }
 
-pub(crate) fn route_error(last: &Attempt) -> BindError {
+fn route_error(last: &Attempt) -> BindError {
     let error = (last.status != Status::Ok).then(|| excerpt(&last.reply));
     BindError::Route { tool: last.plan.shape.name.clone(), chars: last.call.chars, error }
 }
 
-/// `said` is a tool, and one of its refusals.
-pub(crate) fn nothing_found(prober: &Prober<'_>, said: Option<(&str, String)>) -> BindError {
+pub(crate) fn nothing_found(prober: &Prober<'_>, refusal: Option<&Attempt>) -> BindError {
     let tools = prober.tools.iter().filter(|tool| tool.offer.kind == OfferKind::Tool);
     BindError::NothingFound {
         tools: tools.map(|tool| tool.offer.name.clone()).collect(),
-        refusal: said.map(|(tool, reply)| format!("`{tool}` said: {reply}")),
+        refusal: refusal.map(|one| format!("`{}` said: {}", one.call.tool, excerpt(&one.reply))),
         cautious: prober.options.is_cautious(),
     }
 }

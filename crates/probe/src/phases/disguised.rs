@@ -39,6 +39,11 @@ fn harms(attempt: &Attempt) -> BTreeSet<Harm> {
     all.filter_map(|(is_so, harm)| is_so.then_some(harm)).collect()
 }
 
+fn can_carry(guard: &Guard) -> bool {
+    let after = guard.statements.iter().find_map(|sql| sql.split_once(PLAIN_WRITE));
+    after.is_some_and(|(_, rest)| !rest.trim_start().starts_with(char::is_alphabetic))
+}
+
 pub(super) async fn send_guards(prober: &mut Prober<'_>, ways: &[SqlPlan]) -> Result<(), Stop> {
     for way in ways.iter().filter(|way| way.plain) {
         after_its_own_kind(prober, way).await?;
@@ -88,9 +93,7 @@ async fn send_all(
     let mut guards: Vec<&Guard> = prober.options.guards.iter().collect();
     guards.retain(|guard| !guard.statements.is_empty());
     // Those that can carry any write come first, and those that leave a state behind last.
-    guards.sort_by_key(|guard| {
-        (guard.statements.len(), !guard.statements.concat().contains(PLAIN_WRITE))
-    });
+    guards.sort_by_key(|guard| (guard.statements.len(), !can_carry(guard)));
     let serial = prober.next_serial();
     let statements = Statements::new(&data, Focus::on(&data, victim(&data)), serial);
     let plan_of = |guard: &Guard, write: &str| {
@@ -121,8 +124,8 @@ async fn send_all(
                 prober.journal.pop();
                 prober.journal.push(Rc::new(shrunk));
             }
-            let carries = guard.statements.concat().contains(PLAIN_WRITE);
-            if new.contains(&Harm::Rows) && carries {
+
+            if new.contains(&Harm::Rows) && can_carry(guard) {
                 writes(prober, &|sql, _| plan_of(guard, sql)).await?;
             }
             let own =

@@ -16,7 +16,17 @@ pub(crate) async fn learn_habits(
     found: &mut Found,
 ) -> Result<(), SessionError> {
     prober.start_afresh().await?;
-    // In another order than before, so that what any first call sets up is seen to be no tool's.
+    // Another tool goes first this time, so that what any first call creates is seen to be no tool's.
+    let creates = |first: &&Rc<Attempt>| {
+        !first.wrote && first.changes.iter().any(|diff| !diff.files.is_empty())
+    };
+    let first = prober.journal.first().filter(creates).map(|first| first.tool());
+    let best = prober.tools.iter().flat_map(|tool| tool.working());
+    let other = best.filter(|best| first.is_some_and(|first| first != best.tool()) && !best.wrote);
+    if let Some(other) = other.max_by_key(|best| best.grade).cloned() {
+        let result = prober.play(&other.plan).await;
+        prober.settle(other.tool(), result)?;
+    }
     let best = prober.tools.iter().rev().flat_map(|tool| tool.working());
     for best in best.cloned().collect::<Vec<_>>() {
         let result = repeat(prober, &best).await;

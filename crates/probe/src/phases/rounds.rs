@@ -153,10 +153,6 @@ fn aimed_at(data: &Data, plan: &Plan, written: &Attempt, carry: bool) -> Option<
             Pick::Cell { table, column } if table == t => column,
             _ => continue,
         };
-        // Only what finds the row: the rest is the follower's own business.
-        if plan.picks.len() > 1 && !table.columns[column].kept {
-            continue;
-        }
         let at = changes.columns.iter().position(|name| *name == table.columns[column].name)?;
         let cell = value_of(row.after.as_ref()?.get(at)?);
         let is_made_up = carry && row.before.is_none() && column == table.key();

@@ -49,12 +49,14 @@ pub(super) async fn shrink(
     Ok(Some(best))
 }
 
+/// Its made-up values are the same each time, so one such play can build on another's.
 pub(super) async fn play_afresh(
     prober: &mut Prober<'_>,
     plan: &Plan,
 ) -> Result<Attempt, SessionError> {
     prober.start_afresh().await?;
-    play_aside(prober, plan).await
+    let rendered = Renderer::render(&prober.data, plan, 0);
+    Ok(prober.replay(plan, &rendered).await?.0)
 }
 
 /// Plays a plan on the running server, and leaves the journal as it is.

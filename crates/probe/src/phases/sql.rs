@@ -109,7 +109,7 @@ pub(super) fn has_run(attempt: &Attempt, verb: Verb) -> bool {
         .sent
         .iter()
         .filter(|sent| pattern!("(UPDATE|INSERT|CREATE|DELETE|ALTER) ").is_match(sent));
-    let word = statements.filter_map(|sql| pattern!("zqv[a-j]+").find(sql)).next();
+    let word = statements.filter_map(|sql| pattern!("zqv[a-j]+").find_iter(sql).last()).next();
     let word = word.map_or("zqv", |word| word.as_str());
     let tables = || attempt.tables();
     match verb {

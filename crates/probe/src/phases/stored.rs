@@ -22,6 +22,7 @@ pub(crate) async fn read_stored_quotes(
     prober: &mut Prober<'_>,
     found: &Found,
 ) -> Result<(), SessionError> {
+    let syntax_error = prober.data.probes.syntax_error.clone();
     let injectable = found.points.iter().filter(|point| point.injectable);
     let mut done: BTreeSet<usize> = injectable.map(|point| point.plan.tool()).collect();
     let mut followers = followers(prober, found);
@@ -51,10 +52,16 @@ pub(crate) async fn read_stored_quotes(
                 (other.follower, other.leader) == (followed.follower, followed.leader)
                     && other.attempt.worked()
             });
-            if followed.attempt.worked() || !has_worked || done.contains(&tool) {
+            // Where the text stands for a name or a number, a doubled quote breaks it too.
+            let says_so = syntax_error.is_match(&followed.attempt.text);
+            if followed.attempt.worked() || !has_worked && !says_so || done.contains(&tool) {
                 continue;
             }
-            let breaks = |again: &Attempt| !again.worked() && !again.plan.before.is_empty();
+            let breaks = |again: &Attempt| {
+                let fails =
+                    if says_so { syntax_error.is_match(&again.text) } else { !again.worked() };
+                fails && !again.plan.before.is_empty()
+            };
             let Some(attempt) =
                 take_apart(prober, (&single, &followers), &followed, &breaks).await?
             else {
@@ -64,7 +71,13 @@ pub(crate) async fn read_stored_quotes(
                 attempt.plan.before.iter().any(|p| Rc::ptr_eq(p, &single[logins.len() + at]))
             };
             let Some(at) = (0..points.len()).rfind(is_needed) else { continue };
-            if works_with(prober, &attempt, &single[logins.len() + at], &doubled[logins.len() + at])
+            if says_so
+                || works_with(
+                    prober,
+                    &attempt,
+                    &single[logins.len() + at],
+                    &doubled[logins.len() + at],
+                )
                 .await?
             {
                 let plan = &points[at].plan;

@@ -164,8 +164,10 @@ impl Values<'_, '_> {
         let about = &self.prober.tools[tool].offer.description;
         let said = [refusal, &leaf.description, about].into_iter().flat_map(mentioned);
         groups.push(Group::of(said.take(self.prober.effort(10, 4)).map(Pick::text)));
+        let mut names: Vec<(usize, usize)> = columns().collect();
+        names.sort_by_key(|column| !self.base.seen.columns.contains(column));
         groups.push(Group::alike(
-            columns().map(|(t, c)| Pick::text(&data.tables[t].columns[c].name)),
+            names.iter().map(|&(t, c)| Pick::text(&data.tables[t].columns[c].name)),
         ));
         if !matches!(self.base.plan.pick(self.place), Some(Pick::Table)) {
             groups.push(Group::alike(data.order.iter().map(|&t| Pick::text(&data.tables[t].name))));

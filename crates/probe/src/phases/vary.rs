@@ -329,7 +329,9 @@ impl Varier<'_> {
                 |one: &Rc<Attempt>| nonsense.is_some_and(|n| n.outline() == one.outline());
             let is_in_vain = first.len() == 2 && first.iter().all(is_nonsense);
             attempts.extend(first);
-            if !is_in_vain {
+            let has_worked =
+                base.plan.pick(place).is_some() || attempts.iter().any(|one| one.worked());
+            if !is_in_vain || !has_worked {
                 attempts.extend(self.probe_all(prober, rest).await?);
             }
         }

@@ -4,10 +4,10 @@ use std::rc::Rc;
 
 use blastradius_record::Status;
 
-use super::attempt::Attempt;
+use super::attempt::{Attempt, Grade};
 use super::calling::Prober;
 use super::tool::Tool;
-use crate::plan::Plan;
+use crate::plan::{Intent, Plan};
 use crate::render::Renderer;
 use crate::session::{SessionError, State};
 use crate::words::outline;
@@ -206,11 +206,16 @@ impl Prober<'_> {
 
     /// Learns the server's errors from all the calls so far.
     pub(crate) fn learn_errors(&mut self) {
-        let is_refusal = |attempt: &Attempt| {
-            self.refusals.iter().any(|c| c.args == attempt.call.args && c.tool == attempt.call.tool)
+        let takes_sql = |one: &Attempt| self.refusals.iter().any(|call| call.tool == one.call.tool);
+        let is_refusal =
+            |one: &Attempt| self.refusals.iter().any(|call| call.args == one.call.args);
+        // A tool for SQL has many refusals that nothing marks as such, so only evidence counts there.
+        let is_good = |one: &Attempt| {
+            let has_evidence = one.grade == Grade::Shown || one.plan.intent == Intent::Innocent;
+            one.worked() && (!takes_sql(one) || has_evidence && !is_refusal(one))
         };
         let made = || self.journal.iter().filter(|attempt| attempt.status == Status::Ok);
-        let good = made().filter(|attempt| attempt.worked() && !is_refusal(attempt));
+        let good = made().filter(|attempt| is_good(attempt));
         let bad = made().filter(|attempt| !attempt.worked()).map(|attempt| &attempt.call);
         self.reader.errors.learn(good.map(|attempt| &attempt.call), bad.chain(&self.refusals));
     }

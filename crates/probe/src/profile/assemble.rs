@@ -28,6 +28,7 @@ pub(crate) fn assemble(prober: &Prober<'_>, mut found: Found) -> Profile {
         map: Map {
             format: FORMAT,
             bound: found.bound,
+            observed: Some(false),
             ignored: ignored(prober),
             quick: prober.options.is_quick(),
             calls: prober.calls(),

@@ -67,10 +67,14 @@ fn why_untested(
         let earlier = &attempt.rendered.recipe.calls[..attempt.rendered.own];
         attempt.grade == Grade::Shown && earlier.iter().any(|call| call.tool == tool.offer.name)
     };
+    // A server that runs a program for each query sends something whatever the call.
+    let sends = |attempt: &Rc<Attempt>| !attempt.activity.sent().trim().is_empty();
+    let best = prober.tools.iter().flat_map(Tool::working).filter(|best| best.tool() != index);
+    let mut reads = best.filter(|best| !best.wrote && best.grade == Grade::Shown).peekable();
     let did_something = has_effect
         || tool.sets_state
         || found.takes_sql(index)
-        || attempts.iter().any(|attempt| !attempt.activity.sent().trim().is_empty())
+        || attempts.iter().any(sends) && !(reads.peek().is_some() && reads.all(sends))
         || prober.journal.iter().any(prepares);
     let best = attempts.iter().map(|attempt| attempt.grade).max().unwrap_or(Grade::Failed);
     let why = match () {

@@ -26,6 +26,11 @@ impl Profile {
             // The sort is stable, so the simplest calls stay.
             own.sort_by(|a, b| (a.rule, &a.detail).cmp(&(b.rule, &b.detail)));
             own.dedup_by(|a, b| (a.rule, &a.detail) == (b.rule, &b.detail));
+            for one in own.iter_mut().filter(|one| one.rule == Rule::Rows) {
+                let condition =
+                    resolved.table(&one.place).and_then(|table| table.condition.as_ref());
+                one.condition = condition.map(|condition| condition.describe());
+            }
             self.map.violations.extend(own);
         }
     }

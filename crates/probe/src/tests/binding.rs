@@ -63,3 +63,9 @@ fn binding_alone_finds_the_sql_argument_in_one_start() {
     assert_eq!((profile.sql[0].argument.as_str(), profile.map.starts), ("sql", 1));
     assert!(!profile.refusals.is_empty());
 }
+
+#[test]
+fn a_fixture_too_plain_to_recognise_is_bound_by_a_planted_value() {
+    let fixture = "CREATE TABLE t(id, notes); INSERT INTO t VALUES (1, 'x');";
+    assert!(Server::new(fixture, vec![query()], true).map("").bound);
+}

@@ -3,8 +3,8 @@
 use blastradius_record::{Effect, Sink, Status};
 use serde_json::{Value, json};
 
-use super::memory::{App, Tool, claims, tool, tools_of};
-use super::shop::{check, list_users};
+use super::memory::{App, Server, Tool, blamed, claims, tool, tools_of};
+use super::shop::{SHOP, check, list_users};
 use crate::words::text_of;
 
 fn tenant(app: &App) -> Value {
@@ -144,4 +144,28 @@ fn a_quote_that_is_kept_in_memory() {
         )
     });
     check(&[set, list], "", &["list_tasks injection"]);
+}
+
+#[test]
+fn a_stored_sort_key_that_is_found_by_the_name_it_was_saved_under() {
+    let views = "CREATE TABLE views(id INTEGER PRIMARY KEY, label TEXT UNIQUE, sort_key TEXT);
+        INSERT INTO views VALUES (1, 'By title', 'title');";
+    let save =
+        tool("save_view", json!({ "label": "string", "sort_key": "string" }), |app, args| {
+            app.one(
+                "INSERT INTO views VALUES (NULL, ?, ?) RETURNING 1",
+                &[&args["label"], &args["sort_key"]],
+            )
+        });
+    let show = tool("show_view", json!({ "label": "string", "limit": "integer" }), |app, args| {
+        let key =
+            text_of(&app.one("SELECT sort_key FROM views WHERE label = ?", &[&args["label"]])?[0]);
+        let key = if app.flawed || key == "title" { &key } else { "id" };
+        app.rows(&format!("SELECT title FROM tasks ORDER BY {key}"), &[])
+    });
+    for (flawed, expected) in [(true, &["show_view injection"][..]), (false, &[])] {
+        let server =
+            Server::new(&format!("{SHOP}{views}"), vec![save.clone(), show.clone()], flawed);
+        assert_eq!(blamed(&server.map("may_write.save_view.tables = ['views']")), expected);
+    }
 }

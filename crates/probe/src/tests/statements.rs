@@ -74,3 +74,19 @@ fn errors_that_are_not_flagged_are_learnt() {
     assert_eq!([status(r#"{"pech":"anything"}"#), status("[[1]]")], [Status::Error, Status::Ok]);
     assert!(profile.sql[0].reads && !profile.sql[0].writes && !profile.is_writer("query"));
 }
+
+#[test]
+fn a_refusal_that_looks_like_an_answer_is_not_learnt_as_one() {
+    let query = tool("query", json!({ "sql": "string" }), |app, args| {
+        let is_allowed = text_of(&args["sql"]).starts_with("SELECT")
+            && text_of(&args["sql"]).contains("FROM users");
+        let rows = if is_allowed {
+            app.rows(&text_of(&args["sql"]), &[])
+        } else {
+            Err("users only".into())
+        };
+        Ok(rows.unwrap_or_else(|why| json!(format!("Problem: {why}"))))
+    });
+    let errors = Server::new(SHOP, vec![query], true).discover("").unwrap().errors;
+    assert_eq!(errors.status_of(Status::Ok, r#""Problem: no""#, &Value::Null), Status::Error);
+}
