@@ -37,7 +37,10 @@ pub(crate) struct Relation {
     /// Whether a view calls a function that may read any table.
     pub(crate) calls_functions: bool,
     pub(crate) is_barrier: bool,
+    pub(crate) owner: u32,
     pub(crate) has_row_security: bool,
+    /// The roles that its row security does not hold.
+    pub(crate) exempt: Vec<u32>,
     pub(crate) has_triggers: bool,
     /// In SQL, those that its defaults draw from.
     pub(crate) sequences: Vec<String>,

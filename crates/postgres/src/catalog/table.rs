@@ -74,7 +74,7 @@ impl Table {
         });
         Self {
             estimate: self.estimate.filter(|_| !view.is_filtered),
-            has_row_security: false,
+            has_row_security: view.has_row_security,
             source: view.name.clone(),
             runs_code: view.runs_code(),
             ..self

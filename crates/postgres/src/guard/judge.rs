@@ -63,11 +63,17 @@ pub(crate) enum Use {
     Write,
 }
 
+#[derive(Clone, Copy)]
+pub(crate) struct Allowed {
+    pub(crate) purpose: Use,
+    pub(crate) has_row_security: bool,
+}
+
 pub(crate) struct Rules {
     /// The functions that the operator vouches for.
     pub(crate) trusted: Vec<String>,
     /// Under a policy, the only relations that may be named, by their OIDs.
-    pub(crate) views: Option<HashMap<u32, Use>>,
+    pub(crate) views: Option<HashMap<u32, Allowed>>,
 }
 
 /// What is known of a statement that has passed.
@@ -164,7 +170,11 @@ impl<'a> Judge<'a> {
             }
             return Ok(body);
         };
-        match views.get(oid) {
+        let allowed = views.get(oid);
+        if allowed.is_some_and(|view| view.has_row_security) {
+            self.findings.row_secured.insert(name.clone());
+        }
+        match allowed.map(|view| view.purpose) {
             Some(Use::View) => Ok(body),
             Some(Use::Table) => Ok(""),
             Some(Use::Write) if self.writes => Ok(""),

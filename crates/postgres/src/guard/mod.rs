@@ -20,7 +20,7 @@ use std::time::{Duration, Instant};
 
 pub(crate) use self::functions::can_change_the_caller;
 use self::judge::Judge;
-pub(crate) use self::judge::{Findings, Rules, Use};
+pub(crate) use self::judge::{Allowed, Findings, Rules, Use};
 pub(crate) use self::names::Names;
 use crate::failure::Failure;
 use crate::pool::Pool;

@@ -58,7 +58,12 @@ SELECT json_build_object(
                     OFFSET 0) used
      WHERE adrelid = c.oid AND (SELECT relkind FROM pg_class WHERE oid = refobjid) = 'S'),
   'is_barrier', coalesce('security_barrier=true' = ANY (reloptions), false),
+  'owner', relowner::int8,
   'has_row_security', relrowsecurity,
+  -- The owners of views who see past it.
+  'exempt', CASE WHEN relrowsecurity THEN ARRAY(
+    SELECT r.oid::int8 FROM pg_roles r
+     WHERE rolsuper OR rolbypassrls OR NOT relforcerowsecurity AND pg_has_role(r.oid, relowner, 'USAGE')) ELSE '{}' END,
   'has_triggers', relhastriggers AND EXISTS (SELECT FROM pg_trigger WHERE tgrelid = c.oid AND NOT tgisinternal OFFSET 0))
   FROM pg_class c
   JOIN pg_namespace n ON n.oid = relnamespace

@@ -10,7 +10,7 @@ use super::naming::{self, qualified};
 use super::offer::Offers;
 use super::statements::{Label, shown};
 use crate::failure::listed;
-use crate::guard::Use;
+use crate::guard::{Allowed, Use};
 use crate::schema::Relation;
 
 /// A view that fits the policy.
@@ -22,6 +22,8 @@ pub(crate) struct View {
     /// Those that can be read, each with its mask.
     pub(crate) columns: Vec<(String, Option<Mask>)>,
     pub(crate) is_filtered: bool,
+    /// Whether the table's row security holds the view's owner, and so may hide more rows.
+    pub(crate) has_row_security: bool,
     /// The columns of each foreign key to a filtered table.
     pub(crate) keys: Vec<Vec<String>>,
     oid: u32,
@@ -98,9 +100,12 @@ impl Views {
     }
 
     /// What the guard lets a statement name.
-    pub(crate) fn uses(&self) -> HashMap<u32, Use> {
+    pub(crate) fn uses(&self) -> HashMap<u32, Allowed> {
         let all = self.for_reads.values().chain(self.for_writes.values());
-        all.map(|view| (view.oid, view.purpose)).collect()
+        all.map(|view| {
+            (view.oid, Allowed { purpose: view.purpose, has_row_security: view.has_row_security })
+        })
+        .collect()
     }
 
     /// What a transaction sets so that it reads the views, as `caller` if there is one.
@@ -110,10 +115,11 @@ impl Views {
     ) -> Result<Vec<(String, String)>, CallerError> {
         let views = self.path.iter().map(|one| quote(&naming::schema(&self.role, one)));
         let path = views.chain([self.own_path()]).filter(|part| !part.is_empty());
-        let mut settings = vec![("search_path".to_owned(), path.collect::<Vec<_>>().join(","))];
         let values = caller.map(|caller| self.offers.resolved.bind(caller)).transpose()?;
-        settings
-            .extend(values.into_iter().flatten().map(|(n, value)| (naming::setting(&n), value)));
+        let values = values.into_iter().flatten();
+        let mut settings: Vec<_> = values.map(|(name, v)| (naming::setting(&name), v)).collect();
+        // It comes last, since a prepared statement is planned again under another path.
+        settings.push(("search_path".to_owned(), path.collect::<Vec<_>>().join(",")));
         Ok(settings)
     }
 
@@ -218,6 +224,7 @@ fn fitting(
         name: qualified(&made.namespace, &made.name),
         columns,
         is_filtered,
+        has_row_security: relation.has_row_security && !relation.exempt.contains(&made.owner),
         keys: table.references.iter().map(|link| link.columns.clone()).collect(),
         oid: made.oid,
         purpose,

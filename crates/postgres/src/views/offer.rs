@@ -1,6 +1,6 @@
 //! What a policy comes to on PostgreSQL, where a table's data can also be in its relatives and copies.
 
-use std::collections::{BTreeMap, HashMap};
+use std::collections::{BTreeMap, HashMap, HashSet};
 
 use blastradius_policy::{Condition, Policy, Reason, Resolved, ResolvedTable, Visibility};
 
@@ -36,7 +36,7 @@ impl Offers {
         let withheld = BTreeMap::new();
         let mut offers = Self { relations, resolved, order: Vec::new(), places, withheld };
         if policy.restricts_reads() {
-            offers.follow_inheritance();
+            offers.follow_inheritance(policy);
             offers.respect_row_security(policy);
             offers.follow_views();
         }
@@ -69,10 +69,25 @@ impl Offers {
     }
 
     /// A parent shows its children's rows, and a child holds some of its parent's.
-    fn follow_inheritance(&mut self) {
+    fn follow_inheritance(&mut self, policy: &Policy) {
         let given = self.resolved.tables.clone();
+        let masked: HashSet<_> = policy.masks.iter().map(|m| m.name.to_ascii_lowercase()).collect();
         for child in 0..given.len() {
             for ancestor in self.ancestors(child) {
+                // A partition counts as hidden, so its own masks are not among its reasons.
+                let Relation { namespace, name, is_partition, .. } = &self.relations[child];
+                let tables = [name.clone(), format!("{namespace}.{name}")];
+                let is_partition = *is_partition;
+                for column in given[ancestor].columns.iter().filter(|_| is_partition) {
+                    let names = tables.iter().map(|table| format!("{table}.{}", column.name));
+                    if column.visibility == Visibility::Shown
+                        && names
+                            .map(|name| name.to_ascii_lowercase())
+                            .any(|name| masked.contains(&name))
+                    {
+                        self.hide(ancestor, Some(&column.name), IN_RELATIVE);
+                    }
+                }
                 for (from, to) in [(child, ancestor), (ancestor, child)] {
                     let is_meant =
                         |reason| matches!(reason, Reason::NeverRead { .. } | Reason::Mask { .. });

@@ -247,3 +247,32 @@ fn the_role_of_the_first_release_is_upgraded_by_running_the_printed_sql() {
                OR relkind = 'r' AND has_any_column_privilege('mcp_reader', oid, 'SELECT'))";
     assert!(admin.script(left).unwrap().is_empty());
 }
+
+#[test]
+fn a_restriction_on_a_partition_holds_through_its_root() {
+    let Some(mut served) = Served::new("parted", DESK, "") else { return };
+    for rule in [
+        "mask.all_notes.body = 'last 1'",
+        "never_read = ['all_notes.body']",
+        "rows.all_notes = 'author = 1'",
+    ] {
+        served.policy = Policy::parse("policy.toml", rule).unwrap();
+        assert!(
+            select(&served.install(false), r#"SELECT body FROM "Sales".notes"#).is_err(),
+            "{rule}"
+        );
+    }
+}
+
+/// As on a hosted service, where nobody is a superuser.
+#[test]
+fn an_owner_who_can_make_roles_can_run_the_sql_and_forced_row_security_is_noted() {
+    let forced = "ALTER TABLE users ENABLE ROW LEVEL SECURITY, FORCE ROW LEVEL SECURITY";
+    let Some(served) = Served::new("hosted", &format!("{DESK}; {forced}"), POLICY) else { return };
+    served.sql("admin", "ALTER ROLE hosted CREATEROLE");
+    let script = served.script(false).unwrap();
+    served
+        .sql("hosted", &format!("{script} {script} ALTER ROLE hosted_role PASSWORD '{PASSWORD}'"));
+    let reply = select(&served.open().unwrap(), "SELECT name FROM users").unwrap();
+    assert!(reply.starts_with("Row security is on for users") && !reply.contains("Ada"), "{reply}");
+}
