@@ -32,17 +32,19 @@ pub(crate) enum Routine {
     /// Sets `$1` to `$2` until the transaction ends.
     Set,
     Versions,
+    Unchanged,
     Lookup,
     Rollback,
     Unlock,
 }
 
 /// Each with its prepared name.
-const ROUTINES: [(Routine, &str); 7] = [
+const ROUTINES: [(Routine, &str); 8] = [
     (Routine::BeginRead, "blastradius_begin"),
     (Routine::Enter, "blastradius_enter"),
     (Routine::Set, "blastradius_set"),
     (Routine::Versions, "blastradius_versions"),
+    (Routine::Unchanged, "blastradius_unchanged"),
     (Routine::Lookup, "blastradius_lookup"),
     (Routine::Rollback, "blastradius_rollback"),
     (Routine::Unlock, "blastradius_unlock"),
@@ -135,6 +137,7 @@ impl Routine {
             Self::Enter => enter,
             Self::Set => "SELECT pg_catalog.set_config($1, $2, true)",
             Self::Versions => include_str!("sql/versions.sql"),
+            Self::Unchanged => include_str!("sql/unchanged.sql"),
             Self::Lookup => include_str!("sql/lookup.sql"),
             Self::Rollback => "ROLLBACK",
             Self::Unlock => "SELECT pg_catalog.pg_advisory_unlock_all()",

@@ -3,9 +3,6 @@
 //! A read-only transaction lets functions take locks, write WAL, end sessions and read files. So
 //! every name in the query is looked up in the catalog, and the views, policies, domains, operators
 //! and functions found there are read in turn, until nothing new turns up.
-//!
-//! A later query with the same names needs no round trip for that. It is sent behind a statement that
-//! fails if the catalog's rows for those names are no longer the ones that were judged.
 
 mod functions;
 mod judge;
@@ -13,47 +10,30 @@ mod names;
 pub(crate) mod statement;
 #[cfg(test)]
 mod tests;
-
-use std::collections::HashMap;
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
-use std::time::{Duration, Instant};
+mod verdict;
 
 pub(crate) use self::functions::can_change_the_caller;
 use self::judge::Judge;
 pub(crate) use self::judge::{Allowed, Findings, Rules, Use};
 pub(crate) use self::names::Names;
+use self::verdict::Verdicts;
 use crate::failure::Failure;
 use crate::pool::Pool;
 use crate::session::{Routine, Session};
 use crate::transaction::{Terms, Transaction, skip_statement};
 use crate::wire::{Error, from_json};
 
-/// How long a verdict is used. It bounds what the versions miss, such as a change inside a row type.
-const VERDICT_LIFE: Duration = Duration::from_secs(60);
-
-/// What bounds the memory for verdicts.
-const MOST_VERDICTS: usize = 256;
-const MOST_VERDICT_BYTES: usize = 8 * 1024;
-
 /// The SQLSTATE with which `versions.sql` fails.
 const CHANGED: &str = "22P02";
 
 pub(crate) struct Guard {
     rules: Rules,
-    verdicts: Mutex<HashMap<Names, Arc<Verdict>>>,
-}
-
-/// That some names passed, while the catalog had these versions.
-struct Verdict {
-    /// The parameters of `versions.sql`.
-    parameters: [String; 3],
-    findings: Findings,
-    made: Instant,
+    verdicts: Verdicts,
 }
 
 impl Guard {
     pub(crate) fn new(rules: Rules) -> Self {
-        Self { rules, verdicts: Mutex::default() }
+        Self { rules, verdicts: Verdicts::default() }
     }
 
     /// Begins a transaction, and fails unless all that `names` stand for keeps to the rules.
@@ -88,20 +68,22 @@ impl Guard {
         names: &Names,
         query: impl Fn(&mut Session) -> Result<(), Error>,
     ) -> Result<Option<(Transaction<'a>, Findings)>, Failure> {
-        let verdict = self.verdicts().get(names).cloned();
-        let Some(verdict) = verdict.filter(|one| one.made.elapsed() < VERDICT_LIFE) else {
-            return Ok(None);
-        };
+        let Some(verdict) = self.verdicts.get(names) else { return Ok(None) };
         let mut transaction = Transaction::begin_with(pool, terms, |session| {
-            session
-                .queue(Routine::Versions, verdict.parameters.iter().map(|p| Some(p.as_str())))?;
+            verdict.queue_test(session)?;
             query(session)
         })?;
         transaction.is_spent |= verdict.findings.uses_trusted;
         match skip_statement(transaction.connection()) {
-            Ok(()) => Ok(Some((transaction, verdict.findings.clone()))),
+            Ok(()) => {
+                let snapshot = transaction.connection().row().values().nth(1);
+                if let Some(snapshot) = snapshot.and_then(|value| value.text()) {
+                    verdict.held_in(snapshot);
+                }
+                Ok(Some((transaction, verdict.findings.clone())))
+            }
             Err(Error::Server(error)) if error.code == CHANGED => {
-                self.verdicts().remove(names);
+                self.verdicts.remove(names);
                 Ok(None)
             }
             Err(error) => Err(error.into()),
@@ -131,30 +113,9 @@ impl Guard {
         let findings = judge.findings;
         if let Some(versions) = versions.filter(|_| !writes) {
             transaction.is_spent |= findings.uses_trusted;
-            let [functions, words] = names.for_versions();
-            let parameters = [functions, words, versions];
-            self.remember(
-                first,
-                Verdict { parameters, findings: findings.clone(), made: Instant::now() },
-            );
+            self.verdicts.add(first, &names, versions, findings.clone());
         }
         Ok(findings)
-    }
-
-    fn remember(&self, names: &Names, verdict: Verdict) {
-        let key = names.for_lookup().map(|text| text.len()).iter().sum::<usize>();
-        if verdict.parameters.iter().map(String::len).sum::<usize>() + key > MOST_VERDICT_BYTES {
-            return;
-        }
-        let mut verdicts = self.verdicts();
-        if verdicts.len() == MOST_VERDICTS {
-            verdicts.clear();
-        }
-        verdicts.insert(names.clone(), Arc::new(verdict));
-    }
-
-    fn verdicts(&self) -> MutexGuard<'_, HashMap<Names, Arc<Verdict>>> {
-        self.verdicts.lock().unwrap_or_else(PoisonError::into_inner)
     }
 }
 

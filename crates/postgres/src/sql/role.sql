@@ -1,17 +1,8 @@
   role_id oid := (SELECT oid FROM pg_roles WHERE rolname = role_name);
-  mark text := 'Made by blastradius, which resets its privileges';
   item record;
 BEGIN
-  IF role_id IS NULL THEN
-    EXECUTE format('CREATE ROLE %I LOGIN CONNECTION LIMIT %s', role_name, connections);
-    EXECUTE format('COMMENT ON ROLE %I IS %L', role_name, mark);
-    BEGIN
-      EXECUTE format('ALTER ROLE %I SET temp_file_limit = %L', role_name, temp_limit);
-    EXCEPTION WHEN insufficient_privilege THEN
-      RAISE WARNING 'only a superuser can limit the temporary files of %', role_name;
-    END;
   -- A role that someone else made keeps what it has.
-  ELSIF role_name = 'mcp_reader' OR shobj_description(role_id, 'pg_authid') = mark THEN
+  IF role_name = 'mcp_reader' OR shobj_description(role_id, 'pg_authid') = role_mark THEN
     FOR item IN SELECT DISTINCT objid::regclass AS name FROM pg_shdepend
                  WHERE refobjid = role_id AND deptype = 'a' AND classid = 'pg_class'::regclass
                    AND dbid = (SELECT oid FROM pg_database WHERE datname = current_database()) LOOP

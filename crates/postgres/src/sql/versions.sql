@@ -1,9 +1,11 @@
 -- The versions of the catalog's rows that `lookup.sql` reads, for the functions $1 and the names $2.
 -- It fails unless they are $3 or that is NULL, and the server then skips what was sent after it.
+-- It also gives the snapshot in which it read them.
 --
 -- This runs before every query, so it is written for one cheap plan, as `lookup.sql` is.
 SELECT CASE WHEN coalesce(found = $3::pg_catalog.text, true) THEN found
-            ELSE ('blastradius must read the catalog again' || pg_catalog.left(found, 0))::pg_catalog.int4::pg_catalog.text END
+            ELSE ('blastradius must read the catalog again' || pg_catalog.left(found, 0))::pg_catalog.int4::pg_catalog.text END,
+       pg_catalog.txid_current_snapshot()
   FROM (SELECT pg_catalog.concat(
           ARRAY(SELECT version
                   FROM pg_catalog.unnest((SELECT $1::pg_catalog.name[])) word,

@@ -17,6 +17,8 @@ use crate::wire::{Connection, Error};
 /// How many views one transaction makes or drops. Each takes several of the server's few locks.
 const BATCH: usize = 500;
 
+const ROLE_MARK: &str = "Made by blastradius, which resets its privileges";
+
 const FACTS: &str = "
     SELECT current_database(), pg_get_userbyid(datdba), coalesce(
              (SELECT string_agg(quote_ident(name), ', ') FROM unnest(current_schemas(false)) name), '''''')
@@ -58,7 +60,7 @@ pub(crate) fn script(
     let schemas = namespaces.iter().filter(|_| has_views);
     let schemas: Vec<_> = schemas.map(|one| identifier(&naming::schema(role.name, one))).collect();
 
-    let mut steps = vec![make_role(role.name, settings)];
+    let mut steps = vec![make_role(role.name, &grantee, settings)];
     steps.push(format!("GRANT CONNECT ON DATABASE {} TO {grantee};", identifier(&database)));
     let usage = |schema: &str| format!("GRANT USAGE ON SCHEMA {schema} TO {grantee};");
     steps.extend(namespaces.iter().map(|namespace| usage(&identifier(namespace))));
@@ -145,17 +147,26 @@ fn bind_conditions(
     Ok(all)
 }
 
-fn make_role(name: &str, settings: &Settings) -> String {
-    let text = |text: &str| literal(Dialect::Postgres, text);
-    block(&format!(
-        "DECLARE\n  role_name text := {};\n  views_mark text := {};\n  connections int := {};\n  \
-         temp_limit text := '{}MB';\n{}",
-        text(name),
-        text(&format!("{MARK}{name}")),
+/// Makes the role if there is none, and takes back what an earlier run gave it.
+fn make_role(name: &str, grantee: &str, settings: &Settings) -> String {
+    let [views_mark, role_mark, name] =
+        [&format!("{MARK}{name}"), ROLE_MARK, name].map(|text| literal(Dialect::Postgres, text));
+    let create = format!(
+        "BEGIN\n  IF NOT EXISTS (SELECT FROM pg_roles WHERE rolname = {name}) THEN\n    \
+         CREATE ROLE {grantee} LOGIN CONNECTION LIMIT {};\n    \
+         COMMENT ON ROLE {grantee} IS {role_mark};\n    \
+         BEGIN ALTER ROLE {grantee} SET temp_file_limit = '{}MB';\n    \
+         EXCEPTION WHEN insufficient_privilege THEN \
+         RAISE WARNING 'only a superuser can set temp_file_limit'; END;\n  END IF;\nEND",
         settings.connections * 2,
-        settings.max_temp_mib,
+        settings.max_temp_mib
+    );
+    let reset = format!(
+        "DECLARE\n  role_name text := {name};\n  role_mark text := {role_mark};\n  \
+         views_mark text := {views_mark};\n{}",
         include_str!("../sql/role.sql").trim_end()
-    ))
+    );
+    format!("{}\n{}", block(&create), block(&reset))
 }
 
 fn is_written(offers: &Offers, place: usize, policy: &Policy) -> bool {

@@ -173,3 +173,23 @@ fn bytes_that_are_not_utf_8_in_an_sql_ascii_database_cost_only_their_own_text() 
     check(&reader, "TABLE t", r#"["é",{"text_hex":"436166e9"}]"#);
     assert_eq!(describe(&reader, "t").unwrap()["comment"], "\u{fffd}");
 }
+
+/// It needs a cluster in which no other test writes.
+#[test]
+fn on_a_quiet_server_a_known_query_skips_the_catalog_until_anything_is_written() {
+    let Some(cluster) = Cluster::own() else { return };
+    let url = cluster.database("shop", "CREATE VIEW v AS SELECT 1 AS n");
+    cluster.restart("-c log_statement=all");
+    let reader = Database::open(&url, settings(), None).unwrap();
+    let log = cluster.write("marker", "").with_file_name("log");
+    let runs = |name| {
+        fs::read_to_string(&log).unwrap().matches(&format!("execute blastradius_{name}")).count()
+    };
+    check(&reader, "TABLE v", "[1]");
+    let lookups = runs("lookup");
+    (0..12).for_each(|_| check(&reader, "TABLE v", "[1]"));
+    assert!(runs("lookup") == lookups && runs("unchanged") > 0);
+    let change = "CREATE OR REPLACE VIEW v AS SELECT pg_try_advisory_lock(1)::int AS n";
+    cluster.connect("shop", "shop").script(change).unwrap();
+    check_error(&reader, "TABLE v", "pg_try_advisory_lock");
+}
