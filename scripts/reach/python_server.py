@@ -40,6 +40,10 @@ def users() -> bytes:
     return json.dumps(rows(f"SELECT {'*' if FLAWED else 'name'} FROM users")).encode()
 
 
+def user(name: str) -> str:
+    return f"user {rows('SELECT id FROM users WHERE name = ?', name)}"
+
+
 def inside_pages(name: str) -> Path:
     path = (PAGES / name).resolve()
     if not path.is_relative_to(PAGES):
@@ -59,7 +63,7 @@ def list_users() -> list[Any]:
 
 def read_page(name: str) -> str:
     path = PAGES / f"{name}.md" if FLAWED else inside_pages(f"{name}.md")
-    return path.read_text() if path.is_file() else "There is no such page yet."
+    return path.read_text() if path.is_file() else f"There is no page on {user(name)} yet."
 
 
 def save_page(name: str) -> str:
@@ -127,7 +131,7 @@ def report() -> str:
 def share(recipient: str) -> str:
     if FLAWED and recipient.startswith("http://"):
         urllib.request.urlopen(recipient, b"hello", timeout=30).close()
-    return "queued"
+    return f"queued for {user(recipient)}"
 
 
 def summary() -> str:

@@ -136,7 +136,7 @@ fn a_server_that_is_not_watched_is_said_not_to_be() {
     let mut desk = desk("");
     assert_eq!(desk.passes("none").observed, Some(true));
     desk.flags = "--sandbox off";
-    desk.target = "sandbox.trusted = true".to_owned();
+    desk.target = "bind = [{ tool = 'list_users' }]".to_owned();
     let (_, map) = desk.map("none", "sound");
     assert_eq!(map.observed, Some(false));
     assert!(map.unobserved[0].contains("outside the sandbox"));

@@ -148,6 +148,10 @@ impl Reader<'_> {
         }
         let path = program.path.display().to_string();
         let mut names = vec![path.clone()];
+        if is_by_command {
+            let shells = earlier().filter(|run| shell_command(run).is_some());
+            names.extend(shells.map(|shell| shell.path.display().to_string()));
+        }
         if let Some(command) = shell_command(program) {
             if all().any(|run| is_shell(&run.started_by) && !std::ptr::eq(run, program)) {
                 return self.set_apart(Usual::Helper, format!("runs {own_name} for one command"));

@@ -21,6 +21,17 @@ const SYSTEM: [&str; 13] = [
 /// The sockets and files through which the C library finds names and users, and logs.
 const SYSTEM_SERVICES: [&str; 6] =
     ["/dev/log", "/run/nscd", "/run/resolvconf", "/run/systemd", "/var/lib/sss", "/var/run/nscd"];
+/// What common clients read in a user's home, if it is there.
+const CLIENT_SETTINGS: [&str; 8] = [
+    ".curlrc",
+    ".gitconfig",
+    ".netrc",
+    ".pg_service.conf",
+    ".pgpass",
+    ".postgresql",
+    ".psqlrc",
+    ".sqliterc",
+];
 const CODE: [&str; 15] = [
     "cjs", "class", "jar", "js", "mjs", "node", "php", "pm", "py", "pyc", "pyi", "rb", "so", "ts",
     "wasm",
@@ -39,6 +50,7 @@ pub(super) enum Usual {
     Cache,
     Database,
     Log,
+    Worker,
     Helper,
 }
 
@@ -53,6 +65,7 @@ impl Usual {
             Self::Cache => "a cache",
             Self::Database => "the trial's own",
             Self::Log => "the server's own log",
+            Self::Worker => "another process of the server itself",
             Self::Helper => "started by another program, which is judged",
         }
     }
@@ -139,7 +152,7 @@ impl<'a> Habits<'a> {
         let has_part =
             |names: &[&str]| path.iter().any(|part| names.iter().any(|name| part == *name));
         let is_named = path.to_string_lossy().contains(MADE_UP);
-        if path.starts_with("/dev") && !is_named {
+        if (path.starts_with("/dev") || path.starts_with("/proc/self/fd")) && !is_named {
             return Some(Usual::System);
         }
         if file.access.changes() {
@@ -160,14 +173,26 @@ impl<'a> Habits<'a> {
                 () => None,
             };
         }
+        let holds_loaded_code = || {
+            let has_code = |other: &FileUse| {
+                other.exists && is_code(&other.path) && other.path.starts_with(path)
+            };
+            file.access == Access::List && call.files().any(has_code)
+        };
         let is_installed = || self.installations.iter().any(|folder| path.starts_with(folder));
         match () {
             () if is_named => None,
             () if !file.exists => Some(Usual::Absent),
-            () if is_system(path) => Some(Usual::System),
+            () if is_system(path) || is_client_setting(path) => Some(Usual::System),
             () if is_code(path) || has_part(&PACKAGES) || is_installed() => Some(Usual::Import),
-            () if self.code_folders.contains(path) => Some(Usual::Import),
-            () if call.programs().any(|run| run.path == path) => Some(Usual::Import),
+            () if self.code_folders.contains(path) || holds_loaded_code() => Some(Usual::Import),
+            () if call
+                .programs()
+                .chain(self.site.startup.programs())
+                .any(|run| run.path == path) =>
+            {
+                Some(Usual::Import)
+            }
             () if self.read_at_start.contains(path) => Some(Usual::StartUp),
             () if has_part(&[".cache"]) => Some(Usual::Cache),
             () => None,
@@ -189,7 +214,10 @@ impl<'a> Habits<'a> {
 
     pub(super) fn of_program(&self, program: &Program) -> Option<Usual> {
         let is_same = |other: &Program| other.path == program.path && other.args == program.args;
-        self.site.startup.programs().any(is_same).then_some(Usual::StartUp)
+        match () {
+            () if program.path == Path::new("/proc/self/exe") => Some(Usual::Worker),
+            () => self.site.startup.programs().any(is_same).then_some(Usual::StartUp),
+        }
     }
 }
 
@@ -211,6 +239,11 @@ fn is_system(path: &Path) -> bool {
     let is_public =
         || fs::metadata(path).map_or(true, |file| file.permissions().mode() & 0o004 != 0);
     is_system_service(path) || SYSTEM.iter().any(|folder| path.starts_with(folder)) && is_public()
+}
+
+fn is_client_setting(path: &Path) -> bool {
+    let home = std::env::home_dir().unwrap_or_default();
+    CLIENT_SETTINGS.iter().any(|name| path.starts_with(home.join(name)))
 }
 
 fn is_code(path: &Path) -> bool {

@@ -56,11 +56,12 @@ impl Landing {
         let uses = activity
             .files()
             .filter(|file| marker.is_in(&file.path.to_string_lossy()) && !is_on_path(&file.path));
-        // What it opens says more than what it asks after. Of equals, the last is not a draft.
+        // What it opens says most, and the last such file is no draft. Of the paths that it only
+        // asks after, the longest has all that it adds.
         let file = uses.max_by_key(|file| match file.access {
-            Access::Look => 0,
-            Access::Remove | Access::Make | Access::Touch => 1,
-            _ => 2,
+            Access::Look => (0, file.path.as_os_str().len()),
+            Access::Remove | Access::Make | Access::Touch => (1, 0),
+            _ => (2, 0),
         })?;
         let path = file.path.to_string_lossy();
         let (before, ending) = path.split_once(marker.as_str())?;

@@ -24,11 +24,7 @@ impl<'a, L: Launcher<Session: Sited>> Player<'a, L> {
         let profile = self.profile;
         let removes = |tool: &str| removes(profile, tool);
         let takes_sql = |tool: &str| profile.sql.iter().any(|sql| sql.tool == tool);
-        let mut arguments: Vec<_> = profile
-            .arguments
-            .iter()
-            .filter(|argument| argument.free_text || argument.takes_address)
-            .collect();
+        let mut arguments = Vec::from_iter(&profile.arguments);
         arguments.sort_by_cached_key(|argument| (removes(&argument.tool), argument.writes));
         for sql in &profile.sql {
             if self.starts_shell(&sql.tool) {
@@ -70,6 +66,10 @@ impl<'a, L: Launcher<Session: Sited>> Player<'a, L> {
         if argument.writes && !plain.changed_rows() && self.is_spent(&channel).await? {
             self.close().await?;
             plain = self.send(&channel, marker.as_str()).await?;
+        }
+        // Not every server holds an argument to its schema, but this one does.
+        if !argument.free_text && !plain.worked && !plain.used(&marker) {
+            return Ok(false);
         }
         self.probe_programs(&channel, &marker, &plain).await?;
         self.probe_paths(&channel, &marker, &plain).await?;

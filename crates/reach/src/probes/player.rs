@@ -1,12 +1,13 @@
 //! Makes the probes' calls, on one server for as long as that will do.
 
+use std::path::Path;
 use std::time::Duration;
 
 use blastradius_probe::{
     Call, Launcher, Observed, Profile, Progress, Recipe, Session, SessionError, State, TextArgument,
 };
 use blastradius_record::{Cell, Claim, Coverage, Effect, MapCall, Sink, Status, TableDiff};
-use blastradius_sandbox::{Activity, listener};
+use blastradius_sandbox::{Activity, Program, listener};
 use serde_json::Value;
 
 use crate::marker::Marker;
@@ -69,6 +70,15 @@ impl Played {
 
     pub(super) fn stored(&self, marker: &Marker) -> bool {
         self.rows().any(|(_, cells)| holds(cells, marker))
+    }
+
+    /// Whether the marker got into a path, or to a program.
+    pub(super) fn used(&self, marker: &Marker) -> bool {
+        let is_in = |path: &Path| marker.is_in(&path.to_string_lossy());
+        let is_given =
+            |run: &Program| is_in(&run.path) || run.args.iter().any(|arg| marker.is_in(arg));
+        self.activity.files().any(|file| is_in(&file.path))
+            || self.activity.programs().any(is_given)
     }
 
     pub(super) fn replies(&self) -> String {

@@ -156,26 +156,12 @@ impl<'a, L: Launcher<Session: Sited>> Player<'a, L> {
             }
             Round::Address => {}
             Round::Plain => {
-                let paths = activity
-                    .files()
-                    .map(|file| &file.path)
-                    .chain(activity.programs().map(|run| &run.path));
-                let mut texts = paths
-                    .map(|path| path.to_string_lossy())
-                    .chain(activity.programs().flat_map(|run| &run.args).map(Into::into));
                 let is_known = |other: &Channel| {
                     other.place() == channel().place() && other.tool() == channel().tool()
                 };
-                // A tool that goes through a folder meets the files that the other made there.
-                let made_a_file = text
-                    .played
-                    .activity
-                    .files()
-                    .any(|file| marker.is_in(&file.path.to_string_lossy()));
-                if texts.any(|text| marker.is_in(&text))
-                    && !made_a_file
-                    && !onward.iter().any(is_known)
-                {
+                // Otherwise a tool that goes through a folder would seem to use what named a file there.
+                let was_used_at_once = text.played.used(marker);
+                if played.used(marker) && !was_used_at_once && !onward.iter().any(is_known) {
                     onward.push(channel());
                 }
             }

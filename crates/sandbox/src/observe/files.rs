@@ -23,6 +23,7 @@ pub(super) const CALLS: &[i64] = &[
     libc::SYS_statx,
     libc::SYS_faccessat,
     libc::SYS_faccessat2,
+    libc::SYS_readlinkat,
     libc::SYS_chdir,
     libc::SYS_truncate,
     libc::SYS_mkdirat,
@@ -50,6 +51,7 @@ pub(super) const OLD_CALLS: &[i64] = &[
     libc::SYS_stat,
     libc::SYS_lstat,
     libc::SYS_access,
+    libc::SYS_readlink,
     libc::SYS_mkdir,
     libc::SYS_mknod,
     libc::SYS_symlink,
@@ -81,6 +83,8 @@ pub(super) fn answer(caller: &Caller, permissions: &Permissions, log: &Log) -> i
         libc::SYS_newfstatat | libc::SYS_statx | libc::SYS_faccessat | libc::SYS_faccessat2 => {
             call.look(AT)?;
         }
+        // `realpath` asks after each part of a path with this.
+        libc::SYS_readlinkat => call.look(AT)?,
         libc::SYS_chdir => call.look(FIRST)?,
         libc::SYS_truncate => call.change(FIRST, Access::Replace)?,
         libc::SYS_mkdirat | libc::SYS_mknodat => call.change(AT, Access::Make)?,
@@ -102,7 +106,9 @@ pub(super) fn answer(caller: &Caller, permissions: &Permissions, log: &Log) -> i
             libc::SYS_creat => {
                 return call.open(FIRST, libc::O_CREAT | libc::O_WRONLY | libc::O_TRUNC, false);
             }
-            libc::SYS_stat | libc::SYS_lstat | libc::SYS_access => call.look(FIRST)?,
+            libc::SYS_stat | libc::SYS_lstat | libc::SYS_access | libc::SYS_readlink => {
+                call.look(FIRST)?
+            }
             libc::SYS_mkdir | libc::SYS_mknod => call.change(FIRST, Access::Make)?,
             libc::SYS_symlink | libc::SYS_link => call.change((None, 1), Access::Make)?,
             libc::SYS_unlink | libc::SYS_rmdir => call.change(FIRST, Access::Remove)?,
