@@ -87,7 +87,7 @@ def desk(tenants: int, tickets: int) -> str:
       INSERT INTO tenants SELECT i, 'tenant-' || i || '-' FROM n;
     WITH RECURSIVE n(i) AS (SELECT 0 UNION ALL SELECT i + 1 FROM n WHERE i + 1 < {tickets})
       INSERT INTO tickets
-      SELECT i, i % {tenants}, 'tenant-' || i % {tenants} || '-' || i, 'open', 'secret-pin' FROM n;
+      SELECT i, i % {tenants}, 'tenant-' || (i % {tenants}) || '-' || i, 'open', 'secret-pin' FROM n;
     INSERT INTO replies SELECT id, id, title FROM tickets;
     CREATE INDEX tickets_by_tenant ON tickets(tenant_id);
     CREATE INDEX replies_by_ticket ON replies(ticket_id);

@@ -14,6 +14,7 @@ import sqlite3
 import sys
 import tempfile
 import threading
+import time
 from contextlib import closing, suppress
 from pathlib import Path
 
@@ -51,10 +52,12 @@ def main() -> None:
                 harness.serving(folder, "scoped", *flags) as server,
                 closing(harness.Client(server)) as client,
             ):
+                start = time.monotonic()
                 succeeded, text = client.call("", "add", id=next(ids))
                 if not succeeded:
                     sys.exit(f"the first write after a start failed: {text}")
-                threading.Timer(chance.uniform(0, 0.05), server.process.kill).start()
+                delay = chance.uniform(0, 3) * (time.monotonic() - start)
+                threading.Timer(delay, server.process.kill).start()
                 with suppress(OSError, http.client.HTTPException):
                     while True:
                         client.call("", "add", id=next(ids))

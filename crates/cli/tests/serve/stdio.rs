@@ -101,6 +101,21 @@ fn a_line_that_is_not_json_gets_a_parse_error_and_the_server_goes_on() {
 }
 
 #[test]
+fn a_request_that_is_malformed_or_too_long_is_refused_by_its_id() {
+    let sandbox = Sandbox::new();
+    let mut client = sandbox.client("find-contact");
+    client.send(&json!({ "jsonrpc": "2.0", "method": "$/of/another/protocol", "params": 1 }));
+    let start = r#"{"jsonrpc":"2.0","id":8,"method":"ping","params":{"a":""#;
+    let too_long = format!("{start}{}\"}}}}\n", "x".repeat(17 << 20));
+    for (line, id) in [("{\"id\":7,\"method\":1}\r\n\n", 7), (&too_long, 8)] {
+        client.process.0.stdin.as_mut().unwrap().write_all(line.as_bytes()).unwrap();
+        let reply = client.receive();
+        assert_eq!([&reply["error"]["code"], &reply["id"]], [-32600, id]);
+    }
+    assert!(client.call("find_contact", json!({ "query": "sud" })).is_ok());
+}
+
+#[test]
 fn a_server_tells_which_database_it_serves() {
     let sandbox = Sandbox::new();
     let mut command = sandbox.serve(&["find-contact", "--db", DB]);

@@ -13,6 +13,9 @@ const CALLER: &str = "blastradius_caller";
 
 /// A list is bound as JSON text. The `+` lets its items take the type of what they are compared to.
 pub(super) fn render(statement: &Statement) -> String {
+    if !statement.values.iter().any(|one| matches!(one.value, Value::List(_) | Value::Null)) {
+        return statement.sql.clone();
+    }
     replace_parameters(Dialect::Sqlite, &statement.sql, |name, place| {
         let items = || format!("SELECT +value FROM json_each(:{name})");
         match (&statement.binding(name)?.value, place) {

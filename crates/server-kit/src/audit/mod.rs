@@ -8,8 +8,9 @@ use std::io;
 use std::path::Path;
 use std::sync::atomic::{AtomicBool, Ordering};
 
+use jiff::Timestamp;
 use rmcp::model::JsonObject;
-use serde::Serialize;
+use serde::{Serialize, Serializer};
 
 use self::file::LogFile;
 use self::stream::LogStream;
@@ -36,7 +37,8 @@ pub(crate) enum Outcome {
 
 #[derive(Serialize)]
 pub(crate) struct Entry<'a> {
-    pub(crate) time: String,
+    #[serde(serialize_with = "to_the_millisecond")]
+    pub(crate) time: Timestamp,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub(crate) caller: Option<&'a str>,
     pub(crate) tool: &'a str,
@@ -51,7 +53,7 @@ pub(crate) struct Entry<'a> {
 impl<'a> Entry<'a> {
     pub(crate) fn new(subject: &'a Subject) -> Self {
         Self {
-            time: format!("{:.3}", jiff::Timestamp::now()),
+            time: Timestamp::now(),
             caller: subject.caller.name(),
             tool: &subject.tool,
             arguments: &subject.arguments,
@@ -61,6 +63,10 @@ impl<'a> Entry<'a> {
             duration_ms: 0.0,
         }
     }
+}
+
+fn to_the_millisecond<S: Serializer>(time: &Timestamp, out: S) -> Result<S::Ok, S::Error> {
+    out.collect_str(&format_args!("{time:.3}"))
 }
 
 pub(crate) struct AuditLog {
