@@ -18,7 +18,7 @@ pub enum Error {
     #[error("without --http, stdout carries the protocol: give --audit-log a file or /dev/stderr")]
     AuditToStdout,
     #[error(
-        "--http needs a bearer token: set BLASTRADIUS_TOKEN, give --token-file, or on loopback \
+        "--http needs a bearer token: set BLASTRADIUS_TOKEN, give --token-file or --issuer, or on loopback \
          pass --no-auth"
     )]
     NoToken,
@@ -46,9 +46,15 @@ pub enum Error {
     Caller(ValueError),
     #[error(
         "each caller needs a value for `:{0}`: give --caller {0}=VALUE or, over HTTP, give each \
-         their own with --named-tokens"
+         their own with --named-tokens or --issuer"
     )]
     MissingValue(String),
+    #[error(
+        "each caller needs a value for `:{0}`: name the claim that holds it, with --claim {0}=CLAIM"
+    )]
+    MissingClaim(String),
+    #[error("clients cannot sign in to {0}: give --resource the https:// URL that they use")]
+    NoResource(SocketAddr),
 }
 
 /// Tells the operator of a fault that the server outlives, as it does a closed stderr.

@@ -16,6 +16,7 @@ pub mod disposable;
 mod error;
 mod handler;
 mod http;
+mod oauth;
 mod options;
 mod question;
 mod schema;

@@ -5,11 +5,12 @@ use std::path::{self, PathBuf};
 use std::sync::Arc;
 
 use clap::builder::{NonEmptyStringValueParser, PathBufValueParser, TypedValueParser};
-use hyper::http::uri::Authority;
+use hyper::http::uri::{Authority, Uri};
 
 use crate::budget::{Budget, Window};
 use crate::caller::{self, Caller};
 use crate::error::Error;
+use crate::oauth;
 use crate::sqlite::expand_home;
 
 /// The options that every server takes. Add them to yours with `#[command(flatten)]`.
@@ -81,7 +82,7 @@ pub struct Options {
     /// Also accept this name in Host and Origin headers (repeatable)
     #[arg(long, value_name = "HOST", value_delimiter = ',', value_parser = host)]
     #[arg(requires = "http", help_heading = "HTTP")]
-    pub(crate) allow_host: Vec<Authority>,
+    allow_host: Vec<Authority>,
 
     /// Keep at most this many connections open; others wait their turn
     #[arg(long, value_name = "N", default_value_t = 256)]
@@ -94,9 +95,19 @@ pub struct Options {
     #[arg(value_parser = clap::value_parser!(u16).range(1..))]
     #[arg(requires = "http", help_heading = "HTTP")]
     pub(crate) idle_timeout: u16,
+
+    #[command(flatten)]
+    pub(crate) sign_in: oauth::Flags,
 }
 
 impl Options {
+    /// The names, beyond its own, under which clients reach the server.
+    pub(crate) fn public_hosts(&self) -> Vec<Authority> {
+        let resource = self.sign_in.resource.iter().filter_map(|url| url.parse::<Uri>().ok());
+        let resource = resource.filter_map(|url| url.authority().cloned());
+        self.allow_host.iter().cloned().chain(resource).collect()
+    }
+
     /// The caller of `--caller`, who makes every call where no token names one.
     pub(crate) fn only_caller(&self, needed: &[String]) -> Result<Arc<Caller>, Error> {
         let values = self.caller.iter().map(|it| it.split_once('=').unwrap_or((caller::NAME, it)));

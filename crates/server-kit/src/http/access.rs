@@ -3,12 +3,14 @@
 use std::net::SocketAddr;
 use std::sync::Arc;
 
+use hyper::StatusCode;
 use hyper::header::{AUTHORIZATION, HeaderMap};
 use hyper::http::uri::Authority;
 
 use super::tokens::{self, NamedTokens, TokenHash};
 use crate::caller::Caller;
 use crate::error::Error;
+use crate::oauth::{Denial, Resource};
 use crate::options::Options;
 
 /// How a request's caller is known.
@@ -17,6 +19,7 @@ pub(super) enum Gate {
     Open(Arc<Caller>),
     Shared(TokenHash, Arc<Caller>),
     Named(NamedTokens),
+    SignIn(Resource),
 }
 
 impl Gate {
@@ -25,6 +28,9 @@ impl Gate {
         options: &Options,
         needed: &[String],
     ) -> Result<Self, Error> {
+        if let Some(issuer) = &options.sign_in.issuer {
+            return Resource::new(issuer, &options.sign_in, address, needed).map(Self::SignIn);
+        }
         if let Some(path) = &options.named_tokens {
             return NamedTokens::open(path, needed).map(Self::Named);
         }
@@ -36,15 +42,45 @@ impl Gate {
         }
     }
 
-    pub(super) fn admit(&self, headers: &HeaderMap) -> Option<Arc<Caller>> {
-        match self {
+    pub(super) async fn admit(&self, headers: &HeaderMap) -> Result<Arc<Caller>, Rejection> {
+        let token = bearer(headers);
+        let caller = match self {
             Self::Open(caller) => Some(Arc::clone(caller)),
-            Self::Shared(token, caller) => {
-                (tokens::hash(bearer(headers)?) == *token).then(|| Arc::clone(caller))
+            Self::Shared(shared, caller) => {
+                (token.map(tokens::hash) == Some(*shared)).then(|| Arc::clone(caller))
             }
-            Self::Named(tokens) => tokens.find(bearer(headers)?),
-        }
+            Self::Named(tokens) => token.and_then(|token| tokens.find(token)),
+            Self::SignIn(resource) => {
+                let admitted = async { resource.admit(token.ok_or(Denial::NoToken)?).await };
+                return admitted.await.map(Arc::new).map_err(|denial| Rejection {
+                    status: match denial {
+                        Denial::Scope => StatusCode::FORBIDDEN,
+                        _ => StatusCode::UNAUTHORIZED,
+                    },
+                    challenge: resource.challenge(denial),
+                    advice: denial.to_string(),
+                });
+            }
+        };
+        caller.ok_or_else(|| Rejection {
+            status: StatusCode::UNAUTHORIZED,
+            challenge: "Bearer".to_owned(),
+            advice: "Send the server's token as `Authorization: Bearer TOKEN`.".to_owned(),
+        })
     }
+
+    /// The document that tells anyone how to sign in, if `path` asks for it.
+    pub(super) fn metadata(&self, path: &str) -> Option<serde_json::Value> {
+        let Self::SignIn(resource) = self else { return None };
+        resource.metadata(path)
+    }
+}
+
+pub(super) struct Rejection {
+    pub(super) status: StatusCode,
+    /// The value of `WWW-Authenticate`.
+    pub(super) challenge: String,
+    pub(super) advice: String,
 }
 
 fn bearer(headers: &HeaderMap) -> Option<&str> {

@@ -15,7 +15,7 @@ use rmcp::transport::{StreamableHttpServerConfig, StreamableHttpService};
 use serde_json::{Value, json};
 use tokio::sync::watch;
 
-use super::access::{self, Gate};
+use super::access::{self, Gate, Rejection};
 use super::cancel::{Calls, Envelope};
 use crate::caller::Caller;
 use crate::handler::Handler;
@@ -56,11 +56,18 @@ impl Endpoint {
         request: Request<Incoming>,
         busy: &watch::Sender<bool>,
     ) -> Response {
-        let Some(caller) = self.gate.admit(request.headers()) else {
-            let advice = "Send the server's token as `Authorization: Bearer TOKEN`.";
-            let mut response = refusal(StatusCode::UNAUTHORIZED, advice);
-            response.headers_mut().insert(WWW_AUTHENTICATE, HeaderValue::from_static("Bearer"));
-            return response;
+        if let Some(metadata) = self.gate.metadata(request.uri().path()) {
+            let response = response_of(StatusCode::OK, "application/json", metadata.to_string());
+            return closing(response);
+        }
+        let caller = match self.gate.admit(request.headers()).await {
+            Ok(caller) => caller,
+            Err(Rejection { status, challenge, advice }) => {
+                let mut response = refusal(status, &advice);
+                let challenge = challenge.try_into().expect("its parts are printable ASCII");
+                response.headers_mut().insert(WWW_AUTHENTICATE, challenge);
+                return response;
+            }
         };
         if !matches!(request.uri().path(), "/mcp" | "/mcp/") {
             return refusal(StatusCode::NOT_FOUND, "The MCP endpoint is /mcp.");
@@ -188,9 +195,12 @@ impl Drop for Busy {
     }
 }
 
-/// It closes the connection, so that a client without the token cannot keep one.
 fn refusal(status: StatusCode, advice: &str) -> Response {
-    let mut response = response_of(status, "text/plain; charset=utf-8", format!("{advice}\n"));
+    closing(response_of(status, "text/plain; charset=utf-8", format!("{advice}\n")))
+}
+
+/// A client without a token must not keep a connection.
+fn closing(mut response: Response) -> Response {
     response.headers_mut().insert(CONNECTION, HeaderValue::from_static("close"));
     response
 }

@@ -39,8 +39,9 @@ pub(crate) async fn serve(
     address: SocketAddr,
     options: &Options,
 ) -> Result<(), Error> {
+    let public_hosts = options.public_hosts();
     let exposed = !address.ip().is_loopback();
-    if handler.dispatcher.server.loopback_only && (exposed || !options.allow_host.is_empty()) {
+    if handler.dispatcher.server.loopback_only && (exposed || !public_hosts.is_empty()) {
         return Err(Error::LoopbackOnly(handler.dispatcher.server.name));
     }
     let gate = Gate::new(address, options, &handler.dispatcher.server.needed)?;
@@ -48,12 +49,12 @@ pub(crate) async fn serve(
     let listener = TcpListener::bind(address).await.map_err(cannot_listen)?;
     let address = listener.local_addr().map_err(cannot_listen)?;
     let handler = Arc::new(handler);
-    let hosts = access::hosts(address, &options.allow_host);
+    let hosts = access::hosts(address, &public_hosts);
     let endpoint = Arc::new(Endpoint::new(Arc::clone(&handler), gate, &hosts));
     let mut signal = pin!(stop_signal().map_err(Error::Runtime)?);
     // A server outlives a closed stderr.
     let _ = writeln!(io::stderr(), "listening on http://{address}/mcp");
-    if exposed && options.allow_host.is_empty() {
+    if exposed && public_hosts.is_empty() {
         let _ = writeln!(io::stderr(), "note: clients that use a host name need --allow-host NAME");
     }
 
