@@ -187,5 +187,5 @@ fn keep_to_permitted_rows(sql: &str, table: &Table) -> String {
     let same = |(n, column)| format!("{PERMITTED_KEYS}.k{n} = {alias}.{column}");
     let same: Vec<_> = table.key.iter().enumerate().map(same).collect();
     let permitted = format!("EXISTS (SELECT 1 FROM {PERMITTED_KEYS} WHERE {})", same.join(" AND "));
-    restrict(sql, after_target, &permitted)
+    restrict(sql, &tokens, target.last, &permitted)
 }

@@ -64,13 +64,18 @@ pub(super) fn can_fail_on_a_row(tokens: &[Token<'_>]) -> bool {
 
 /// Makes an `UPDATE` or a `DELETE` match only rows that are `permitted`. The parts of its `WHERE`
 /// that cannot fail stay where SQLite can look them up in an index.
-pub(super) fn restrict(sql: &str, after_target: &[Token<'_>], permitted: &str) -> String {
+pub(super) fn restrict(sql: &str, tokens: &[Token<'_>], target: usize, permitted: &str) -> String {
+    let (before_target, after_target) = (&tokens[..target], &tokens[target + 1..]);
     let keyword = |word| after_target.iter().position(|token| token.depth == 0 && token.is(word));
     let end = keyword("RETURNING").unwrap_or(after_target.len());
     let (body, rest) = sql.split_at(after_target.get(end).map_or(sql.len(), |t| t.span.start));
     let Some(start) = keyword("WHERE") else { return format!("{body}\nWHERE {permitted} {rest}") };
+    // Any part could name a column of a `WITH` or a `FROM`, and so run its expression.
+    let joined = &after_target[keyword("FROM").unwrap_or(start).min(start)..start];
+    let all_can_fail = can_fail_on_a_row(before_target) || can_fail_on_a_row(joined);
+    let is_risky = |part: &&[Token<'_>]| all_can_fail || can_fail_on_a_row(part);
     let (risky, safe): (Vec<_>, Vec<_>) =
-        conjuncts(&after_target[start + 1..end]).into_iter().partition(|it| can_fail_on_a_row(it));
+        conjuncts(&after_target[start + 1..end]).into_iter().partition(is_risky);
     let text = |part: &&[Token<'_>]| {
         let span = part.first().zip(part.last()).map(|(a, b)| a.span.start..b.span.end);
         format!("({})", &sql[span.unwrap_or_default()])
@@ -117,10 +122,12 @@ mod tests {
             ),
             ("WHERE a AND b OR c ->> 1", "WHERE CASE WHEN P THEN (a AND b OR c ->> 1) END "),
             ("WHERE CASE WHEN a AND b THEN 1 END", "WHERE (CASE WHEN a AND b THEN 1 END) AND P "),
+            ("FROM json_each(a) WHERE b", "FROM json_each(a) WHERE CASE WHEN P THEN (b) END "),
             ("SET a = (SELECT 1 WHERE b)", "SET a = (SELECT 1 WHERE b)\nWHERE P "),
         ] {
-            let tokens: Vec<_> = Dialect::Sqlite.tokens(own).collect();
-            assert_eq!(restrict(own, &tokens, "P"), expected);
+            let sql = format!("t {own}");
+            let tokens: Vec<_> = Dialect::Sqlite.tokens(&sql).collect();
+            assert_eq!(restrict(&sql, &tokens, 0, "P"), format!("t {expected}"));
         }
     }
 }

@@ -53,6 +53,7 @@ fn a_withheld_row_is_neither_read_nor_changed_nor_told_from_a_missing_one() {
         "INSERT INTO comments SELECT 2, 10 + id, title FROM tickets WHERE id = :id",
         "WITH c AS (SELECT id FROM tickets) UPDATE tickets SET day = 1 FROM c WHERE c.id = :id AND tickets.id = c.id",
         "UPDATE tickets SET day = 1 WHERE id = :id AND iif(id < 3, 1, json(title))",
+        "WITH c AS (SELECT iif(id < 3, 1, json(title))) UPDATE tickets SET day = 1 WHERE id = :id AND 1 IN c",
     ] {
         assert_eq!(successes(sql), [true, true, false, false], "{sql}");
     }
