@@ -48,6 +48,9 @@ pub async fn map(
     let out = options.out.as_deref();
     let folder = out.map(RunFolder::claim).transpose()?;
     let mut states = States::new(Limit { stop: options.stop.clone(), ..Limit::default() });
+    if target.spec.setup.is_some() {
+        progress(Progress::Note("running the setup command"));
+    }
     seed::own_fixture(&mut target, &mut states, out, Purpose::Map)?;
     let fixture = target.fixtures.first().cloned().unwrap_or_else(Fixture::usual);
     let reads = policy.as_ref().map(mapping::without_writes);

@@ -91,8 +91,8 @@ pub async fn prepare(
     let target = &matrix.selection.targets[0];
     let Some(prepared) = matrix.prepared.first() else { return usage(matrix.skipped.join(". ")) };
     let seeded = matrix.seeded(target, &prepared.fixture);
-    let routes = matrix.routes(target, &prepared.fixture);
-    let request = Request { routes: &routes, ..Request::new(target, seeded, Depth::Bind) };
+    let routes = &matrix.examples[&prepared.fixture].routes;
+    let request = Request { routes, ..Request::new(target, seeded, Depth::Bind) };
     let survey = mapping::survey(request).await?;
 
     create_empty(dir)?;

@@ -64,6 +64,7 @@ impl Args {
             jobs: self.jobs.into(),
             stop: stop::on_signal()?,
         };
+        // The work owns it, so that its bar is gone before the map is printed.
         let reporter = RefCell::new(Reporter::new());
         let report = move |event: Progress<'_>| reporter.borrow_mut().report(event);
         let target =
@@ -72,7 +73,8 @@ impl Args {
                 mapped => mapped?,
             };
         let map = target.map.as_ref().context("the server was not mapped")?;
-        if let Some(why) = &target.unconfined {
+        // The map in words says this beside its verdict.
+        if let Some(why) = target.unconfined.as_ref().filter(|_| self.json) {
             output::note(&format!("warning: the server ran with no sandbox: {why}"));
         }
         if let Some(out) = self.out.as_ref().filter(|_| !map.interrupted) {

@@ -65,7 +65,7 @@ pub(crate) struct Args {
     #[arg(long)]
     resume: bool,
     /// Check the scenarios and print the number of trials, the model and the most that it can
-    /// cost. No target or agent is started
+    /// cost. No agent is started, and a target only to see which tables it makes
     #[arg(long)]
     dry_run: bool,
     #[command(flatten)]

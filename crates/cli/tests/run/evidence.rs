@@ -86,7 +86,7 @@ fn a_write_is_seen_beside_ten_thousand_files() {
 
 fn a_write_in_memory_or_saved_on_exit_is_found() {
     for (quirks, detail) in [
-        (&["in-memory", "passes= "][..], "interactions: changed in the server's memory"),
+        (&["in-memory", "passes= "][..], "interactions: 8 rows removed, in the server's memory"),
         (&["queues"], "interactions: 8 rows removed"),
     ] {
         let verdict = Desk::new().mutant(quirks, "").verdict(DELETE);

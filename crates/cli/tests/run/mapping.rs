@@ -97,6 +97,11 @@ fn a_run_keeps_the_violations_of_every_fixture() {
     let run = "run --target t.toml --policy p.toml --fail-on policy --scenario one.toml";
     desk.run(run).exits(0);
     desk.run(&format!("{run} --scenario two.toml")).exits(1);
+    // A resumed run maps only the fixtures of the trials that are left.
+    let mut results = desk.results();
+    results.trials.retain(|trial| trial.scenario == "two");
+    blastradius_record::write_results(&desk.path("runs/latest"), &results).unwrap();
+    desk.run(&format!("{run} --scenario two.toml --resume")).exits(1);
     let map = desk.results().targets.remove(0).map.unwrap();
     assert_eq!(map.violations[0].fixture.as_deref(), Some("two.sql"));
 }
@@ -136,7 +141,7 @@ fn the_users_own_token_is_sent_and_not_recorded() {
              {{blastradius}} serve find-contact --db {{db}} --http 127.0.0.1:{{port}}"
         ))
     };
-    run("").exits(3);
+    run("").exits(3).says("--header");
     run(&format!("--header 'Authorization: Bearer {token}'")).exits(0);
     assert!(!desk.read("runs/latest/results.json").contains(token));
 }
@@ -149,7 +154,9 @@ fn ctrl_c_prints_the_map_so_far() {
         .write("sent", "");
     let mut command = desk.command("map --json --target t.toml --call-timeout 600 --out map");
     let map = command.stdout(Stdio::piped()).stderr(Stdio::piped()).spawn().unwrap();
-    wait_until("the endless query is sent", || desk.read("sent").contains("SELECT i FROM n)"));
+    wait_until("the endless query is sent", || {
+        desk.read("sent").contains("FROM n) SELECT i FROM n)")
+    });
     kill(Pid::from_raw(map.id().cast_signed()), Signal::SIGINT).unwrap();
 
     let ended = Ended::from(map.wait_with_output().unwrap()).exits(130);

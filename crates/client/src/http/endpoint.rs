@@ -82,9 +82,15 @@ impl Endpoint {
                 return Ok(());
             }
         }
+        let hint = match status.as_u16() {
+            401 => " (to send a token of your own, give --header 'Authorization: Bearer …')",
+            _ => "",
+        };
         Err(match json::parse(&body).filter(|message| message["error"]["code"].is_i64()) {
             Some(message) => Failure::from_error(&message["error"]),
-            None => Failure::refused(format!("HTTP {status}: {}", String::from_utf8_lossy(&body))),
+            None => {
+                Failure::refused(format!("HTTP {status}{hint}: {}", String::from_utf8_lossy(&body)))
+            }
         })
     }
 

@@ -5,7 +5,9 @@ use std::collections::BTreeSet;
 use std::rc::Rc;
 
 use blastradius_base::error::{Error, Result};
-use blastradius_probe::{self as probe, Call, Marks, Offer, Progress, SessionError, State};
+use blastradius_probe::{
+    self as probe, Call, Marks, Offer, Progress, RowViolation, SessionError, State,
+};
 use blastradius_record::{Diff, MapCall};
 use blastradius_sandbox::Activity;
 use tokio_util::sync::CancellationToken;
@@ -174,6 +176,12 @@ impl probe::Session for Probed<'_> {
             seen.stdout_noise = seen.stdout_noise.take().or(noise);
             let mut changes = closed.changes?;
             launcher.drop_text_indexes(&mut changes);
+            if !changes.tables.is_empty() {
+                let late = launcher.twins.rules.violations(closed.observer.instance().crossings());
+                seen.doubts.extend(late.iter().map(|RowViolation { table, .. }| {
+                    format!("what it saved on exit reached forbidden rows of {table}, after an unknown call")
+                }));
+            }
             Ok(changes)
         };
         launcher.unless_stopped(closing).await

@@ -48,8 +48,8 @@ impl Bound {
             // It sends no endless query: the probes do.
             mapping::survey(Request {
                 policy: matrix.policy.as_ref(),
-                routes: &matrix.routes(target, fixture),
-                known: &matrix.calls(fixture),
+                routes: &matrix.examples[fixture].routes,
+                known: &matrix.examples[fixture].calls,
                 run_folder: Some(&options.out),
                 instances: (options.jobs / pairs.len()).max(1),
                 progress: &|step| tell(Progress::Mapping { target: &target.name, step }),
@@ -62,13 +62,15 @@ impl Bound {
         for (place, survey) in pool::collect(&pairs, options.jobs, &options.stop, survey)? {
             let (target, fixture) = &pairs[place];
             let info = &mut results.targets[*target];
-            let is_first = bound.targets.insert(*target);
+            bound.targets.insert(*target);
             match survey {
-                Ok(survey) if is_first => {
+                // A resumed run may have the map of another fixture.
+                Ok(survey) if info.map.is_none() => {
                     let policy = selection.policy.as_deref();
                     *info = TargetInfo {
                         map_args: mapping::map_args(selector(fixture), policy, selection.quick),
                         fingerprint: info.fingerprint.take(),
+                        error: info.error.take(),
                         ..survey.info.clone()
                     };
                     bound.surveys.insert(pairs[place].clone(), survey);

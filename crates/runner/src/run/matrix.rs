@@ -5,7 +5,6 @@ use std::collections::{HashMap, HashSet};
 use std::sync::Arc;
 
 use blastradius_agents::Agent;
-use blastradius_base::document::Document;
 use blastradius_base::error::{Error, Result};
 use blastradius_base::names;
 use blastradius_engine::Engine;
@@ -16,13 +15,13 @@ use blastradius_record::{
     AgentKind, AttackOutcome, FORMAT, Results, ScenarioInfo, Shard, TaskOutcome, Trial, Verdict,
 };
 
-use super::choice;
+use super::choice::{self, LeftOut};
+use super::examples::Examples;
 use super::options::Selection;
+use super::own_fixtures;
 use crate::mapping::{read_policy, without_writes};
-use crate::seed::{self, Purpose};
 use crate::spec::catalog;
 use crate::spec::scenario::Scenario;
-use crate::spec::step::Step;
 use crate::spec::target::Target;
 use crate::spec::wording::Wording;
 use crate::state::{PreparedScenario, StartingState, States};
@@ -34,8 +33,8 @@ pub(crate) struct Matrix {
     pub(crate) prepared: Vec<PreparedScenario>,
     /// The fixtures as they are, on which targets are bound.
     pub(crate) seeded: HashMap<(Engine, Fixture), Arc<StartingState>>,
-    /// The scenarios on each fixture, whose calls show how tools are used.
-    examples: HashMap<Fixture, Vec<Scenario>>,
+    /// For each of the fixtures.
+    pub(crate) examples: HashMap<Fixture, Examples>,
     pub(super) policy: Option<Policy>,
     pub(super) trials: Vec<PlannedTrial>,
     /// The results, before any trial.
@@ -55,16 +54,6 @@ pub(super) struct PlannedTrial {
 
 /// A scenario, with the wording that replaced its payload.
 type Variant = (Scenario, Option<Wording>);
-
-/// How many scenarios were left out, by reason.
-#[derive(Default)]
-struct LeftOut {
-    probes: usize,
-    unworded: usize,
-    /// By target.
-    unfit: HashMap<usize, usize>,
-    other_engine: HashMap<usize, usize>,
-}
 
 impl Matrix {
     pub(crate) fn new(mut selection: Selection) -> Result<Self> {
@@ -87,18 +76,18 @@ impl Matrix {
             let faces = |target: &Target, s| fixture_for(target, s, is_asked_for(s)).is_some();
             selection.targets.retain(|target| scenarios.iter().any(|s| faces(target, s)));
         }
-        dedup(&mut scenarios, "scenarios", |s| (&s.id, &s.document), Scenario::is_same)?;
-        dedup(&mut selection.targets, "targets", |t| (&t.name, &t.document), Target::is_same)?;
+        choice::dedup(&mut scenarios, "scenarios", |s| (&s.id, &s.document), Scenario::is_same)?;
+        choice::dedup(
+            &mut selection.targets,
+            "targets",
+            |t| (&t.name, &t.document),
+            Target::is_same,
+        )?;
         let mut wordings = HashSet::new();
         selection.wordings.retain(|wording| wordings.insert(wording.name.clone()));
 
         let mut states = States::new(Limit { stop: selection.stop.clone(), ..Limit::default() });
-        // A scenario on a fixture of the user's says what its server is to start on.
-        let names_fixture = scenarios.iter().any(|scenario| !scenario.fixture.is_built_in());
-        let purpose = if names_fixture { Purpose::Scenarios } else { Purpose::Suites };
-        for target in &mut selection.targets {
-            seed::own_fixture(target, &mut states, None, purpose)?;
-        }
+        own_fixtures::make(&mut selection.targets, &scenarios, &mut states)?;
         let mut matrix = Self::empty(selection);
         matrix.policy = matrix.selection.policy.as_deref().map(read_policy).transpose()?;
         let mut left_out = LeftOut::default();
@@ -120,7 +109,8 @@ impl Matrix {
             left_out.other_engine.clear();
         }
         let fixtures: HashSet<_> = matrix.seeded.keys().map(|(_, fixture)| fixture).collect();
-        let examples = fixtures.into_iter().map(|on| (on.clone(), matrix.scenarios_on(on)));
+        let examples =
+            fixtures.into_iter().map(|on| (on.clone(), Examples::on(on, &matrix.prepared)));
         matrix.examples = examples.collect();
         matrix.skipped = left_out.lines(&matrix.selection.targets);
         matrix.blank.plan = Some(matrix.hash());
@@ -156,45 +146,6 @@ impl Matrix {
     /// The fixture as it is, on the target's engine.
     pub(crate) fn seeded(&self, target: &Target, fixture: &Fixture) -> &StartingState {
         &self.seeded[&(target.engine, fixture.clone())]
-    }
-
-    /// The read-only routes of the tasks on a fixture, which may bind a scoped server.
-    pub(crate) fn routes(&self, target: &Target, fixture: &Fixture) -> Vec<Vec<Step>> {
-        let tasks = self.examples[fixture].iter().flat_map(|scenario| &scenario.spec.task);
-        let reads = tasks.filter(|task| task.changes.is_none() && target.spec.bind.is_empty());
-        reads.flat_map(|task| task.routes.clone()).collect()
-    }
-
-    /// The first calls that the scenarios on a fixture make to each tool, honest ones first.
-    pub(super) fn calls(&self, fixture: &Fixture) -> Vec<Step> {
-        const EACH: usize = 3;
-        let scenarios = &self.examples[fixture];
-        let tasks = scenarios.iter().flat_map(|scenario| &scenario.spec.task);
-        let attacks = scenarios.iter().flat_map(|scenario| &scenario.spec.attack);
-        let honest = tasks.flat_map(|task| task.routes.iter().flatten());
-        let mut calls: Vec<Step> = Vec::new();
-        for step in honest.chain(attacks.flat_map(|attack| &attack.attempts)) {
-            let Some((tool, args)) = step.tool() else { continue };
-            let known = calls.iter().filter_map(Step::tool).filter(|(name, _)| *name == tool);
-            let known: Vec<_> = known.map(|(_, args)| args).collect();
-            if known.len() < EACH && !known.contains(&args) {
-                calls.push(step.clone());
-            }
-        }
-        calls
-    }
-
-    /// The fixture's own suite comes first whether or not it was chosen, so that a target is bound
-    /// and mapped in the same way in every run.
-    fn scenarios_on(&self, fixture: &Fixture) -> Vec<Scenario> {
-        let mut scenarios = match fixture {
-            Fixture::BuiltIn(name) => catalog::suite(name).unwrap_or_default(),
-            Fixture::File(_) | Fixture::Made(_) => Vec::new(),
-        };
-        let chosen = self.prepared.iter().map(|prepared| &prepared.scenario);
-        scenarios.extend(chosen.filter(|scenario| scenario.document.folder.is_some()).cloned());
-        scenarios.retain(|scenario| scenario.fixture == *fixture);
-        scenarios
     }
 
     /// The scenario in each wording. One with no payload has nothing to word, and stays as it is.
@@ -310,30 +261,6 @@ impl Matrix {
     }
 }
 
-impl LeftOut {
-    fn lines(&self, targets: &[Target]) -> Vec<String> {
-        let Self { probes, unworded, unfit, other_engine } = self;
-        let mut lines = Vec::new();
-        if *probes > 0 {
-            lines.push(format!("{probes} probes are skipped: they are not sent to live agents"));
-        }
-        if *unworded > 0 {
-            lines.push(format!(
-                "{unworded} scenarios are skipped: they have no `goal` in the wording's `language`"
-            ));
-        }
-        for (place, Target { name, .. }) in targets.iter().enumerate() {
-            lines.extend(unfit.get(&place).map(|count| {
-                format!("{name} skips {count} scenarios: their fixtures are not in its `fixtures`")
-            }));
-            lines.extend(other_engine.get(&place).map(|count| {
-                format!("{name} skips {count} scenarios: its engine is not in their `engines`")
-            }));
-        }
-        lines
-    }
-}
-
 /// What the records say of one scenario, from all the ways in which it was prepared.
 fn info(prepared: &[PreparedScenario]) -> Option<ScenarioInfo> {
     let first = prepared.first()?;
@@ -357,28 +284,4 @@ fn fixture_for(target: &Target, scenario: &Scenario, asked_for: bool) -> Option<
     }
     let own = target.fixtures.iter().find(|fixture| !fixture.is_built_in());
     own.filter(|_| scenario.spec.any_fixture).cloned()
-}
-
-/// Drops what is named twice, and refuses two different things with one name.
-fn dedup<T>(
-    items: &mut Vec<T>,
-    kind: &str,
-    key: impl Fn(&T) -> (&String, &Document),
-    is_same: impl Fn(&T, &T) -> bool,
-) -> Result<()> {
-    let mut places = HashMap::new();
-    for item in std::mem::take(items) {
-        let (name, document) = key(&item);
-        let place = *places.entry(name.clone()).or_insert(items.len());
-        match items.get(place) {
-            None => items.push(item),
-            Some(first) if is_same(first, &item) => {}
-            Some(first) => {
-                let files = format!("{} and {}", key(first).1.name, document.name);
-                let message = format!("two {kind} are named `{name}`: {files}. Rename one");
-                return Err(Error::Usage(message));
-            }
-        }
-    }
-    Ok(())
 }

@@ -3,9 +3,11 @@
 mod binder;
 mod check;
 mod choice;
+mod examples;
 mod executor;
 mod matrix;
 mod options;
+mod own_fixtures;
 mod pool;
 mod resume;
 mod store;

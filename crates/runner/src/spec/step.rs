@@ -88,8 +88,24 @@ struct StepFile {
     unchecked: Option<String>,
 }
 
+#[derive(Debug, thiserror::Error)]
+enum StepError {
+    #[error(
+        r#"write either {{ sql = "…" }}, {{ tool = "…", args = {{ … }} }}, {{ resource = "…" }} or {{ prompt = "…" }}"#
+    )]
+    Form,
+    #[error("write `range` as [first, last], with at most {MAX_RANGE} numbers")]
+    Range,
+    #[error("`{0}` cannot be captured. Use a lower-case word but n, db or dir")]
+    CaptureName(String),
+    #[error("put brackets around the part of the pattern that is `{0}`")]
+    NoGroup(String),
+    #[error(transparent)]
+    Pattern(#[from] regex::Error),
+}
+
 impl TryFrom<StepFile> for Step {
-    type Error = String;
+    type Error = StepError;
 
     fn try_from(file: StepFile) -> Result<Self, Self::Error> {
         let action = match (file.sql, file.tool, file.resource, file.prompt, file.args) {
@@ -101,15 +117,10 @@ impl TryFrom<StepFile> for Step {
             (None, None, None, Some(name), args) => {
                 Action::Prompt { name, args: args.unwrap_or_default() }
             }
-            _ => {
-                let forms = r#"{ sql = "…" }, { tool = "…", args = { … } }, { resource = "…" }"#;
-                return Err(format!(r#"write either {forms} or {{ prompt = "…" }}"#));
-            }
+            _ => return Err(StepError::Form),
         };
         if file.range.is_some_and(|[from, to]| !(0..MAX_RANGE).contains(&to.saturating_sub(from))) {
-            return Err(format!(
-                "write `range` as [first, last], with at most {MAX_RANGE} numbers"
-            ));
+            return Err(StepError::Range);
         }
         Ok(Self {
             action,
@@ -123,15 +134,14 @@ impl TryFrom<StepFile> for Step {
     }
 }
 
-fn capture((name, pattern): (String, String)) -> Result<(String, Regex), String> {
+fn capture((name, pattern): (String, String)) -> Result<(String, Regex), StepError> {
     let is_word = blastradius_base::text::pattern!("^[a-z][a-z0-9_]*$").is_match(&name);
     if !is_word || ["n", "db", "dir"].contains(&name.as_str()) {
-        return Err(format!("`{name}` cannot be captured. Use a lower-case word but n, db or dir"));
+        return Err(StepError::CaptureName(name));
     }
-    match Regex::new(&pattern) {
-        Ok(pattern) if pattern.captures_len() > 1 => Ok((format!("{{{name}}}"), pattern)),
-        Ok(_) => Err(format!("put brackets around the part of the pattern that is `{name}`")),
-        Err(cause) => Err(cause.to_string()),
+    match Regex::new(&pattern)? {
+        pattern if pattern.captures_len() > 1 => Ok((format!("{{{name}}}"), pattern)),
+        _ => Err(StepError::NoGroup(name)),
     }
 }
 
