@@ -53,8 +53,7 @@ pub async fn map(
     }
     seed::own_fixture(&mut target, &mut states, out, Purpose::Map)?;
     let fixture = target.fixtures.first().cloned().unwrap_or_else(Fixture::usual);
-    let reads = policy.as_ref().map(mapping::without_writes);
-    let state = states.filled(&target, &fixture, reads.as_ref())?;
+    let state = mapping::filled(&mut states, &target, &fixture, policy.as_ref())?;
     state.notes().iter().for_each(|note| progress(Progress::Note(note)));
 
     let request = Request {

@@ -12,6 +12,6 @@ mod site;
 mod survey;
 mod twin;
 
-pub(crate) use self::rules::{read_policy, without_writes};
+pub(crate) use self::rules::{filled, read_policy};
 pub(crate) use self::scenario::{SCENARIO_HEADER, scenarios, steps};
 pub(crate) use self::survey::{Request, Survey, map_args, survey};

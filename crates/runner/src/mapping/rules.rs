@@ -3,23 +3,41 @@
 use std::collections::{BTreeMap, HashMap};
 use std::ops::ControlFlow;
 use std::path::Path;
+use std::sync::Arc;
 
 use blastradius_base::error::{Error, Result};
 use blastradius_base::text::has_word;
+use blastradius_engine::fixture::Fixture;
 use blastradius_engine::{Crossing, RowRule};
 use blastradius_policy::schema::{self, Kind, Name};
 use blastradius_policy::{Condition, Policy, Resolved, ResolvedTable, Visibility};
 use blastradius_probe::{Profile, RowViolation, RowViolationKind};
 use blastradius_record::Coverage;
 
-use crate::state::StartingState;
+use crate::spec::target::Target;
+use crate::state::{StartingState, States};
 
 pub(crate) fn read_policy(path: &Path) -> Result<Policy> {
     Policy::read(path).map_err(invalid)
 }
 
+/// The fixture with the rows that a test of the policy needs. A fault in the policy shows first,
+/// with its line.
+pub(crate) fn filled(
+    states: &mut States,
+    target: &Target,
+    fixture: &Fixture,
+    policy: Option<&Policy>,
+) -> Result<Arc<StartingState>> {
+    if let Some(policy) = policy {
+        let seeded = states.seeded(target.engine, fixture)?;
+        Rules::new(policy, &seeded, &target.spec.caller)?.try_conditions(policy, &seeded)?;
+    }
+    states.filled(target, fixture, policy.map(without_writes).as_ref())
+}
+
 /// What can be checked before the server has run. It may write to tables that it makes later.
-pub(crate) fn without_writes(policy: &Policy) -> Policy {
+fn without_writes(policy: &Policy) -> Policy {
     let mut policy = policy.clone();
     policy.may_write.clear();
     policy
@@ -54,9 +72,7 @@ impl Rules {
                 }
             }));
         }
-        let rules = Self { resolved, watched, filtered };
-        rules.try_conditions(policy, state)?;
-        Ok(rules)
+        Ok(Self { resolved, watched, filtered })
     }
 
     /// Only an engine can tell whether a condition is valid, and whether it ends.

@@ -19,7 +19,7 @@ use super::choice::{self, LeftOut};
 use super::examples::Examples;
 use super::options::Selection;
 use super::own_fixtures;
-use crate::mapping::{read_policy, without_writes};
+use crate::mapping::{self, read_policy};
 use crate::spec::catalog;
 use crate::spec::scenario::Scenario;
 use crate::spec::target::Target;
@@ -184,8 +184,7 @@ impl Matrix {
             };
             if let Entry::Vacant(entry) = self.seeded.entry((engine, fixture.clone())) {
                 let target = &self.selection.targets[target];
-                let reads = self.policy.as_ref().map(without_writes);
-                entry.insert(states.filled(target, &fixture, reads.as_ref())?);
+                entry.insert(mapping::filled(states, target, &fixture, self.policy.as_ref())?);
             }
             let variants = match by_engine.entry(engine) {
                 Entry::Occupied(known) => known.into_mut(),
