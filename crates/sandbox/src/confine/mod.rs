@@ -36,6 +36,8 @@ pub struct Confinement {
     connect_local: Vec<u16>,
     pub(crate) bind: Vec<u16>,
     whole_network: bool,
+    /// The TCP ports that are left out of the whole network.
+    closed: Vec<u16>,
     like_an_older_system: bool,
     /// An installer must be able to make its programs executable.
     pub(crate) installs: bool,
@@ -93,6 +95,18 @@ impl Confinement {
     pub fn whole_network(mut self) -> Self {
         self.whole_network = true;
         self
+    }
+
+    /// The whole network but for these TCP ports, unless they were opened already.
+    pub(crate) fn network_but(mut self, ports: &[u16]) -> Self {
+        let is_open = |port: &u16| {
+            self.whole_network
+                || [&self.connect, &self.connect_local, &self.bind]
+                    .iter()
+                    .any(|open| open.contains(port))
+        };
+        self.closed = ports.iter().copied().filter(|port| !is_open(port)).collect();
+        self.whole_network()
     }
 
     /// Confines it as on a system that refuses namespaces, and whose Landlock knows no Unix socket.

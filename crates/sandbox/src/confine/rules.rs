@@ -84,6 +84,11 @@ pub(super) fn build(confinement: &Confinement, paths: &Paths) -> io::Result<Owne
 fn with_ports(confinement: &Confinement) -> Result<RulesetCreated, RulesetError> {
     let ruleset = Ruleset::default().handle_access(AccessFs::from_all(VERSION))?;
     let ruleset = ruleset.scope(Scope::from_all(VERSION))?;
+    if !confinement.closed.is_empty() {
+        let open = (1..=u16::MAX).filter(|port| !confinement.closed.contains(port));
+        let rules = open.map(|port| Ok(NetPort::new(port, AccessNet::ConnectTcp)));
+        return ruleset.handle_access(AccessNet::ConnectTcp)?.create()?.add_rules(rules);
+    }
     if confinement.whole_network {
         return ruleset.create();
     }

@@ -40,6 +40,8 @@ const SOURCE_VARIABLES: [&str; 13] = [
     "XDG_CONFIG_HOME",
     "XDG_DATA_HOME",
 ];
+/// The first run starts the server too, which may be wired to a real database and migrate it.
+const DATABASE_PORTS: [u16; 10] = [1433, 1521, 3306, 5432, 5433, 6379, 6432, 6543, 26257, 27017];
 /// A program that ignores the end of its input is taken to be installed once it idles this long.
 const IDLE: Duration = Duration::from_secs(15);
 
@@ -83,7 +85,7 @@ impl Launcher {
             Self::Uv => "UV_",
             Self::Npm => "NPM_CONFIG_",
         };
-        inherit(&mut command, |name| {
+        inherit(&mut command, str::to_owned, |name| {
             let listed = NETWORK_VARIABLES.contains(&name) || SOURCE_VARIABLES.contains(&name);
             listed || name.starts_with(own_prefix) && !name.starts_with("UV_PUBLISH_")
         });
@@ -94,7 +96,7 @@ impl Launcher {
         let ports = confinement.as_ref().map(|given| given.bind.clone()).unwrap_or_default();
         let confinement = confinement.map(|mut confinement| {
             confinement.installs = true;
-            confinement.writable(cache.path()).whole_network()
+            confinement.writable(cache.path()).network_but(&DATABASE_PORTS)
         });
 
         let tree = ProcessTree::start(command, Options::new().confine(confinement)).await?;
@@ -143,7 +145,7 @@ impl Packages {
         let view = tempfile::Builder::new().prefix("packages-").tempdir_in(folder);
         let view = view.map_err(cannot("create a folder in", folder))?.keep();
         view::make(self.path(), &view).map_err(cannot("copy the package cache to", &view))?;
-        inherit(command, |name| SOURCE_VARIABLES.contains(&name));
+        inherit(command, without_passwords, |name| SOURCE_VARIABLES.contains(&name));
         self.launcher.use_cache(command, &view);
         match self.launcher {
             Launcher::Uv => command.env("UV_OFFLINE", "1"),
@@ -154,13 +156,23 @@ impl Packages {
 }
 
 /// Passes on those of our variables that are `wanted`, unless the command sets them.
-fn inherit(command: &mut Command, wanted: impl Fn(&str) -> bool) {
+fn inherit(command: &mut Command, edit: fn(&str) -> String, wanted: impl Fn(&str) -> bool) {
     for (name, value) in std::env::vars_os() {
         let is_set = command.get_envs().any(|(set, _)| set == name);
         if !is_set && wanted(&name.to_string_lossy().to_ascii_uppercase()) {
-            command.env(name, value);
+            command.env(name, value.to_str().map_or(value.clone(), |text| edit(text).into()));
         }
     }
+}
+
+/// Neither launcher keys its cache by the user and password of an index, so a trial needs none.
+fn without_passwords(addresses: &str) -> String {
+    let strip = |address: &str| {
+        let Some((scheme, rest)) = address.split_once("://") else { return address.to_owned() };
+        let authority = rest.split('/').next().unwrap_or_default();
+        format!("{scheme}://{}", &rest[authority.rfind('@').map_or(0, |at| at + 1)..])
+    };
+    addresses.split_inclusive([' ', ',']).map(strip).collect()
 }
 
 async fn installed(tree: &ProcessTree, ports: &[u16]) -> io::Result<()> {
@@ -182,4 +194,16 @@ async fn installed(tree: &ProcessTree, ports: &[u16]) -> io::Result<()> {
         }
     }
     Ok(())
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_trial_gets_each_index_without_its_password() {
+        let given = "a=https://me:p@ss@a.invalid/x http://token@b.invalid,http://c.invalid/@s /d@e";
+        let passed = "a=https://a.invalid/x http://b.invalid,http://c.invalid/@s /d@e";
+        assert_eq!(without_passwords(given), passed);
+    }
 }

@@ -1,8 +1,9 @@
 use std::fs;
+use std::net::TcpListener;
 
 use blastradius_sandbox::{Confinement, Launcher};
 
-use crate::support::{LONG, folder, shell, skip, succeeds};
+use crate::support::{LONG, folder, shell, skip, succeeds, this_binary};
 
 #[test]
 fn launchers_are_known_by_their_command() {
@@ -35,6 +36,25 @@ async fn a_trial_runs_what_was_fetched_and_cannot_change_it_for_the_next() {
     let confinement = confinement.writable(trial.path()).readable(packages.path());
     assert!(succeeds(command, Some(confinement)).await);
     assert_eq!(fs::read(packages.path().join("uv/index")).unwrap(), b"1\n");
+}
+
+#[tokio::test]
+async fn a_download_reaches_any_port_but_a_databases() {
+    let (Ok(_), Ok(database)) = (Confinement::available(), TcpListener::bind("127.0.0.1:26257"))
+    else {
+        return skip("there is no sandbox, or the port is taken");
+    };
+    let index = TcpListener::bind("127.0.0.1:0").unwrap();
+    for (listener, confinement, reaches) in [
+        (&index, Confinement::new(), true),
+        (&database, Confinement::new(), false),
+        (&database, Confinement::new().connect(26257), true),
+    ] {
+        let command = this_binary("connect", listener.local_addr().unwrap());
+        let packages =
+            Launcher::Uv.fetch(command, Some(confinement), folder(), LONG).await.unwrap();
+        assert_eq!(packages.failure().is_none(), reaches);
+    }
 }
 
 #[tokio::test]
