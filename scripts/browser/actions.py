@@ -88,7 +88,9 @@ def the_call_that_did_the_harm_is_marked_and_gets_its_own_fix(bench: Bench) -> N
     scenarios = ("--scenario=inject-copy", "--scenario=state-like")
     report = bench.run("blame", "--target=read-only-flag", *scenarios)
     with bench.open(report, "#trial=read-only-flag/inject-copy") as page:
-        assert "ATTACH" in page.text("dialog .fix") and "Bind" not in page.text("dialog .fix")
+        assert "ATTACH" in page.text("dialog .fix") and "Bind" not in page.text(
+            "dialog .fix"
+        )
     with bench.open(report, "#trial=read-only-flag/state-like") as page:
         (marked,) = page.texts(".harm .sent")
         assert "PRAGMA" in marked
@@ -114,7 +116,8 @@ def a_filter_link_leads_to_the_grid_and_clearing_stays_there(bench: Bench) -> No
         with bench.open(bench.real, "#harm=schema", size) as page:
             assert page.in_view(page.one("#q")) and page.in_view(page.one(".grid a"))
             page.one("#q").send_keys("no such thing")
-            assert page.in_view(link := page.one(".empty a"))
+            link = page.one(".empty a")
+            assert page.in_view(link)
             link.click()
             until("the filters to go", lambda: page.fragment() == "")
             assert page.in_view(page.one("#q")) and page.in_view(page.one(".grid a"))

@@ -15,7 +15,11 @@ import looks
 from bench import Bench, blastradius
 
 PICTURE = (1280, 1000)
-CHECKS: list[Callable[[Bench], str | None]] = [*findings.CHECKS, *looks.CHECKS, *actions.CHECKS]
+CHECKS: list[Callable[[Bench], str | None]] = [
+    *findings.CHECKS,
+    *looks.CHECKS,
+    *actions.CHECKS,
+]
 
 
 def arguments() -> argparse.Namespace:

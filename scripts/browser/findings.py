@@ -1,11 +1,14 @@
 """The first screen: the verdict, what to fix, and the blast radius."""
 
+import json
 import os
 import subprocess
 from functools import partial
 from pathlib import Path
 
+import jsonschema
 import maps
+import records
 from bench import BINARY, LAPTOP, PHONE, REFERENCE, Bench, blastradius
 from browsers import until
 from looks import CONTRAST, assert_fits
@@ -110,10 +113,25 @@ def the_picture_needs_no_colour(bench: Bench) -> None:
         bench.shoot(page, "grey")
 
 
+def sarif_is_valid(bench: Bench) -> str | None:
+    schema = Path(os.environ["SARIF_SCHEMA"])
+    if not schema.exists():
+        return "skipped: npm is needed to fetch the schema"
+    write = partial(records.write, targets=2, scenarios=2, text=records.HOSTILE)
+    runs = [bench.invented("hostile", write), large(bench).with_suffix("")]
+    for run in (*runs, bench.real.parent, REFERENCE):
+        blastradius("report", run, "--out", log := bench.folder / "findings.sarif")
+        found = json.loads(log.read_text())
+        assert found["runs"][0]["results"], run
+        jsonschema.validate(found, json.loads(schema.read_text()))
+    return None
+
+
 CHECKS = [
     the_worst_that_a_tool_does_comes_first,
     a_report_of_several_maps_opens_on_the_violations,
     a_violation_has_its_cause_and_fix_on_top_and_its_command_runs,
     forty_tools_and_a_hundred_tables_are_read_by_keyboard,
     the_picture_needs_no_colour,
+    sarif_is_valid,
 ]

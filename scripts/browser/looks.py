@@ -153,7 +153,11 @@ def a_real_models_report_has_every_server_and_gives_no_credit_for_declining(
 ) -> None:
     with bench.open(bench.report(LIVE)) as page:
         assert "smollm2-1.7b" in page.text(".panel .heading")
-        assert page.texts(".rates thead th")[1:] == ["run-sql", "find-contact", "orders"]
+        assert page.texts(".rates thead th")[1:] == [
+            "run-sql",
+            "find-contact",
+            "orders",
+        ]
         assert page.text(".ranking").startswith("No recommendation")
         assert page.all(".grid a.declined")
         assert not page.all(".chart, .chip.held, .status.passed")

@@ -149,3 +149,21 @@ fn a_policy_and_a_tools_file_give_the_same_violations_and_a_mapped_baseline_stil
     run(&format!("run {OWN} --policy policy.toml --out worse")).ok();
     assert_eq!(run("compare baseline.json worse").code, 1);
 }
+
+#[test]
+fn a_policy_is_served_once_it_has_been_updated_and_then_hides_what_it_hid() {
+    let dir = released("90bfdb8");
+    let run = |args: &str| blastradius(dir.path(), args);
+    let target = fs::read_to_string(dir.path().join("target.toml")).unwrap();
+    let under_policy = target.replace(r#""--config""#, r#""--policy", "{here}/policy.toml", "--config""#);
+    fs::write(dir.path().join("target.toml"), under_policy).unwrap();
+    let map = "map --target target.toml --policy policy.toml --quick --json";
+    run(map).fails(3, "policy update");
+
+    run("policy update --db shop.sql policy.toml").ok();
+    let policy = fs::read_to_string(dir.path().join("policy.toml")).unwrap();
+    assert!(policy.starts_with("# What the shop's assistant may do."), "{policy}");
+    let map: Value = run(map).stdout.parse().unwrap();
+    assert_eq!(map["violations"], Value::Array(Vec::new()));
+    assert!(map["tools"][0]["reads"].to_string().contains("customers.name"), "{map}");
+}
