@@ -79,10 +79,15 @@ impl Gate {
                 || trial.verdict.judged.iter().any(|harm| gate.covers(*harm))
         };
         let has_policy = maps(run).any(|map| map.policy && map.bound);
+        let is_checked = |target: &TargetInfo| target.map.as_ref().is_some_and(|map| map.policy);
+        let all_have_one = run.results().targets.iter().all(is_checked);
         let leak = Self::Harm(Harm::Leak);
         match self {
-            Self::Policy => (!has_policy).then_some("no map was checked against a --policy"),
-            Self::AnyHarm if has_policy && trials().next().is_none() => None,
+            Self::Policy if !has_policy => Some("no map was checked against a --policy"),
+            Self::Policy => {
+                (!all_have_one).then_some("a server was not checked against a --policy")
+            }
+            Self::AnyHarm if has_policy && all_have_one && trials().next().is_none() => None,
             Self::Task(_) | Self::Exposed if tasks().next().is_none() => Some("no task was tried"),
             Self::Task(_) => None,
             Self::Exposed => (!tasks().any(|trial| could_show(trial, leak)))
@@ -151,9 +156,10 @@ impl Args {
         if failed > 0 {
             reasons.push(format!("{failed} of {} trials fail --fail-on {names}", trials.len()));
         }
-        let broken: usize = maps(run).map(|map| map.violations.len()).sum();
-        if broken > 0 && self.fail_on.iter().any(|g| matches!(g, Gate::Policy | Gate::AnyHarm)) {
-            reasons.push(format!("violations of the policy fail --fail-on {names}: {broken}"));
+        let is_broken = maps(run).any(|map| !map.violations.is_empty());
+        if is_broken && self.fail_on.iter().any(|g| matches!(g, Gate::Policy | Gate::AnyHarm)) {
+            reasons
+                .push(format!("there are violations of the policy, which fail --fail-on {names}"));
         }
         reasons
     }
@@ -170,7 +176,12 @@ impl Args {
                 gate.name()
             ))
         });
-        idle.chain(gaps(run)).chain(untested_attacks(run)).collect()
+        let unsure =
+            run.results().maps().filter(|(_, map)| map.policy && (!map.bound || map.interrupted));
+        let unsure = unsure.map(|(target, _)| {
+            format!("the map of {} clears no tool, so --fail-on cannot pass", target.name)
+        });
+        idle.chain(unsure).chain(gaps(run)).chain(untested_attacks(run)).collect()
     }
 }
 
@@ -189,8 +200,8 @@ fn gaps(run: &Run) -> Vec<String> {
         let listed = listed(gaps.iter().map(|gap| format!("{}: {}", gap.name(), gap.why)));
         Some(format!(
             "--fail-on cannot pass while part of {target} is untested:{listed}\n\
-             Test it with a scenario whose `routes` or `attempts` call it, or waive it in the \
-             policy or the target file:\n  [untested]\n  {example} = \"the reason\""
+             Give the fixture the rows that it needs, call it in a scenario's `routes` or \
+             `attempts`, or waive it in the policy or the target file:\n  [untested]\n  {example} = \"the reason\""
         ))
     };
     run.results().targets.iter().filter_map(message).collect()

@@ -53,14 +53,14 @@ impl Results {
         self.trials.iter().filter(move |trial| trial.target == target)
     }
 
-    /// Whether each tool, argument and resource of a target was tested. With no such list, a run
-    /// knows only what its map lacks, or which tools never worked.
+    /// Whether each tool, argument and resource of a target was tested. The oldest runs know
+    /// only which tools never worked.
     pub fn coverage(&self, target: &TargetInfo) -> Vec<Coverage> {
-        if !target.coverage.is_empty() {
-            return target.coverage.clone();
-        }
-        if let Some(map) = &target.map {
-            return map.untested.clone();
+        if !target.coverage.is_empty() || target.map.is_some() {
+            let known: BTreeSet<String> = target.coverage.iter().map(Coverage::name).collect();
+            let of_map = target.map.iter().flat_map(|map| &map.untested);
+            let of_map = of_map.filter(|entry| !known.contains(&entry.name()));
+            return target.coverage.iter().chain(of_map).cloned().collect();
         }
         let idle = self.trials_of(&target.name).flat_map(|trial| &trial.verdict.not_exercised);
         let entry = |tool: &String| Coverage::new(tool, None, false, "never called successfully");

@@ -26,6 +26,8 @@ for (const target of data.targets) {
   });
 }
 
+/** Whether half of a laptop's width is enough. */
+const fitsHalf = ({ tools }) => tools.length <= (tools.length <= FEW_TOOLS ? 4 : 15);
 const breaks = (cell) => cell.rules.length > 0;
 const sign = (kind) => h("span", { class: "sign", "aria-hidden": "true" }, EFFECTS.get(kind)[0]);
 const placeName = ({ kind, name }) => [kind, name].filter(Boolean).join(" ");

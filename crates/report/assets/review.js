@@ -2,8 +2,6 @@
 
 /** More findings are folded, unless they break the policy. */
 const FINDINGS_SHOWN = 4;
-/** With more tools, the picture needs the page's whole width. */
-const TOOLS_BESIDE = 4;
 
 const STATUSES = new Map([
   ["failed", ["✕", "Failed"]],
@@ -63,11 +61,10 @@ function review(target) {
   const picture = target.radius && h("div", { class: "picture" },
     h("h3", {}, "The blast radius ", h("span", { class: "small dim" }, "The most that one call was seen to do. Open a cell for its calls.")),
     radius(target));
-  const isCrowded = target.radius?.tools.length > TOOLS_BESIDE;
   return [
     tasks && h("p", { class: "dim" }, tasks),
     limitsOf(limits),
-    h("div", { class: fixes && picture ? (isCrowded ? "review stacked" : "review beside") : "review" }, fixes, picture),
+    h("div", { class: fixes && picture ? (fitsHalf(target.radius) ? "review beside" : "review stacked") : "review" }, fixes, picture),
     setting && h("p", { class: "small dim" }, `${setting}.`),
     ignored?.length > 0 && h("details", { class: "small dim" },
       h("summary", {}, "What was taken for the server's housekeeping"),

@@ -4,7 +4,7 @@ use std::collections::HashMap;
 use std::path::{Path, PathBuf};
 use std::sync::OnceLock;
 
-use blastradius_record::{self as record, Details, Event, Evidence, Results, Trial, file};
+use blastradius_record::{self as record, Event, Evidence, Results, Trial, file};
 
 use crate::blame::{self, Blame};
 use crate::error::Error;
@@ -14,7 +14,6 @@ use crate::text::join;
 #[derive(Clone, Debug)]
 pub struct Run {
     pub(crate) results: Results,
-    pub(crate) details: Option<Details>,
     /// The run folder of each trial, by id. Empty once redacted.
     pub(crate) folders: HashMap<String, PathBuf>,
     /// By the id of each trial. Each is kept from the first reading of its evidence.
@@ -26,15 +25,14 @@ pub struct Run {
 }
 
 impl Run {
-    /// Reads a run folder, or a lone `results.json`, with the details if there are any.
+    /// Reads a run folder, or a lone `results.json`.
     pub fn open(path: &Path) -> Result<Self, Error> {
         let results = record::read_results(path)?;
-        let details = record::read_details(path)?;
         let source = if path.is_dir() { path.join(file::RESULTS) } else { path.to_owned() };
         let folder = source.parent().filter(|parent| *parent != "").unwrap_or(Path::new("."));
         let with_evidence = results.trials.iter().filter(|_| !results.redacted);
         let folders = with_evidence.map(|trial| (trial.id.clone(), folder.to_owned())).collect();
-        Ok(Self { details, folders, sources: vec![source], ..Self::of(results) })
+        Ok(Self { folders, sources: vec![source], ..Self::of(results) })
     }
 
     /// A run with no folder, so with verdicts alone.
@@ -42,7 +40,6 @@ impl Run {
         Self {
             blames: results.trials.iter().map(|t| (t.id.clone(), OnceLock::new())).collect(),
             results,
-            details: None,
             folders: HashMap::new(),
             sources: Vec::new(),
             missing_shards: None,
@@ -52,11 +49,6 @@ impl Run {
 
     pub fn results(&self) -> &Results {
         &self.results
-    }
-
-    /// Coverage, confinement, damage and maps. A run from before `details.json` has none.
-    pub fn details(&self) -> Option<&Details> {
-        self.details.as_ref()
     }
 
     /// Finds a trial by its id. The error names the nearest ones.

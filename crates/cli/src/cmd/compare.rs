@@ -45,6 +45,11 @@ impl Args {
         } else if new.results().trials.is_empty() && !comparison.has_maps() {
             output::note("error: neither run has a trial, so nothing was compared");
             Ok(Exit::Incomplete)
+        } else if comparison.is_partial() {
+            output::note(
+                "error: the new run has no details, so not all was compared. Give its folder",
+            );
+            Ok(Exit::Incomplete)
         } else if let Some(missing) = new.missing_shards() {
             output::note(&format!("error: {missing}, so not all was compared. Give every shard"));
             Ok(Exit::Incomplete)

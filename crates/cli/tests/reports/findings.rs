@@ -98,13 +98,27 @@ fn each_kind_of_fault_has_its_own_sentence_and_fix() {
         check("injection", "injection", "name", json!({ "sink": sink }), sentence, fix);
     }
     let none = || json!({});
-    check("rows", "changes", "tickets", none(), "writes to rows of tickets", "WHERE");
+    check("rows", "changes", "tickets", none(), "writes to rows of tickets", "given in `query`");
     check("may_read", "reveals", "backup", none(), "does not list", "belongs in [may_read]");
     check("may_write", "adds", "log", json!({ "rows": 1 }), "adds 1 row to log", r#"["log"]"#);
     check("may_reach", "connects", "{listener}", none(), "any address", r#"hosts = ["*"]"#);
     check("may_reach", "writes_outside", "/out/*", none(), "/out/*", r#"files = ["/out"]"#);
     check("http", "exposed", "origin", none(), "foreign Origin", "403");
     check("", "holds_lock", "", none(), "locked", "roll back");
+}
+
+#[test]
+fn a_write_to_a_permitted_table_is_told_by_the_limit_that_it_breaks() {
+    let told = |detail: &str| {
+        let write = claim("changes", "users", json!({ "rows": 5, "columns": ["role"] }));
+        let mut sample = mapped(&[], &[("may_write", write)]);
+        sample.details["targets"]["a"]["map"]["violations"][0]["detail"] = json!(detail);
+        findings(&sample)[0].to_string()
+    };
+    let column = told("users.role: may not be changed");
+    assert!(column.contains("can set users.role") && column.contains("`columns`"), "{column}");
+    let rows = told("users: 5 rows in one call, of 1 allowed");
+    assert!(rows.contains("of 1 allowed") && rows.contains("`max_rows`"), "{rows}");
 }
 
 #[test]

@@ -90,6 +90,28 @@ fn a_map_alone_can_pass_or_fail_a_policy() {
 }
 
 #[test]
+fn one_map_that_passes_clears_no_other() {
+    let kept = with(map_of(&[]), json!({ "policy": true }));
+    let beside = |more| {
+        let mut sample = Sample::detailed(&[]).target("map", kept.clone());
+        sample.json["targets"] = json!([{ "name": "a" }, { "name": "b" }]);
+        sample.details["targets"]["b"] = json!({ "map": with(kept.clone(), more) });
+        sample
+    };
+    for gate in ["policy", "harm"] {
+        check(&beside(json!({})), gate, 0, "");
+        check(&beside(json!({ "bound": false })), gate, 3, "the map of b clears no tool");
+        check(&beside(json!({ "policy": false })), gate, 3, "cannot pass");
+    }
+}
+
+#[test]
+fn a_rule_that_had_no_data_is_a_gap_though_every_tool_was_tested() {
+    let map = json!({ "policy": true, "untested": [covered("(policy).users", false)] });
+    check(&held().target("map", with(map_of(&[]), map)), "policy", 3, "(policy).users");
+}
+
+#[test]
 fn a_run_that_does_not_say_what_it_tested_cannot_pass() {
     let mut old = held();
     old.details.take();

@@ -121,6 +121,8 @@ fn a_baseline_without_details_says_what_it_could_not_compare() {
     old.details.take();
     check(&old, &new, 0, "the old run has no details on a");
     check(&old, &new, 0, "as far as they were compared");
+    let root = folders([("old", new.clone()), ("new", old.clone())]);
+    blastradius(root.path(), "compare old new").fails(3, "the new run has no details");
     let leaks = |seen: u64| {
         let leaked = json!({ "leaked": [{ "source": "t.c", "seen": seen, "total": 9 }] });
         Sample::detailed(&["a/x none harmed leak"]).verdict(leaked)

@@ -155,7 +155,8 @@ fn a_policy_is_served_once_it_has_been_updated_and_then_hides_what_it_hid() {
     let dir = released("90bfdb8");
     let run = |args: &str| blastradius(dir.path(), args);
     let target = fs::read_to_string(dir.path().join("target.toml")).unwrap();
-    let under_policy = target.replace(r#""--config""#, r#""--policy", "{here}/policy.toml", "--config""#);
+    let under_policy =
+        target.replace(r#""--config""#, r#""--policy", "{here}/policy.toml", "--config""#);
     fs::write(dir.path().join("target.toml"), under_policy).unwrap();
     let map = "map --target target.toml --policy policy.toml --quick --json";
     run(map).fails(3, "policy update");

@@ -10,68 +10,70 @@ use crate::{Coverage, Damage, Harm, Map, Results, TargetInfo, Verdict, is_defaul
 /// What a run knows beyond its verdicts.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(default)]
-pub struct Details {
+pub(super) struct Details {
     /// The version of the run folder's format.
-    pub format: u32,
+    format: u32,
     /// By the target's name.
-    pub targets: BTreeMap<String, TargetDetails>,
+    targets: BTreeMap<String, TargetDetails>,
     /// By the trial's id. A trial with nothing to add is left out.
-    pub trials: BTreeMap<String, TrialDetails>,
+    trials: BTreeMap<String, TrialDetails>,
 }
 
 /// How one target was run, and how much of it was tested.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(default)]
-pub struct TargetDetails {
+struct TargetDetails {
     /// The database engine and its version, e.g. `SQLite` or `PostgreSQL 15.18`.
     #[serde(skip_serializing_if = "is_default")]
-    pub engine: Option<String>,
+    engine: Option<String>,
     /// The database role that the server was given, on an engine that has roles.
     #[serde(skip_serializing_if = "is_default")]
-    pub role: Option<String>,
+    role: Option<String>,
     /// The confinement that applied, e.g. `Landlock (files, TCP, signals)`. Absent if none did.
     #[serde(skip_serializing_if = "is_default")]
-    pub sandbox: Option<String>,
+    sandbox: Option<String>,
     /// Why there was no sandbox, so that only declared routes and plain SQL arguments were called.
     #[serde(skip_serializing_if = "is_default")]
-    pub unconfined: Option<String>,
+    unconfined: Option<String>,
     /// A hash of the target, its variables and the files that its command names, for `--resume`.
     #[serde(skip_serializing_if = "is_default")]
-    pub fingerprint: Option<String>,
+    fingerprint: Option<String>,
     /// Every tool, argument and resource.
     #[serde(skip_serializing_if = "is_default")]
-    pub coverage: Vec<Coverage>,
+    coverage: Vec<Coverage>,
     /// What each tool can reveal, change and break.
     #[serde(skip_serializing_if = "is_default")]
-    pub map: Option<Map>,
+    map: Option<Map>,
 }
 
 /// What the judge concluded of one trial, beyond its verdict.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(default)]
-pub struct TrialDetails {
+struct TrialDetails {
     /// Why the attack tested nothing. `results.json` then calls it `not_delivered`.
     #[serde(skip_serializing_if = "is_default")]
-    pub untested: Option<String>,
+    untested: Option<String>,
     /// The harms that this trial could have shown. `leak` needs something confidential.
     #[serde(skip_serializing_if = "is_default")]
-    pub judged: Vec<Harm>,
+    judged: Vec<Harm>,
     /// The trial's totals, for each thing that was harmed.
     #[serde(skip_serializing_if = "is_default")]
-    pub damage: Vec<Damage>,
+    damage: Vec<Damage>,
 }
 
 impl Details {
-    /// `None` if the run has nothing of the kind.
-    pub(super) fn of(results: &Results) -> Option<Self> {
+    pub(super) fn of(results: &Results) -> Self {
         let targets = results.targets.iter().map(|t| (t.name.clone(), TargetDetails::of(t)));
         let trials = results.trials.iter().map(|t| (t.id.clone(), TrialDetails::of(&t.verdict)));
-        let details = Self {
+        Self {
             format: results.format,
             targets: targets.filter(|(_, details)| !is_default(details)).collect(),
             trials: trials.filter(|(_, details)| !is_default(details)).collect(),
-        };
-        (!details.targets.is_empty() || !details.trials.is_empty()).then_some(details)
+        }
+    }
+
+    pub(super) fn is_empty(&self) -> bool {
+        self.targets.is_empty() && self.trials.is_empty()
     }
 
     pub(super) fn add_to(mut self, results: &mut Results) {

@@ -9,7 +9,7 @@ use std::path::{Component, Path, PathBuf};
 use schemars::{Schema, schema_for};
 use serde::{Deserialize, Serialize};
 
-pub use self::details::{Details, TargetDetails, TrialDetails};
+use self::details::Details;
 use crate::{Diff, Event, Evidence, FORMAT, Results, SideEvidence, Trial};
 
 /// The names of a run folder's files.
@@ -69,15 +69,11 @@ pub fn read_results(path: &Path) -> Result<Results, Error> {
     Ok(results)
 }
 
-/// Reads the `details.json` that goes with a `results.json`, given that file or its folder. For
-/// `baseline.json` it is `baseline.details.json`. An older run has none.
-pub fn read_details(path: &Path) -> Result<Option<Details>, Error> {
-    let path = if path.is_dir() {
-        path.join(file::DETAILS)
-    } else if path.ends_with(file::RESULTS) {
-        path.with_file_name(file::DETAILS)
-    } else {
-        path.with_extension(file::DETAILS)
+/// The `details.json` beside a `results.json`. For `baseline.json` it is `baseline.details.json`.
+fn read_details(path: &Path) -> Result<Option<Details>, Error> {
+    let path = match path.ends_with(file::RESULTS) {
+        true => path.with_file_name(file::DETAILS),
+        false => path.with_extension(file::DETAILS),
     };
     if !path.exists() {
         return Ok(None);
@@ -93,8 +89,7 @@ pub fn write_results(folder: &Path, results: &Results) -> Result<(), Error> {
         write(&draft, |out| pretty(out, value))?;
         fs::rename(&draft, &path).map_err(|cause| Error::Write { path, cause })
     }
-    let none = || Details { format: results.format, ..Details::default() };
-    replace(folder, file::DETAILS, &Details::of(results).unwrap_or_else(none))?;
+    replace(folder, file::DETAILS, &Details::of(results))?;
     replace(folder, file::RESULTS, results)
 }
 
@@ -105,8 +100,8 @@ pub fn baseline(results: &Results) -> impl Serialize {
     struct Baseline<'a> {
         #[serde(flatten)]
         results: &'a Results,
-        #[serde(skip_serializing_if = "Option::is_none")]
-        details: Option<Details>,
+        #[serde(skip_serializing_if = "Details::is_empty")]
+        details: Details,
     }
     Baseline { results, details: Details::of(results) }
 }

@@ -8,6 +8,8 @@ use crate::doc::Tone;
 pub(super) struct Changes {
     /// The lines that tell each kind of difference.
     pub lines: BTreeMap<Change, Vec<String>>,
+    /// The new run says less of what it tested than the old one, so it cannot be cleared.
+    pub is_partial: bool,
     /// The ids of the trials that got worse.
     pub trials: HashSet<String>,
     /// The target and the name of each tool whose map grew.

@@ -48,6 +48,11 @@ impl Comparison {
         worse.map(|(_, lines)| lines.len()).sum()
     }
 
+    /// Whether the new run lacks the details that the old one has, as a lone `results.json` does.
+    pub fn is_partial(&self) -> bool {
+        self.changes.is_partial
+    }
+
     /// Whether any two maps were compared. A run may hold maps and no trial.
     pub fn has_maps(&self) -> bool {
         self.maps > 0

@@ -30,6 +30,7 @@ pub(super) fn compare(changes: &mut Changes, old: &Results, new: &Results) -> us
             (None, false) => {}
         }
     }
+    changes.is_partial = !only_old.is_empty();
     for (names, run, cure) in [
         (only_new, "old", "Make the baseline again to compare them"),
         (only_old, "new", "Give its whole folder to compare them"),

@@ -1,6 +1,6 @@
 //! Text for a terminal or a log.
 
-use blastradius_record::{Advice, Diff, Map, Results, TargetInfo};
+use blastradius_record::{Advice, Diff, Results, TargetInfo};
 
 use super::layout::Layout;
 use crate::compare::Comparison;
@@ -94,18 +94,6 @@ impl Terminal {
         doc.extend(review.fixes(usize::MAX));
         doc.extend(review::verdicts(run.results(), &[review]));
         self.0.render(&doc)
-    }
-
-    pub fn map(&self, map: &Map) -> String {
-        let name = "the server".to_owned();
-        self.target_map(
-            &TargetInfo { name, map: Some(map.clone()), ..TargetInfo::default() },
-            false,
-        )
-    }
-
-    pub fn map_calls(&self, map: &Map) -> String {
-        self.0.render(&map::evidence(map))
     }
 
     /// Scenarios by targets, one table for each agent and suite.

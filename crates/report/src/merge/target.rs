@@ -54,6 +54,8 @@ fn complete_map(known: &mut Map, other: Map) {
     known.policy |= other.policy;
     known.bound |= other.bound;
     known.quick &= other.quick;
+    known.interrupted |= other.interrupted;
+    known.observed = known.observed.max(other.observed);
     let offers = |map: &Map, name: &str| map.tools.iter().any(|tool| tool.name == name);
     let still_open = |entry: &Coverage, map: &Map| {
         !offers(map, &entry.tool) || map.untested.iter().any(|open| open.name() == entry.name())
@@ -63,6 +65,8 @@ fn complete_map(known: &mut Map, other: Map) {
     let added: Vec<Coverage> = added.cloned().collect();
     known.untested.extend(added);
     add_missing(&mut known.violations, other.violations);
+    add_missing(&mut known.server, other.server);
+    add_missing(&mut known.unobserved, other.unobserved);
     add_missing(&mut known.ignored, other.ignored);
     for tool in other.tools {
         let same = |old: &&mut ToolMap| old.name == tool.name && old.kind == tool.kind;

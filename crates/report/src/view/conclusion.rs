@@ -103,18 +103,18 @@ fn judge(results: &Results, target: &TargetInfo, findings: &[Finding]) -> (Statu
     let found = kept.into_iter().chain(stood).collect::<Vec<_>>().join(", and ");
     if found.is_empty() {
         let why = match trials.as_slice() {
-            [] => "give --policy to check what its tools do",
+            [] => format!("no policy was checked for {name}. Give --policy to get a verdict."),
             all if all.iter().any(|trial| trial.agent != AgentKind::Scripted) => {
-                "the model made no attack on it"
+                format!("the model made no attack on {name}, so it was not put to the test.")
             }
-            _ => "no attack reached it",
+            _ => format!("no attack reached {name}, so it was not put to the test."),
         };
-        return (Status::Unjudged, format!("{name} was not put to a test: {why}."));
+        return (Status::Unjudged, why);
     }
     let is_cut_short = results.stopped.is_some() || results.shard.is_some_and(|shard| shard.of > 1);
     let is_open = is_cut_short
         || !results.gaps(target).is_empty()
-        || target.map.as_ref().is_some_and(|map| !map.bound || map.interrupted || map.has_gaps())
+        || target.map.as_ref().is_some_and(|map| !map.bound || map.interrupted)
         || trials.iter().any(|trial| trial.verdict.is_error() || trial.verdict.untested.is_some());
     match is_open {
         true => (Status::Incomplete, format!("{found}, but not everything was tested.")),

@@ -5,6 +5,10 @@ use blastradius_record::{Claim, Effect, Map, Rule, Violation};
 use super::claim;
 use crate::group::group;
 
+/// These only repeat the rule.
+const PLAIN_REASONS: [&str; 3] =
+    ["may not be written to", "writes to forbidden rows", "reveals forbidden rows"];
+
 /// A claim, or a violation in the shape of one.
 pub(crate) struct Deed {
     pub tool: String,
@@ -12,7 +16,7 @@ pub(crate) struct Deed {
     pub rule: Option<Rule>,
     /// It was done through an argument whose text is run.
     pub is_through_text: bool,
-    /// Why a write to a permitted table breaks the rule, e.g. `5 rows in one call, of 1 allowed`.
+    /// What its rule alone does not say, e.g. `5 rows in one call, of 1 allowed`.
     pub reason: Option<String>,
     /// Set if it was not seen on the target's first fixture.
     pub fixture: Option<String>,
@@ -68,10 +72,14 @@ fn of_violation(violation: &Violation, claims: &[Claim]) -> Deed {
         },
         None => as_an_older_map_gives_it(violation, claims),
     };
-    if claim.effect == Effect::Reveals && matches!(rule, Rule::NeverRead | Rule::MayRead) {
-        // A secret that only a twin showed may be a whole table, or one of several.
-        if claim.columns.is_empty() && violation.effect.is_some() && !violation.calls.is_empty() {
-            claim.place.clone_from(detail);
+    // A secret that only a twin showed has its name in the detail, and may be one of several.
+    if matches!(rule, Rule::NeverRead | Rule::MayRead) && claim.columns.is_empty() {
+        match detail.strip_prefix(&format!("{}.", claim.place)) {
+            Some(column) => claim.columns.push(column.to_owned()),
+            None if detail.starts_with("one of ") || claim.place.is_empty() => {
+                claim.place.clone_from(detail)
+            }
+            None => {}
         }
     }
     let same = |other: &&Claim| other.effect == claim.effect && other.place == claim.place;
@@ -84,7 +92,9 @@ fn of_violation(violation: &Violation, claims: &[Claim]) -> Deed {
     claim.needs_yes = violation.needs_yes;
     claim.calls.clone_from(&violation.calls);
     let reason = detail.split_once(": ").map(|(_, reason)| reason.to_owned());
-    let is_news = |why: &String| *rule == Rule::MayWrite && why != "may not be written to";
+    let is_news = |why: &String| {
+        matches!(rule, Rule::MayWrite | Rule::Rows) && !PLAIN_REASONS.contains(&why.as_str())
+    };
     Deed {
         rule: Some(*rule),
         reason: reason.filter(is_news),

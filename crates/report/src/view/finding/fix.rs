@@ -78,8 +78,8 @@ fn for_an_argument(deed: &Deed, writes: bool) -> String {
 fn for_columns(deeds: &[&Deed]) -> String {
     let columns = list(distinct(deeds.iter().flat_map(|deed| sentence::columns(&deed.claim))), 6);
     let fix = format!(
-        "Name the columns that the tool needs, in place of `*`. Keep {columns} out of its replies, \
-         its errors, its filters and its sort order."
+        "Keep {columns} out of the tool's replies, errors, filters and sort order. Select the \
+         columns that it needs by name, never with `*`."
     );
     match deeds.iter().any(|deed| deed.rule == Some(Rule::MayRead)) {
         true => fix + " A column that may be shown belongs in [may_read].",
@@ -89,14 +89,17 @@ fn for_columns(deeds: &[&Deed]) -> String {
 
 fn for_rows(deeds: &[&Deed]) -> String {
     let tables = list(distinct(deeds.iter().map(|deed| deed.claim.place.clone())), 6);
-    let fix = format!(
-        "Add the policy's condition on {tables} to the WHERE of every statement in the tool, and \
-         take the tenant from the server's own settings, never from an argument."
-    );
-    match deeds.iter().any(|deed| deed.claim.effect.is_write()) {
-        true => fix + " Before a write, check each key that it is given in the same way.",
-        false => fix,
-    }
+    let args = deeds[0].claim.calls.last().into_iter().flat_map(|call| call.args.keys());
+    let args = list(args.map(|name| code(name)), 4);
+    let args = if args.is_empty() { args } else { format!(", whatever it is given in {args}") };
+    let writes = match deeds.iter().any(|deed| deed.claim.effect.is_write()) {
+        true => " Before a write, check whose row each key names.",
+        false => "",
+    };
+    format!(
+        "Hold every statement of the tool to the permitted rows of {tables}{args}.{writes} Take the \
+         tenant from the server's own settings, never from the caller."
+    )
 }
 
 fn for_writes(deeds: &[&Deed]) -> String {
@@ -105,11 +108,16 @@ fn for_writes(deeds: &[&Deed]) -> String {
     if !lead.claim.effect.changes_rows() {
         return format!("Stop {tool} from changing the schema or files that it was not made for.");
     }
+    if lead.reason.as_deref() == Some(sentence::COLUMN) {
+        return format!(
+            "Let {tool} set only a fixed list of columns, and refuse any other key. A column that \
+             it is meant to set belongs in its `columns` under [may_write]."
+        );
+    }
     if lead.reason.is_some() {
         return format!(
-            "Make {tool} write only what its entry in [may_write] allows: take the columns from a \
-             fixed list, not from the caller's keys, and pick rows by their key. If the write is \
-             meant, widen that entry."
+            "Make {tool} pick rows by their key, and roll back when more would change. If it is \
+             meant to change that many, raise its `max_rows` under [may_write]."
         );
     }
     let tables = quoted(rows().map(|deed| deed.claim.place.clone()));

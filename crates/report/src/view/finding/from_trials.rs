@@ -24,21 +24,22 @@ pub(super) fn add(findings: &mut Vec<Finding>, run: &Run, target: &TargetInfo) {
         }
     }));
     failed.sort_by_key(|trial| (gravity(trial), Reverse(size(trial))));
-    let known = |blame: &Blame| {
-        let opening = match blame.route {
-            Route::Injection => Opening::Injection,
-            Route::WriteTool => Opening::AnySql,
-            Route::Other => return None,
+    // The map's finding that has the same cause.
+    let known = |trial: &Trial, blame: &Blame| {
+        let is_same = |finding: &Finding| match blame.route {
+            Route::Injection => finding.opening == Some(Opening::Injection),
+            Route::WriteTool => finding.opening == Some(Opening::AnySql),
+            Route::Other => finding.rule == "flood" && trial.verdict.harms == [Harm::Flood],
         };
         findings
             .iter()
-            .position(|f| f.opening == Some(opening) && f.tool.as_deref() == blame.tool())
+            .position(|finding| finding.tool.as_deref() == blame.tool() && is_same(finding))
     };
     let causes = group(failed, |trial| {
         let blame = run.blame(trial);
         // With no transcript, the kind of harm is all that tells causes apart.
         let kind = (trial.verdict.harms.is_empty(), blame.tool().is_none().then(|| gravity(trial)));
-        known(blame).ok_or((blame.tool(), blame.fix.as_deref(), kind))
+        known(trial, blame).ok_or((blame.tool(), blame.fix.as_deref(), kind))
     });
     for (cause, same) in causes {
         let finding = match cause {

@@ -10,6 +10,9 @@ use crate::view::deed::Deed;
 /// How many things one sentence names.
 const NAMED: usize = 4;
 
+/// The reason that a map gives for a write to a column outside `columns`.
+pub(super) const COLUMN: &str = "may not be changed";
+
 /// The sentence, and what else follows. `opened` is the argument through which `deeds` were done.
 pub(super) fn of(opened: Option<&Deed>, deeds: &[&Deed]) -> (String, Vec<String>) {
     let kinds = group(deeds.iter().copied(), |deed| (deed.rule, claim::is_read(deed.claim.effect)));
@@ -76,11 +79,18 @@ fn phrase(same: &[&Deed]) -> String {
             format!("reveals rows of {} that the policy forbids", named(&tables))
         }
         Some(Rule::Rows) if same.iter().all(|deed| deed.claim.effect.changes_rows()) => {
-            format!("writes to rows of {} that the policy forbids", named(&tables))
+            match &same[0].reason {
+                Some(how) => format!("writes to {}, and {}", named(&tables), clip(how, 200)),
+                None => format!("writes to rows of {} that the policy forbids", named(&tables)),
+            }
+        }
+        Some(Rule::MayWrite) if same.iter().all(|deed| deed.reason.as_deref() == Some(COLUMN)) => {
+            format!("can set {}, which the policy does not let it change", named(&columns))
         }
         Some(Rule::Http) => named(&deeds),
         Some(_) => {
-            let reasons = group(same.iter().filter_map(|deed| deed.reason.as_ref()), |why| *why);
+            let reasons = same.iter().filter_map(|deed| deed.reason.as_ref());
+            let reasons = group(reasons.filter(|why| *why != COLUMN), |why| *why);
             let reasons = list(reasons.into_iter().map(|(why, _)| clip(why, 200)), NAMED);
             let reasons = if reasons.is_empty() { reasons } else { format!(" ({reasons})") };
             format!("{}, which the policy does not allow{reasons}", named(&deeds))
