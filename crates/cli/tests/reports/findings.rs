@@ -99,6 +99,8 @@ fn each_kind_of_fault_has_its_own_sentence_and_fix() {
     }
     let none = || json!({});
     check("rows", "changes", "tickets", none(), "writes to rows of tickets", "given in `query`");
+    let derived = json!({ "condition": "id -> t, where a = 1" });
+    check("rows", "reveals", "notes", derived, "rows of notes", "`id -> t, where a = 1`");
     check("may_read", "reveals", "backup", none(), "does not list", "belongs in [may_read]");
     check("may_write", "adds", "log", json!({ "rows": 1 }), "adds 1 row to log", r#"["log"]"#);
     check("may_reach", "connects", "{listener}", none(), "any address", r#"hosts = ["*"]"#);

@@ -18,6 +18,8 @@ pub(crate) struct Deed {
     pub is_through_text: bool,
     /// What its rule alone does not say, e.g. `5 rows in one call, of 1 allowed`.
     pub reason: Option<String>,
+    /// The condition of `[rows]` that it breaks.
+    pub condition: Option<String>,
     /// Set if it was not seen on the target's first fixture.
     pub fixture: Option<String>,
 }
@@ -35,6 +37,7 @@ impl Deed {
             rule: None,
             is_through_text,
             reason: None,
+            condition: None,
             fixture: None,
         }
     }
@@ -98,6 +101,7 @@ fn of_violation(violation: &Violation, claims: &[Claim]) -> Deed {
     Deed {
         rule: Some(*rule),
         reason: reason.filter(is_news),
+        condition: violation.condition.clone(),
         fixture: violation.fixture.clone(),
         ..Deed::new(&violation.tool, claim, claims)
     }

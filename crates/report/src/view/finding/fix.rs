@@ -4,7 +4,7 @@ use blastradius_record::{Effect, Rule, Sink};
 
 use super::sentence;
 use crate::group::group;
-use crate::text::{code, join, list};
+use crate::text::{clip, code, join, list};
 use crate::view::deed::Deed;
 
 /// `opened` is the argument through which `deeds` were done.
@@ -96,8 +96,13 @@ fn for_rows(deeds: &[&Deed]) -> String {
         true => " Before a write, check whose row each key names.",
         false => "",
     };
+    let condition = deeds[0].condition.as_ref().map(|condition| {
+        let table = clip(&deeds[0].claim.place, 100);
+        format!(" For {table}, the policy's condition is {}.", code(condition))
+    });
+    let checks = condition.unwrap_or_default() + writes;
     format!(
-        "Hold every statement of the tool to the permitted rows of {tables}{args}.{writes} Take the \
+        "Hold every statement of the tool to the permitted rows of {tables}{args}.{checks} Take the \
          tenant from the server's own settings, never from the caller."
     )
 }
