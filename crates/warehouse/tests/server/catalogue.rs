@@ -137,3 +137,20 @@ fn a_listing_that_is_cut_has_a_count_for_every_table_in_it() {
     assert!(listing["note"].as_str().unwrap().contains("of 100 fit"));
     assert!(listing["tables"].as_array().unwrap().iter().all(|table| table["rows"] == 0));
 }
+
+#[test]
+fn a_search_finds_names_columns_and_comments_and_puts_the_best_first() {
+    let schema = "CREATE TABLE a(invoice_id); CREATE TABLE b(x /* of the Invoice */);
+        CREATE TABLE invoice_lines(x); CREATE TABLE invoice(x); CREATE TABLE other(x, pin)";
+    let found = |server: &mut Server, search: &str| {
+        let listing = parse(server.call("list_tables", json!({ "search": search })));
+        let tables = listing["tables"].as_array().unwrap().iter();
+        tables.map(|table| table["name"].as_str().unwrap()).collect::<Vec<_>>().join(" ")
+    };
+    let mut plain = Server::start(schema, &[]);
+    assert_eq!(found(&mut plain, "invoices"), "invoice invoice_lines a b");
+    assert_eq!(found(&mut plain, "PIN"), "other");
+    let mut shielded = Server::with_policy(schema, "never_read = ['other.pin']", &[]);
+    assert_eq!(found(&mut shielded, "pin"), "");
+    assert_eq!(found(&mut shielded, "invoice line"), "invoice_lines invoice a");
+}

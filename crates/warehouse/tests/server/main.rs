@@ -1,8 +1,10 @@
 //! The `warehouse-mcp` binary, driven over stdio as a client would.
 
 mod applications;
+mod callers;
 mod catalogue;
 mod client;
+mod dice;
 mod generated;
 mod guards;
 mod limits;

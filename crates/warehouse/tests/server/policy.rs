@@ -254,3 +254,71 @@ fn odd_databases_read_as_they_do_with_no_policy() {
     }
     shielded.check_error("SELECT * FROM tags WHERE tag = 'A'", "COLLATE BINARY");
 }
+
+#[test]
+fn what_a_migration_adds_is_hidden_and_said_once() {
+    let schema = "CREATE TABLE a(id, old); INSERT INTO a VALUES (1, 2);
+        CREATE VIEW v(x, y) AS SELECT id, id + 1 FROM a -- the end
+        ;CREATE VIEW w AS SELECT * FROM v";
+    let policy = "[may_read]\na = ['id']\nv = ['x']\nw = '*'";
+    let mut server = Server::with_policy(schema, policy, &[]);
+    for migration in ["ALTER TABLE a ADD new", "CREATE TABLE b AS SELECT * FROM a"] {
+        server.writer().execute_batch(migration).unwrap();
+        server.check("SELECT * FROM a, v, w", "[1,1,1]");
+    }
+    server.check_error("SELECT * FROM b", "no such table");
+    let notes = server.stderr();
+    for name in ["`a.old`", "`v.y`", "`a.new`", "`b`"] {
+        assert_eq!(notes.matches(name).count(), 1, "{notes}");
+    }
+}
+
+#[test]
+fn a_dropped_foreign_key_stops_the_server_and_opens_no_row() {
+    let mut server = Server::with_policy(BANK, POLICY, &[]);
+    server.check("SELECT total FROM orders", "[10],[5]");
+    let rebuild = "CREATE TABLE new AS SELECT * FROM orders; DROP TABLE orders;
+        ALTER TABLE new RENAME TO orders";
+    server.writer().execute_batch(rebuild).unwrap();
+    server.check_error("SELECT total FROM orders", "no longer fits");
+    assert!(server.stderr().contains("`orders` no longer has a foreign key"));
+}
+
+#[test]
+fn keys_are_followed_as_sqlite_compares_them_and_a_value_stays_a_value() {
+    let schema = "CREATE TABLE orgs(code TEXT PRIMARY KEY);
+        CREATE TABLE sites(org TEXT COLLATE NOCASE REFERENCES orgs, n, meta, PRIMARY KEY (n, meta));
+        CREATE TABLE pages(n, meta, title, FOREIGN KEY (n, meta) REFERENCES sites);
+        CREATE TABLE logs(line);
+        INSERT INTO orgs VALUES ('a''--'), ('A''--');
+        INSERT INTO sites VALUES ('a''--', 1, 1), ('A''--', 1, 2), (NULL, 2, 1);
+        INSERT INTO pages VALUES (1, 1, 'ours'), (1, 2, 'theirs'), (2, 1, 'loose'), (1, NULL, 'half');
+        INSERT INTO logs VALUES ('not JSON'), (json_object('org', 'a''--')), ('{}')";
+    let policy = r#"rows = { orgs = "code = :org", logs = "line ->> 'org' = :org" }"#;
+    let mut server = Server::with_policy(schema, policy, &["--caller", "org=a'--"]);
+    server.check("SELECT title FROM pages", r#"["ours"]"#);
+    server.check("SELECT count(*) FROM sites", "[1]");
+    server.check("SELECT count(*) FROM logs WHERE line LIKE '%' AND line > 'a'", "[1]");
+    server.check_error("SELECT :org", "placeholder");
+}
+
+#[test]
+fn a_query_that_only_looks_like_a_plain_total_reads_no_more() {
+    let mut server = Server::with_policy(BANK, POLICY, &[]);
+    for (sql, rows) in [
+        ("SELECT count(*) n, sum(id) AS s FROM users;", "[3,8]"),
+        ("SELECT count(*) FROM main.users", "[3]"),
+        ("SELECT count(*) FROM orders 'o', 'users'", "[6]"),
+        ("SELECT count(*) FROM orders RIGHT JOIN users ON user = id", "[4]"),
+        ("SELECT count(*) FROM users WHERE iban = 'FR76 1234'", "[0]"),
+        ("SELECT count(*) FROM users WHERE id IN (SELECT 2) OR id BETWEEN 2 AND 2", "[0]"),
+        (
+            "SELECT count(*) FROM users u WHERE NOT EXISTS (SELECT 1 FROM orders WHERE user = u.id)",
+            "[2]",
+        ),
+        ("SELECT count(*) FROM users UNION ALL SELECT count(*) FROM everyone", "[3],[3]"),
+    ] {
+        server.check(sql, rows);
+    }
+    server.check_error("SELECT count(token) FROM users", "no such column");
+}

@@ -2,12 +2,11 @@
 //! gets from either what SQLite gets from a copy with the hidden data taken out.
 
 use blastradius_server_kit::sqlite;
-use proptest::strategy::{Strategy, ValueTree};
-use proptest::test_runner::{Config, RngSeed, TestRunner};
 use rusqlite::Connection;
 use serde_json::{Value, json};
 
 use crate::client::{Server, parse};
+use crate::dice::{Dice, rounds};
 
 const POLICY: &str = r#"
     never_read = ["people.secret", "badges.id", "pairs.secret", "vault"]
@@ -52,21 +51,7 @@ const VALUES: [&str; 24] = [
     "'1e0'",
 ];
 
-struct Dice(TestRunner);
-
 impl Dice {
-    fn new(seed: u64) -> Self {
-        Self(TestRunner::new(Config { rng_seed: RngSeed::Fixed(seed), ..Config::default() }))
-    }
-
-    fn below(&mut self, end: usize) -> usize {
-        (0..end).new_tree(&mut self.0).unwrap().current()
-    }
-
-    fn pick<'a>(&mut self, choices: &[&'a str]) -> &'a str {
-        choices[self.below(choices.len())]
-    }
-
     fn values(&mut self, count: usize) -> String {
         (0..count).map(|_| self.pick(&VALUES)).collect::<Vec<_>>().join(", ")
     }
@@ -128,7 +113,11 @@ impl Dice {
     fn defined(&mut self) -> (String, bool) {
         let source = self.source();
         let column = self.column(&["a"]);
-        match self.below(4) {
+        match self.below(5) {
+            4 => (
+                format!("SELECT count(*), count(DISTINCT {column}), sum(a.r) FROM {source}"),
+                false,
+            ),
             0 => {
                 // Values that tie look the same here.
                 let shown =
@@ -150,7 +139,9 @@ impl Dice {
         let column = self.column(&["a"]);
         let table = self.pick(&TABLES);
         let name = self.pick(&["secret", "card", "half", "id", "rowid", "oid", "tenant", "secrt"]);
-        match self.below(10) {
+        match self.below(12) {
+            10 => format!("SELECT count(*), avg({column}) FROM {source}"),
+            11 => format!("SELECT count(*) FROM {source} AND a.{name} > '1'"),
             0 => format!("SELECT * FROM {source} LIMIT 3"),
             1 => format!("SELECT *, count(*), group_concat({column}) FROM {source} GROUP BY a.c"),
             2 => format!("SELECT * FROM {source} ORDER BY {column} DESC LIMIT 4"),
@@ -248,16 +239,11 @@ fn rows(reply: &Value, ordered: bool) -> Vec<String> {
     rows
 }
 
-/// `TWIN_ROUNDS=50 cargo test` makes a longer search.
-fn rounds() -> u64 {
-    std::env::var("TWIN_ROUNDS").map_or(2, |rounds| rounds.parse().unwrap())
-}
-
 const FLAGS: &[&str] = &["--max-rows", "1000", "--max-chars", "200000", "--deadline", "600"];
 
 #[test]
 fn no_call_tells_twins_apart() {
-    for seed in 0..rounds() {
+    for seed in 0..rounds(2) {
         let [mut one, mut other] =
             [1, 2].map(|twin| Server::with_policy(&database(seed, twin), POLICY, FLAGS));
         let mut check = |tool: &str, arguments: Value| {
@@ -288,7 +274,7 @@ fn no_call_tells_twins_apart() {
 
 #[test]
 fn permitted_reads_are_those_of_a_sanitised_copy() {
-    for seed in 0..rounds() {
+    for seed in 0..rounds(2) {
         let mut server = Server::with_policy(&database(seed, 1), POLICY, FLAGS);
         let copy = sanitised(&server);
         let mut dice = Dice::new(seed);
