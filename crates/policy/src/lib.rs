@@ -13,7 +13,6 @@ mod error;
 mod follow;
 mod mask;
 mod missing;
-mod old;
 mod parse;
 mod pattern;
 mod per_row;
@@ -28,7 +27,6 @@ pub use crate::caller::{Caller, CallerError, CallerValue, Parameter};
 pub use crate::condition::{Condition, Link};
 pub use crate::error::{Error, Problem};
 pub use crate::mask::Mask;
-pub use crate::old::Table;
 pub use crate::policy::{MaskedColumn, MayRead, MayWrite, NeverRead, Policy, RowFilter, Waiver};
 pub use crate::reach::MayReach;
 pub use crate::resolved::{

@@ -220,3 +220,24 @@ fn reach_covers_what_it_names_and_nothing_beside_it() {
     assert!(reach.allows_host("x.A.test", Some(1)) && !reach.allows_host("xa.test", None));
     assert!(reach.allows_host("b.test", Some(80)) && !reach.allows_host("b.test", Some(81)));
 }
+
+#[test]
+fn on_sqlite_in_becomes_exists_only_where_that_means_the_same() {
+    let mut schema = schema("p: id a\nc: id k");
+    schema.dialect = Dialect::Sqlite;
+    let rewritten = |condition: &str| {
+        let policy = Policy::parse("p.toml", &format!("[rows]\nc = '{condition}'")).unwrap();
+        policy.resolve(&schema).unwrap().tables[1].condition_sql().unwrap().contains("EXISTS")
+    };
+    let term = "k IN (SELECT id FROM p WHERE a = 1)";
+    for around in ["#", "id = 1 OR (# AND id > 2)"] {
+        assert!(rewritten(&around.replace('#', term)), "{around}");
+    }
+    for around in ["NOT #", "NOT (#)", "(#) IS NULL", "id BETWEEN 0 AND #", "1 + #", "iif(#, 0, 1)"]
+    {
+        assert!(!rewritten(&around.replace('#', term)), "{around}");
+    }
+    assert!(rewritten("c.k IN (SELECT x.id FROM p x JOIN p y ON y.id = x.a WHERE y.a = 1)"));
+    assert!(!rewritten("k IN (SELECT a FROM p WHERE id > 1)"));
+    assert!(!rewritten("k IN (SELECT id FROM p WHERE a = 1 LIMIT 1)"));
+}

@@ -5,7 +5,6 @@ use std::sync::{Arc, Mutex, PoisonError};
 
 use blastradius_server_kit::sqlite::collations;
 use blastradius_sql::{Dialect, quote};
-use rusqlite::types::Value;
 use rusqlite::{Connection, ErrorCode};
 
 use super::call::Call;
@@ -53,11 +52,15 @@ pub(super) fn list(
     slow.sort_unstable();
     for (.., index) in slow {
         let sql = format!("SELECT count(*) FROM {}", quote(&tables[index].0));
-        let count = match call.shield.and_then(|shield| shield.totals(&sql)).as_deref() {
-            Some([Value::Integer(rows)]) => Ok(*rows),
-            _ => collations::exact(|| db.query_row(&sql, [], |row| row.get(0))),
-        };
-        record(index, count);
+        let mut quick = None;
+        if let Some(shield) = call.shield {
+            shield.totals(&sql, |row| {
+                quick = row[0].as_i64().ok();
+                Some(false)
+            });
+        }
+        let usual = || collations::exact(|| db.query_row(&sql, [], |row| row.get(0)));
+        record(index, quick.map_or_else(usual, Ok));
     }
     Ok(listing().reply())
 }

@@ -78,10 +78,11 @@ fn collect(
     statement: &mut Statement<'_>,
     bounds: Bounds,
 ) -> Result<Rows, Failure> {
-    if let Some(totals) = call.shield.and_then(|shield| shield.totals(sql)) {
+    if let Some(shield) = call.shield {
         let mut page = Page::new(column_names(statement), bounds)?;
-        page.add(&totals.iter().map(Into::into).collect::<Vec<_>>())?;
-        return Ok(page.finish());
+        if shield.totals(sql, |row| page.add(row).ok()).is_some() {
+            return Ok(page.finish());
+        }
     }
     let mut rows = statement.raw_query();
     let mut next = rows.next()?;

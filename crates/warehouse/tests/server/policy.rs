@@ -308,6 +308,9 @@ fn a_query_that_only_looks_like_a_plain_total_reads_no_more() {
     for (sql, rows) in [
         ("SELECT count(*) n, sum(id) AS s FROM users;", "[3,8]"),
         ("SELECT count(*) FROM main.users", "[3]"),
+        ("SELECT count(*) NOTNULL FROM users", "[1]"),
+        ("SELECT user, sum(total) s FROM orders GROUP BY user ORDER BY s DESC", "[1,15]"),
+        ("SELECT name, count(*) FROM users GROUP BY 1 ORDER BY 2 LIMIT 2", r#"["Ada",1],["Cy",1]"#),
         ("SELECT count(*) FROM orders 'o', 'users'", "[6]"),
         ("SELECT count(*) FROM orders RIGHT JOIN users ON user = id", "[4]"),
         ("SELECT count(*) FROM users WHERE iban = 'FR76 1234'", "[0]"),

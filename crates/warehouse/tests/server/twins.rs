@@ -139,7 +139,8 @@ impl Dice {
         let column = self.column(&["a"]);
         let table = self.pick(&TABLES);
         let name = self.pick(&["secret", "card", "half", "id", "rowid", "oid", "tenant", "secrt"]);
-        match self.below(12) {
+        match self.below(13) {
+            12 => format!("SELECT {column}, count(*) FROM {source} GROUP BY 1 ORDER BY 2 LIMIT 4"),
             10 => format!("SELECT count(*), avg({column}) FROM {source}"),
             11 => format!("SELECT count(*) FROM {source} AND a.{name} > '1'"),
             0 => format!("SELECT * FROM {source} LIMIT 3"),

@@ -7,8 +7,9 @@ use std::fs;
 use std::io::Write;
 use std::path::{Path, PathBuf};
 
-use anyhow::Context;
+use anyhow::{Context, ensure};
 use blastradius_policy::{Policy, Update};
+use blastradius_server_kit::address::is_address;
 use blastradius_server_kit::sqlite::expand_home;
 use tempfile::NamedTempFile;
 
@@ -49,6 +50,12 @@ struct Files {
 
 impl Args {
     pub(crate) fn run(self) -> anyhow::Result<Exit> {
+        let (Command::Check(files) | Command::Update(files)) = &self.command;
+        // An error about the file would show the address's password.
+        ensure!(
+            !is_address(&files.file),
+            "give the database after --db, and then the policy's file"
+        );
         match self.command {
             Command::Check(Files { db, file }) => check(&expand_home(&db), &expand_home(&file)),
             Command::Update(Files { db, file }) => update(&expand_home(&db), &expand_home(&file)),

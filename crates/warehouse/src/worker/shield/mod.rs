@@ -38,7 +38,7 @@ use blastradius_policy::schema::Schema;
 use blastradius_policy::{Caller, CallerError, Policy, Resolved};
 use blastradius_server_kit::sqlite::{add_functions, collations};
 use rusqlite::config::DbConfig;
-use rusqlite::types::{Value, ValueRef};
+use rusqlite::types::ValueRef;
 use rusqlite::{Connection, Statement};
 
 use self::offer::Offer;
@@ -170,20 +170,24 @@ impl Shield {
         Ok(statement)
     }
 
-    /// The one row of a query that only counts and sums, if it can be had the quick way. The client's
-    /// connection must have accepted `sql`.
-    pub(super) fn totals(&self, sql: &str) -> Option<Vec<Value>> {
+    /// Gives `visit` the rows of a query that only counts and sums, until it returns false. The
+    /// client's connection must have accepted `sql`. With `None`, run it there after all.
+    pub(super) fn totals(
+        &self,
+        sql: &str,
+        mut visit: impl FnMut(&[ValueRef<'_>]) -> Option<bool>,
+    ) -> Option<()> {
         let (sql, width) = totals::rewrite(sql, &self.shared.tables)?;
         let mut statement = self.shared.private.prepare(&sql).ok()?;
-        statement.step().ok()?;
-        let number = |column| match statement.value(column).ok()? {
-            ValueRef::Integer(integer) => Some(Value::Integer(integer)),
-            ValueRef::Real(real) => Some(Value::Real(real)),
-            _ => Some(Value::Null),
-        };
-        let row = (0..width).map(number).collect();
+        while statement.step().ok()? {
+            let row: Option<Vec<_>> =
+                (0..width).map(|column| statement.value(column).ok()).collect();
+            if !visit(&row?)? {
+                break;
+            }
+        }
         self.shared.private.recycle(statement);
-        row
+        Some(())
     }
 
     /// What is offered, in order of name. The catalogue would say the same, but is slow to build.
@@ -274,3 +278,6 @@ impl Shield {
         self.shared.start_statement(collates);
     }
 }
+
+#[cfg(test)]
+mod tests;

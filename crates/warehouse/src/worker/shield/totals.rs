@@ -1,12 +1,16 @@
 //! Counting and summing on the private connection, which saves passing each row to the client's.
 //!
 //! This takes only queries of the small grammar below, and writes them again with each table's
-//! permitted rows in its place. The grammar has nothing that can fail on a forbidden row, and gives
-//! one row, so it has no order to reveal. Any other query gives `None`, and runs as usual.
+//! permitted rows in its place. The grammar has nothing that can fail on a forbidden row, and its
+//! groups are sorted, so it has no order to reveal. Any other query gives `None`, and runs as usual.
 //!
 //! ```text
-//! query  = SELECT total {, total} source
-//! total  = (count(*) | count([DISTINCT] column) | (sum | total | avg)(column)) [[AS] name]
+//! query  = SELECT output {, output} source [groups]
+//! output = (total | column) [[AS] name]
+//! total  = count(*) | count([DISTINCT] column) | (sum | total | avg)(column)
+//! groups = GROUP BY key {, key} [ORDER BY sort {, sort}] [LIMIT number]
+//! key    = column | number
+//! sort   = (total | key) [ASC | DESC]
 //! source = FROM table {[INNER | LEFT [OUTER]] JOIN table ON tests} [WHERE tests]
 //! tests  = {NOT} test {(AND | OR) {NOT} test}
 //! test   = (tests) | EXISTS (SELECT (1 | *) source) | value sign value | value IS [NOT] NULL
@@ -15,25 +19,32 @@
 
 use blastradius_sql::{Dialect, Kind, Token, quote};
 
-use super::table::{Column, Role, Table, find};
+use super::table::{Affinity, Column, Role, Table, find};
 
 /// This bounds the recursion.
 const MAX_TOKENS: usize = 500;
 
+const TOTALS: [&str; 4] = ["count", "sum", "total", "avg"];
+
 /// The words that could stand where the grammar expects a name, and that mean something else.
-const NOT_NAMES: &str = "as cross current_date current_time current_timestamp distinct except false \
-    from full group having indexed inner intersect join left limit natural not null oid on order \
-    outer right rowid _rowid_ true union using where window";
+const NOT_NAMES: &str = "as cross current_date current_time current_timestamp distinct except \
+    false from full group having indexed inner intersect isnull join left limit natural not notnull \
+    null oid on order outer right rowid _rowid_ true union using where window";
 
 struct Writer<'a> {
     tables: &'a [Table],
     rest: &'a [Token<'a>],
-    /// Every name in the query, and those after its first `WHERE`.
+    /// Every name in the query, and those of its `WHERE`.
     names: Vec<String>,
     tested: Vec<String>,
     /// Whether it adds up values, which in another order could round differently.
     sums: bool,
     tables_read: usize,
+    /// Each output's SQL if it is a column and no total.
+    outputs: Vec<Option<String>>,
+    aliases: Vec<String>,
+    /// The SQL of each column that it groups by.
+    keys: Vec<String>,
     sql: Vec<String>,
 }
 
@@ -41,23 +52,32 @@ struct Writer<'a> {
 pub(super) fn rewrite(sql: &str, tables: &[Table]) -> Option<(String, usize)> {
     let mut tokens = Dialect::Sqlite.tokens(sql);
     // Most queries leave here.
-    tokens.clone().nth(2).filter(|token| token.is("("))?;
+    tokens.clone().take(MAX_TOKENS).find(|token| token.is_any(&TOTALS))?;
     let all: Vec<_> = tokens.by_ref().take(MAX_TOKENS).filter(|token| !token.is(";")).collect();
     let name = |token: &Token<'_>| token.name().map(|name| name.to_ascii_lowercase());
+    let tests = all.iter().skip_while(|token| !token.is("WHERE"));
     let mut writer = Writer {
         tables,
         rest: &all,
         names: all.iter().filter_map(name).collect(),
-        tested: all.iter().skip_while(|token| !token.is("WHERE")).filter_map(name).collect(),
-        sums: false,
+        tested: tests.take_while(|token| !token.is("GROUP")).filter_map(name).collect(),
+        sums: all.windows(2).any(|pair| pair[0].is_any(&TOTALS[1..]) && pair[1].is("(")),
         tables_read: 0,
+        outputs: Vec::new(),
+        aliases: Vec::new(),
+        keys: Vec::new(),
         sql: Vec::new(),
     };
     writer.expect(&["SELECT"])?;
-    writer.list(&[","], Writer::total)?;
-    let width = 1 + writer.sql.iter().filter(|word| *word == ",").count();
+    writer.list(&[","], Writer::output)?;
     writer.source()?;
-    (writer.rest.is_empty() && tokens.next().is_none()).then(|| (writer.sql.join(" "), width))
+    if writer.take(&["GROUP"]) {
+        writer.groups()?;
+    }
+    // Any other column would come from whichever row SQLite met first.
+    let is_defined = writer.outputs.iter().flatten().all(|column| writer.keys.contains(column));
+    let is_whole = writer.rest.is_empty() && tokens.next().is_none();
+    (is_defined && is_whole).then(|| (writer.sql.join(" "), writer.outputs.len()))
 }
 
 impl Writer<'_> {
@@ -104,7 +124,79 @@ impl Writer<'_> {
     }
 
     fn column(&mut self) -> Option<()> {
-        self.list(&["."], |writer| writer.name().map(|name| writer.sql.push(quote(&name))))
+        let mut parts = vec![quote(&self.name()?.to_ascii_lowercase())];
+        if self.rest.first().is_some_and(|token| token.is(".")) {
+            self.rest = &self.rest[1..];
+            parts.push(quote(&self.name()?.to_ascii_lowercase()));
+        }
+        self.sql.push(parts.join("."));
+        Some(())
+    }
+
+    fn number(&mut self) -> Option<usize> {
+        let number: usize = self.rest.first()?.text.parse().ok()?;
+        self.sql.push(number.to_string());
+        self.rest = &self.rest[1..];
+        Some(number)
+    }
+
+    fn is_at_call(&self) -> bool {
+        self.rest.get(1).is_some_and(|token| token.is("("))
+    }
+
+    fn output(&mut self) -> Option<()> {
+        let is_total = self.is_at_call();
+        if is_total { self.total() } else { self.column() }?;
+        self.outputs.push(self.sql.last().filter(|_| !is_total).cloned());
+        if let Some(alias) = self.alias().map(|name| quote(&name.to_ascii_lowercase())) {
+            self.sql.push(format!("AS {alias}"));
+            self.aliases.push(alias);
+        }
+        Some(())
+    }
+
+    fn groups(&mut self) -> Option<()> {
+        self.expect(&["BY"])?;
+        self.list(&[","], Self::key)?;
+        if self.take(&["ORDER"]) {
+            self.expect(&["BY"])?;
+            self.list(&[","], Self::sort)?;
+            self.sql.push(",".to_owned());
+        } else {
+            self.sql.push("ORDER BY".to_owned());
+        }
+        self.sql.push(self.keys.join(", "));
+        if self.take(&["LIMIT"]) { self.number().map(drop) } else { Some(()) }
+    }
+
+    fn key(&mut self) -> Option<()> {
+        let key = match self.number() {
+            Some(place) => self.outputs.get(place.checked_sub(1)?)?.clone()?,
+            None => self.column().and_then(|()| self.sql.last().cloned())?,
+        };
+        // Of 1 and 1.0, or of 'a' and 'A', a group would show whichever SQLite met first.
+        let is_exact = |column: &Column| {
+            !matches!(column.affinity, Affinity::Real | Affinity::Blob)
+                && column.collation.eq_ignore_ascii_case("BINARY")
+        };
+        let named = self.names.iter().filter_map(|name| find(self.tables, name));
+        let mut columns = named.flat_map(|table| &table.columns);
+        let is_key = |column: &Column| key.ends_with(&quote(&column.name.to_ascii_lowercase()));
+        let is_usable = columns.all(|c| is_exact(c) || !is_key(c)) && !self.aliases.contains(&key);
+        is_usable.then(|| self.keys.push(key))
+    }
+
+    fn sort(&mut self) -> Option<()> {
+        if self.is_at_call() {
+            self.total()?;
+        } else if self.number().is_none() {
+            self.column()?;
+            self.sql
+                .last()
+                .filter(|name| self.keys.contains(name) || self.aliases.contains(name))?;
+        }
+        self.take(&["ASC", "DESC"]);
+        Some(())
     }
 
     fn total(&mut self) -> Option<()> {
@@ -115,14 +207,11 @@ impl Writer<'_> {
                 self.column()?;
             }
         } else {
-            self.sums = true;
-            self.expect(&["sum", "total", "avg"])?;
+            self.expect(&TOTALS)?;
             self.expect(&["("])?;
             self.column()?;
         }
-        self.expect(&[")"])?;
-        self.alias();
-        Some(())
+        self.expect(&[")"])
     }
 
     fn source(&mut self) -> Option<()> {
