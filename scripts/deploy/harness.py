@@ -91,7 +91,7 @@ def desk(tenants: int, tickets: int) -> str:
     INSERT INTO replies SELECT id, id, title FROM tickets;
     CREATE INDEX tickets_by_tenant ON tickets(tenant_id);
     CREATE INDEX replies_by_ticket ON replies(ticket_id);
-    ANALYZE;
+    ANALYZE tenants; ANALYZE tickets; ANALYZE replies;
     """
 
 

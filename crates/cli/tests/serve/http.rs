@@ -106,6 +106,23 @@ fn endless_book(sandbox: &Sandbox) -> Server {
 }
 
 #[test]
+fn with_sign_in_a_client_is_told_where_to_get_a_token() {
+    let sandbox = Sandbox::new();
+    // It never answers, and the server starts all the same.
+    let silent = std::net::TcpListener::bind("127.0.0.1:0").unwrap();
+    let issuer = format!("http://{}", silent.local_addr().unwrap());
+    let server = Server::start(&sandbox, "find-contact", &["--issuer", &issuer]);
+    let (origin, path) =
+        (format!("http://{}", server.address), "/.well-known/oauth-protected-resource/mcp");
+    let refused = server.post(&[AUTH], &lookup());
+    assert_eq!(refused.status, 401);
+    assert!(refused.head.contains(&format!(r#"Bearer resource_metadata="{origin}{path}""#)));
+    let metadata = receive(server.open(&format!("GET {path} HTTP/1.1\r\nHost: localhost\r\n\r\n")));
+    assert_eq!(metadata.body["resource"], format!("{origin}/mcp"));
+    assert_eq!(metadata.body["authorization_servers"], json!([issuer]));
+}
+
+#[test]
 fn both_handshakes_give_the_same_reply_as_stdio() {
     let sandbox = Sandbox::new();
     let expected = text(&sandbox.client("find-contact").ask(&lookup()));

@@ -35,11 +35,10 @@ impl Gate {
             return NamedTokens::open(path, needed).map(Self::Named);
         }
         let caller = options.only_caller(needed)?;
-        match options.no_auth {
-            true if address.ip().is_loopback() => Ok(Self::Open(caller)),
-            true => Err(Error::NoAuth(address)),
-            false => Ok(Self::Shared(tokens::shared(options.token_file.as_deref())?, caller)),
+        if options.no_auth {
+            return Ok(Self::Open(caller));
         }
+        Ok(Self::Shared(tokens::shared(options.token_file.as_deref())?, caller))
     }
 
     pub(super) async fn admit(&self, headers: &HeaderMap) -> Result<Arc<Caller>, Rejection> {

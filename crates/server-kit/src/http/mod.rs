@@ -44,10 +44,14 @@ pub(crate) async fn serve(
     if handler.dispatcher.server.loopback_only && (exposed || !public_hosts.is_empty()) {
         return Err(Error::LoopbackOnly(handler.dispatcher.server.name));
     }
-    let gate = Gate::new(address, options, &handler.dispatcher.server.needed)?;
+    if exposed && options.no_auth {
+        return Err(Error::NoAuth(address));
+    }
     let cannot_listen = |cause| Error::Listen { address, cause };
     let listener = TcpListener::bind(address).await.map_err(cannot_listen)?;
     let address = listener.local_addr().map_err(cannot_listen)?;
+    // Only now is the port known, which is part of the URL that tokens must name.
+    let gate = Gate::new(address, options, &handler.dispatcher.server.needed)?;
     let handler = Arc::new(handler);
     let hosts = access::hosts(address, &public_hosts);
     let endpoint = Arc::new(Endpoint::new(Arc::clone(&handler), gate, &hosts));
