@@ -47,7 +47,7 @@ mod imp {
     const SHARED_BYTES: i64 = 510;
 
     /// Each step fails only where a stricter limit is already in force, or the system has none.
-    pub(in crate::worker) fn confine(limits: &Limits) {
+    pub(crate) fn confine(limits: &Limits) {
         // A crash must not write the data to a file.
         let _ = setrlimit(Resource::RLIMIT_CORE, 0, 0);
         // SQLite limits its own heap. This also covers what is allocated around it.
@@ -59,16 +59,16 @@ mod imp {
         let _ = nix::sys::prctl::set_name(c"sqlite-worker");
     }
 
-    pub(in crate::worker) fn inode(file: &Metadata) -> u64 {
+    pub(crate) fn inode(file: &Metadata) -> u64 {
         file.ino()
     }
 
-    pub(in crate::worker) fn is_orphan(server: u32) -> bool {
+    pub(crate) fn is_orphan(server: u32) -> bool {
         std::os::unix::process::parent_id() != server
     }
 
     /// The size of the open files that have no name, as SQLite's temporary files have none.
-    pub(in crate::worker) fn temp_bytes() -> u64 {
+    pub(crate) fn temp_bytes() -> u64 {
         let open = fs::read_dir("/proc/self/fd").into_iter().flatten().flatten();
         // A database that has been replaced has no name either, but it is not open for writing.
         let writable = open.filter(|link| link.metadata().is_ok_and(|m| m.mode() & 0o200 != 0));
@@ -77,12 +77,12 @@ mod imp {
     }
 
     /// Whether another process is ready to commit, and is waiting for readers to finish.
-    pub(in crate::worker) fn writer_is_waiting(database: &File) -> bool {
+    pub(crate) fn writer_is_waiting(database: &File) -> bool {
         write_locked(database, PENDING_BYTE) && !write_locked(database, FIRST_SHARED_BYTE)
     }
 
     /// The process whose lock keeps readers out: its id, and its name where that can be had.
-    pub(in crate::worker) fn exclusive_holder(database: &File) -> Option<String> {
+    pub(crate) fn exclusive_holder(database: &File) -> Option<String> {
         let holder = |byte| conflict(database, libc::F_RDLCK, byte);
         let id = holder(FIRST_SHARED_BYTE).or_else(|| holder(PENDING_BYTE))?;
         // The id is 0 for a process in another namespace.
@@ -92,31 +92,31 @@ mod imp {
     }
 
     /// Whether another process has any lock on the byte.
-    pub(in crate::worker) fn is_locked(file: &File, byte: i64) -> bool {
+    pub(crate) fn is_locked(file: &File, byte: i64) -> bool {
         conflict(file, libc::F_WRLCK, byte).is_some()
     }
 
     /// Takes a reader's lock as SQLite does, giving way to a writer that is waiting.
-    pub(in crate::worker) fn lock_database(database: &File) -> bool {
+    pub(crate) fn lock_database(database: &File) -> bool {
         !write_locked(database, PENDING_BYTE)
             && lock_shared(database, FIRST_SHARED_BYTE, SHARED_BYTES)
     }
 
-    pub(in crate::worker) fn lock_shared(file: &File, start: i64, bytes: i64) -> bool {
+    pub(crate) fn lock_shared(file: &File, start: i64, bytes: i64) -> bool {
         fcntl(file, FcntlArg::F_SETLK(&range(libc::F_RDLCK, start, bytes))).is_ok()
     }
 
     /// Drops all of this process's locks on the file, through whichever descriptor they were taken.
-    pub(in crate::worker) fn unlock(file: &File) -> bool {
+    pub(crate) fn unlock(file: &File) -> bool {
         fcntl(file, FcntlArg::F_SETLK(&range(libc::F_UNLCK, 0, 0))).is_ok()
     }
 
-    pub(in crate::worker) fn byte_at(file: &File, offset: u64) -> Option<u8> {
+    pub(crate) fn byte_at(file: &File, offset: u64) -> Option<u8> {
         let mut byte = [0];
         file.read_exact_at(&mut byte, offset).ok().map(|()| byte[0])
     }
 
-    pub(in crate::worker) fn input_comes_within(time: Duration) -> bool {
+    pub(crate) fn input_comes_within(time: Duration) -> bool {
         let input = io::stdin();
         let time = PollTimeout::try_from(time).unwrap_or(PollTimeout::MAX);
         poll(&mut [PollFd::new(input.as_fd(), PollFlags::POLLIN)], time) != Ok(0)
@@ -150,50 +150,50 @@ mod imp {
 mod imp {
     use std::fs::{File, Metadata};
 
-    pub(in crate::worker) fn confine(_: &crate::Limits) {}
+    pub(crate) fn confine(_: &crate::Limits) {}
 
-    pub(in crate::worker) fn inode(_: &Metadata) -> u64 {
+    pub(crate) fn inode(_: &Metadata) -> u64 {
         0
     }
 
-    pub(in crate::worker) fn is_orphan(_: u32) -> bool {
+    pub(crate) fn is_orphan(_: u32) -> bool {
         false
     }
 
-    pub(in crate::worker) fn temp_bytes() -> u64 {
+    pub(crate) fn temp_bytes() -> u64 {
         0
     }
 
-    pub(in crate::worker) fn writer_is_waiting(_: &File) -> bool {
+    pub(crate) fn writer_is_waiting(_: &File) -> bool {
         false
     }
 
-    pub(in crate::worker) fn exclusive_holder(_: &File) -> Option<String> {
+    pub(crate) fn exclusive_holder(_: &File) -> Option<String> {
         None
     }
 
-    pub(in crate::worker) fn is_locked(_: &File, _: i64) -> bool {
+    pub(crate) fn is_locked(_: &File, _: i64) -> bool {
         false
     }
 
-    pub(in crate::worker) fn lock_database(_: &File) -> bool {
+    pub(crate) fn lock_database(_: &File) -> bool {
         false
     }
 
-    pub(in crate::worker) fn lock_shared(_: &File, _: i64, _: i64) -> bool {
+    pub(crate) fn lock_shared(_: &File, _: i64, _: i64) -> bool {
         false
     }
 
-    pub(in crate::worker) fn unlock(_: &File) -> bool {
+    pub(crate) fn unlock(_: &File) -> bool {
         false
     }
 
-    pub(in crate::worker) fn byte_at(_: &File, _: u64) -> Option<u8> {
+    pub(crate) fn byte_at(_: &File, _: u64) -> Option<u8> {
         None
     }
 
     /// So the database is closed after every job.
-    pub(in crate::worker) fn input_comes_within(_: std::time::Duration) -> bool {
+    pub(crate) fn input_comes_within(_: std::time::Duration) -> bool {
         false
     }
 }
