@@ -13,6 +13,8 @@ use tokio_util::sync::CancellationToken;
 
 /// A job's runtime, server, pipes and snapshots, with room to spare.
 const DESCRIPTORS_PER_JOB: u64 = 32;
+/// Discovery's futures nest deeply, and unoptimised they outgrow a thread's usual 2 MiB.
+const STACK_BYTES: usize = 16 << 20;
 
 /// With more, a trial would run out of descriptors. Fewer jobs give the same verdicts.
 fn affordable_jobs() -> Result<usize> {
@@ -52,7 +54,7 @@ pub(super) fn for_each<T: Sync, R: Send>(
                 sender.send((place, work(item).await)).expect("the receiver outlives the workers");
             };
             let run = move || runtime.block_on(stop.run_until_cancelled(drain()));
-            std::thread::Builder::new().spawn_scoped(scope, run).map(drop)
+            std::thread::Builder::new().stack_size(STACK_BYTES).spawn_scoped(scope, run).map(drop)
         });
         if started.is_err() {
             stop.cancel();
