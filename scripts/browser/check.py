@@ -12,9 +12,9 @@ import actions
 import browsers
 import findings
 import looks
-from bench import Bench, blastradius
+from bench import Bench
 
-PICTURE = (1280, 1000)
+PICTURE = (1280, 640)
 CHECKS: list[Callable[[Bench], str | None]] = [
     *findings.CHECKS,
     *looks.CHECKS,
@@ -38,21 +38,21 @@ def arguments() -> argparse.Namespace:
         help="checks with these words in their name",
     )
     add("--shots", type=Path, metavar="DIR", help="keep screenshots here")
-    add("--picture", type=Path, metavar="FILE", help="only photograph `reproduce`")
+    add("--picture", type=Path, metavar="FILE", help="only photograph a run")
     add(
         "--from",
         type=Path,
         metavar="RUN",
         dest="run",
-        help="photograph this run instead",
+        help="the run to photograph",
     )
-    return parser.parse_args()
+    args = parser.parse_args()
+    if bool(args.picture) != bool(args.run):
+        parser.error("--picture and --from go together")
+    return args
 
 
-def photograph(bench: Bench, picture: Path, run: Path | None) -> None:
-    if run is None:
-        run = bench.folder / "reproduce"
-        blastradius("reproduce", "--out", run)
+def photograph(bench: Bench, picture: Path, run: Path) -> None:
     with bench.open(bench.report(run), size=PICTURE) as page:
         page.photograph(picture)
 

@@ -3,7 +3,9 @@
 # WebKitWebDriver.
 #
 #   run.sh [--browser NAME]... [--only WORDS] [--shots DIR]   run the checks
-#   run.sh --picture FILE [--from RUN]                        take docs/report.png again
+#   run.sh --picture FILE --from RUN                          photograph a run's first screen
+#
+# docs/report.png is the first screen of `map --out` on examples/helpdesk, before its fix.
 set -euo pipefail
 
 packages=(selenium==4.51.0 pypdf==7.4.2 jsonschema==4.26.0)
