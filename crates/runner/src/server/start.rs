@@ -96,14 +96,15 @@ async fn attempt(
     if let Some(failure) = site.packages().get().and_then(|packages| packages.failure()) {
         refusal.why += &format!("\n{failure}");
     }
+    // Its stderr comes last, since reports shorten all that follows it.
+    if let Some(refused) = refusals(&tree.activity()) {
+        refusal.why += &format!("\n{refused}");
+    }
     for (name, text) in [("stdout", client.noise().unwrap_or_default()), ("stderr", tree.stderr())]
     {
         if !text.is_empty() {
             refusal.why += &format!("\nits {name}: {text}");
         }
-    }
-    if let Some(refused) = refusals(&tree.activity()) {
-        refusal.why += &format!("\n{refused}");
     }
     Err(refusal)
 }
