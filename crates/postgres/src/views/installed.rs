@@ -61,7 +61,8 @@ impl Views {
             let found = unclaimed.remove(&(schema.clone(), relation.name.clone()));
             let purpose = if relation.definition.is_some() { Use::View } else { Use::Table };
             let view = found.and_then(|made| fitting(&offers, place, made, purpose, &accepted));
-            if found.is_some() && view.is_none() && purpose == Use::Table {
+            let is_too_wide = found.is_some() && view.is_none() && purpose == Use::Table;
+            if is_too_wide {
                 too_wide.push(table.name.to_string());
             } else if view.as_ref().map_or(0, |view| view.columns.len()) < shown(table).count() {
                 too_narrow.push(table.name.to_string());
@@ -70,6 +71,7 @@ impl Views {
             for_reads.extend(view.map(|view| (key.clone(), view)));
 
             let found = unclaimed.remove(&(schema, naming::write_view(&relation.name)));
+            let found = found.filter(|_| !is_too_wide);
             let view = found.and_then(|made| fitting(&offers, place, made, Use::Write, &accepted));
             for_writes.extend(view.map(|view| (key, view)));
         }
@@ -211,8 +213,16 @@ fn fitting(
     let reads = |name: &str| {
         made.reads.iter().any(|(oid, read)| *oid == relation.oid && read.as_deref() == Some(name))
     };
+    let condition = table.condition_sql().unwrap_or_default().to_lowercase();
+    let is_expected = |name: &String| {
+        columns.iter().any(|(shown, _)| shown == name)
+            || condition.contains('*')
+            || condition.contains(&name.to_lowercase().replace('"', "\"\""))
+    };
+    let mut own = made.reads.iter().filter(|(oid, _)| *oid == relation.oid);
     let has_its_source = match purpose {
         Use::View => is_filtered || made.reads.iter().all(|(oid, _)| accepted.contains(oid)),
+        Use::Table if !own.all(|(_, read)| read.as_ref().is_none_or(is_expected)) => false,
         _ => columns.iter().all(|(name, _)| reads(name)),
     };
     let has_no_more = purpose == Use::Write

@@ -48,7 +48,8 @@ impl Offers {
         let say = |(reason, names): (_, &Vec<_>)| {
             format!("{} is hidden, since {reason}", listed(names, 10))
         };
-        self.withheld.iter().map(say).collect()
+        let undecided = self.resolved.undecided_notice(&schema_of(&self.relations));
+        self.withheld.iter().map(say).chain(undecided).collect()
     }
 
     pub(super) fn at(&self, place: usize) -> (&Relation, &ResolvedTable) {

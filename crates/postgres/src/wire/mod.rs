@@ -5,6 +5,7 @@
 mod certificate;
 mod connection;
 mod error;
+mod hosts;
 mod login;
 mod message;
 mod row;

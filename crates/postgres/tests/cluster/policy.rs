@@ -276,3 +276,16 @@ fn an_owner_who_can_make_roles_can_run_the_sql_and_forced_row_security_is_noted(
     let reply = select(&served.open().unwrap(), "SELECT name FROM users").unwrap();
     assert!(reply.starts_with("Row security is on for users") && !reply.contains("Ada"), "{reply}");
 }
+
+#[test]
+fn a_view_that_filters_on_a_column_which_was_replaced_is_not_used() {
+    let policy = "may_read.users = ['name']\nrows.users = 'tenant = :tenant'";
+    let Some(served) = Served::new("replaced", DESK, policy) else { return };
+    let reader = served.install(false);
+    check(&reader, "TABLE users", r#"["Ada"]"#);
+    served.sql(
+        "replaced",
+        "ALTER TABLE users RENAME tenant TO former; ALTER TABLE users ADD tenant int",
+    );
+    check_error(&reader, "TABLE users", "no table");
+}
