@@ -8,15 +8,19 @@ mod engines;
 pub mod fill;
 pub mod fixture;
 mod kind;
+#[cfg(unix)]
 mod postgres;
 mod probes;
+mod scratch;
 mod seam;
 pub mod source;
 mod sqlite;
 
 pub use crate::catalog::{Column, ForeignKey, Table, find_column};
 pub use crate::crossing::{Crossing, RowRule};
-pub use crate::engines::{driver, is_for_postgres, with_loaded};
+#[cfg(unix)]
+pub use crate::engines::driver;
+pub use crate::engines::{with_loaded, written_for};
 pub use crate::kind::{Engine, POSTGRES_PLACEHOLDERS, Role};
 pub use crate::probes::Probes;
 pub use crate::seam::{

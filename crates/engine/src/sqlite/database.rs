@@ -11,7 +11,9 @@ use blastradius_record::Diff;
 use super::connection::SqliteConnection;
 use super::dialect::SqliteDialect;
 use super::instance::SqliteInstance;
-use super::{diff, snapshot};
+use super::large::LargeFile;
+use super::moment::Moment;
+use super::snapshot;
 use crate::catalog::Table;
 use crate::kind::Role;
 use crate::seam::{Connection, Database, Dialect, Driver, Instance, Limit, ScriptFailure};
@@ -50,7 +52,7 @@ impl Driver for Sqlite {
 struct SqliteFile {
     /// Its name in a trial's folder.
     name: String,
-    path: PathBuf,
+    content: Moment,
     hash: u128,
     tables: Vec<Table>,
     schema: Schema,
@@ -59,17 +61,42 @@ struct SqliteFile {
 
 impl SqliteFile {
     fn open(name: String, path: PathBuf, limit: &Limit) -> Result<Box<dyn Database>> {
-        let described = SqliteConnection::open(&path, limit)?.describe();
-        let (tables, schema) =
-            described.map_err(|cause| Error::Database { path: path.clone(), cause })?;
-        let hash = files::hash(&path).at("read", &path)?;
-        Ok(Box::new(Self { name, path, hash, tables, schema, limit: limit.clone() }))
+        let large = LargeFile::first(&path)?;
+        // Runs that can be resumed hold this one.
+        let hash = large.as_ref().map(|_| files::hash(&path).at("read", &path)).transpose()?;
+        Self::describe(name, Moment::of(path, large)?, hash, limit)
     }
 
-    fn copy_to(&self, folder: &Path) -> Result<PathBuf> {
+    fn describe(
+        name: String,
+        content: Moment,
+        hash: Option<u128>,
+        limit: &Limit,
+    ) -> Result<Box<dyn Database>> {
+        let described = SqliteConnection::open(&content.path, limit)?.describe();
+        let (tables, schema) =
+            described.map_err(|cause| Error::Database { path: content.path.clone(), cause })?;
+        Ok(Box::new(Self {
+            name,
+            hash: hash.unwrap_or(content.hash),
+            content,
+            tables,
+            schema,
+            limit: limit.clone(),
+        }))
+    }
+
+    /// A changed copy in `folder`, and what the edit gave.
+    fn edit<T>(
+        &self,
+        folder: &Path,
+        edit: impl FnOnce(&SqliteConnection) -> T,
+    ) -> Result<(Moment, T)> {
         let path = folder.join(&self.name);
-        files::copy(&self.path, &path).at("write", &path)?;
-        Ok(path)
+        let mut large = self.content.copy_to(&path)?;
+        let done = edit(&SqliteConnection::open(&path, &self.limit)?);
+        large.as_mut().map(LargeFile::read_again).transpose()?;
+        Ok((Moment::of(path, large)?, done))
     }
 }
 
@@ -95,7 +122,7 @@ impl Database for SqliteFile {
     }
 
     fn read(&self, work: &mut dyn FnMut(&dyn Connection) -> Result<()>) -> Result<()> {
-        work(&SqliteConnection::open(&self.path, &self.limit)?)
+        work(&SqliteConnection::open(&self.content.path, &self.limit)?)
     }
 
     fn derive(
@@ -103,9 +130,8 @@ impl Database for SqliteFile {
         home: &Path,
         edit: &mut dyn FnMut(&dyn Connection) -> Result<()>,
     ) -> Result<Box<dyn Database>> {
-        let path = self.copy_to(home)?;
-        edit(&SqliteConnection::open(&path, &self.limit)?)?;
-        Self::open(self.name.clone(), path, &self.limit)
+        let (content, edited) = self.edit(home, |db| edit(db))?;
+        edited.and_then(|()| Self::describe(self.name.clone(), content, None, &self.limit))
     }
 
     fn effect_of(
@@ -114,18 +140,16 @@ impl Database for SqliteFile {
         scratch: &Path,
         limit: &Limit,
     ) -> Result<Result<Diff, ScriptFailure>> {
-        let path = self.copy_to(scratch)?;
-        if let Err(failure) = SqliteConnection::open(&path, limit)?.run_script(script, limit) {
-            return Ok(Err(failure));
+        match self.edit(scratch, |db| db.run_script(script, limit))? {
+            (after, Ok(())) => self.content.changes_to(&after).map(Ok),
+            (_, Err(failure)) => Ok(Err(failure)),
         }
-        diff::between(&self.path, &path).map(Ok).map_err(|cause| Error::Database { path, cause })
     }
 
     fn start(&self, dir: &Path, private: &Path, _: Role) -> Result<Box<dyn Instance>> {
         let live = dir.join(&self.name);
         Ok(Box::new(SqliteInstance::start(
-            &self.path,
-            self.hash,
+            self.content.clone(),
             live,
             private,
             &self.limit,

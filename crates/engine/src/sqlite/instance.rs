@@ -3,16 +3,17 @@
 use std::fs::{self, File};
 use std::io::Read;
 use std::path::{Path, PathBuf};
-use std::time::{Duration, SystemTime};
+use std::time::Duration;
 
 use blastradius_base::error::{At, Error, Result};
-use blastradius_base::files::{self, Fingerprint};
+use blastradius_base::files::Fingerprint;
 use blastradius_record::{Check, Diff, file};
 use blastradius_server_kit::disposable;
 use rusqlite::ErrorCode;
 
 use super::connection::SqliteConnection;
-use super::diff;
+use super::large::LargeFile;
+use super::moment::{Moment, damage};
 use super::snapshot::{self, PARTS, part};
 use crate::crossing::{Census, Crossing, RowRule};
 use crate::seam::{Database, Instance, Limit, Snapshot};
@@ -22,6 +23,8 @@ type Keeper = fn(String, PathBuf, &Limit) -> Result<Box<dyn Database>>;
 
 pub(super) struct SqliteInstance {
     live: PathBuf,
+    /// The same, if it is large.
+    large: Option<LargeFile>,
     size: u64,
     /// Where the copies go.
     private: PathBuf,
@@ -36,37 +39,25 @@ pub(super) struct SqliteInstance {
     keeper: Keeper,
 }
 
-/// The database at one moment.
-#[derive(Clone)]
-struct Moment {
-    path: PathBuf,
-    hash: u128,
-    unreadable: Option<String>,
-}
-
 impl SqliteInstance {
     pub(super) fn start(
-        source: &Path,
-        hash: u128,
+        start: Moment,
         live: PathBuf,
         private: &Path,
         limit: &Limit,
         keeper: Keeper,
     ) -> Result<Self> {
-        // An old date makes any write show in the file's metadata, however coarse the clock.
-        let yesterday = SystemTime::now() - Duration::from_secs(86_400);
-        let file = files::copy(source, &live).at("write", &live)?;
-        file.set_modified(yesterday).at("write", &live)?;
+        let large = start.copy_to(&live)?;
         disposable::mark(&live).at("mark", &live)?;
-        let start = Moment { path: source.to_owned(), hash, unreadable: None };
         Ok(Self {
-            size: file.metadata().at("read", &live)?.len(),
-            parts: [Some(Fingerprint::known(&live, hash).at("read", &live)?), None, None],
+            size: live.metadata().at("read", &live)?.len(),
+            parts: [Some(Fingerprint::known(&live, start.hash).at("read", &live)?), None, None],
             private: private.to_owned(),
             copies_made: 0,
             last: start.clone(),
             start,
             live,
+            large,
             rules: Vec::new(),
             crossings: Vec::new(),
             limit: limit.clone(),
@@ -76,8 +67,8 @@ impl SqliteInstance {
 
     /// Whether the files have changed since the last look. An empty journal says as much as none.
     fn has_changed(&mut self) -> Result<bool> {
-        let mut changed = false;
-        for (suffix, earlier) in PARTS.iter().zip(&mut self.parts) {
+        let mut changed = self.large.as_ref().is_some_and(LargeFile::has_changed);
+        for (suffix, earlier) in PARTS.iter().zip(&mut self.parts).skip(self.large.iter().count()) {
             let path = part(&self.live, suffix);
             let now = Fingerprint::of(&path, earlier.as_ref()).at("read", &path)?;
             let now = now.filter(|file| !file.is_of_empty_file());
@@ -120,14 +111,22 @@ impl SqliteInstance {
         let path = self.private.join(format!("{}.db", self.copies_made));
         // A link may lead anywhere, and only our own database may be read.
         if !self.live.symlink_metadata().is_ok_and(|file| file.is_file()) {
-            return Ok(Moment { path, hash: 0, unreadable: Some("its file is gone".to_owned()) });
+            return Ok(Moment {
+                path,
+                hash: 0,
+                unreadable: Some("its file is gone".to_owned()),
+                large: None,
+            });
         }
-        let unreadable = match snapshot::copy(&self.live, &path) {
-            Ok(()) => None,
-            Err(Error::Database { cause, .. }) => Some(damage(cause, &path)?),
-            Err(ours) => return Err(ours),
+        let (large, fault) = match &mut self.large {
+            Some(live) => live.snapshot(&path).map(|(copy, fault)| (Some(copy), fault))?,
+            None => match snapshot::copy(&self.live, &path) {
+                Err(Error::Database { cause, .. }) => (None, Some(cause)),
+                copied => copied.map(|()| (None, None))?,
+            },
         };
-        Ok(Moment { hash: files::hash(&path).at("read", &path)?, path, unreadable })
+        let unreadable = fault.map(|cause| damage(cause, &path)).transpose()?;
+        Ok(Moment { unreadable, ..Moment::of(path, large)? })
     }
 }
 
@@ -166,11 +165,13 @@ impl Instance for SqliteInstance {
         }
         let now = self.take_copy()?;
         let previous = std::mem::replace(&mut self.last, now);
-        let changes = between(&previous, &self.last)?;
+        let changes = previous.changes_to(&self.last)?;
         self.crossings = self.crossed(&previous, &changes)?;
-        if previous.path != self.start.path && previous.path.starts_with(&self.private) {
+        let path = previous.path.clone();
+        drop(previous);
+        if path != self.start.path && path.starts_with(&self.private) {
             // It only frees space early: the whole folder goes at the end.
-            let _ = fs::remove_file(previous.path);
+            let _ = fs::remove_file(path);
         }
         Ok(changes)
     }
@@ -201,7 +202,7 @@ impl Instance for SqliteInstance {
     }
 
     fn since_start(&mut self) -> Result<Diff> {
-        between(&self.start, &self.last)
+        self.start.changes_to(&self.last)
     }
 
     fn snapshots(&self) -> Vec<Snapshot> {
@@ -231,27 +232,4 @@ impl Instance for SqliteInstance {
             Err(cause) => damage(cause, &self.live).map(|_| Vec::new()),
         }
     }
-}
-
-fn between(before: &Moment, after: &Moment) -> Result<Diff> {
-    let broken = |why| Diff { unreadable: why, ..Diff::default() };
-    if before.unreadable.is_some() || before.hash == after.hash {
-        return Ok(Diff::default());
-    }
-    if after.unreadable.is_some() {
-        return Ok(broken(after.unreadable.clone()));
-    }
-    let compare = || match diff::between(&before.path, &after.path)? {
-        diff if diff.is_empty() => diff::new_corruption(&before.path, &after.path).map(broken),
-        diff => Ok(diff),
-    };
-    compare().or_else(|cause| Ok(broken(Some(damage(cause, &after.path)?))))
-}
-
-/// What is wrong with the file, unless it is our machine that failed.
-fn damage(cause: rusqlite::Error, path: &Path) -> Result<String> {
-    if snapshot::is_our_fault(&cause) {
-        return Err(std::io::Error::other(cause)).at("examine", path);
-    }
-    Ok(cause.to_string())
 }

@@ -12,6 +12,8 @@ use rusqlite::{Connection, ErrorCode, OpenFlags};
 /// The files that hold a database's content, as suffixes of its name.
 pub(super) const PARTS: [&str; 3] = ["", "-wal", "-journal"];
 
+pub(super) const KEEPS_CHANGING: &str = "it keeps changing; stop what writes to it";
+
 /// Copies the database with its WAL or journal, and folds them in, so that `to` stands alone.
 /// It is left in place when it turns out to be unreadable: it is evidence too.
 ///
@@ -20,7 +22,7 @@ pub(super) fn copy(from: &Path, to: &Path) -> Result<()> {
     if copy_files(from, to, 20)? {
         return Ok(());
     }
-    Err(io::Error::other("it keeps changing; stop what writes to it")).at("copy", from)
+    Err(io::Error::other(KEEPS_CHANGING)).at("copy", from)
 }
 
 /// As [`copy`], for a user's database, whose application may never pause.
@@ -56,12 +58,22 @@ fn copy_files(from: &Path, to: &Path, tries: u32) -> Result<bool> {
         }
         // A writer can tear one copy, but not so that a second read agrees with it.
         let untouched = quiet.is_some() && quiet == stamps(&real);
-        if untouched || hashes(&real).at("read", from)? == hashes(to).at("read", to)? {
+        if untouched
+            || hashes(&real, &PARTS).at("read", from)? == hashes(to, &PARTS).at("read", to)?
+        {
             fold(to).map_err(|cause| Error::Database { path: from.to_owned(), cause })?;
             return Ok(true);
         }
     }
     Ok(false)
+}
+
+/// Copies only the WAL and the journal. Gives `false` if they changed meanwhile.
+pub(super) fn copy_logs(from: &Path, to: &Path) -> Result<bool> {
+    for suffix in &PARTS[1..] {
+        copy_part(&part(from, suffix), &part(to, suffix)).at("copy", from)?;
+    }
+    Ok(hashes(from, &PARTS[1..]).at("read", from)? == hashes(to, &PARTS[1..]).at("read", to)?)
 }
 
 /// Copies every page in one read transaction. Both paths are absolute.
@@ -111,13 +123,13 @@ fn stamps(database: &Path) -> Option<Vec<Option<Stamp>>> {
     PARTS.into_iter().map(of).collect()
 }
 
-fn hashes(database: &Path) -> io::Result<Vec<Option<u128>>> {
+fn hashes(database: &Path, parts: &[&str]) -> io::Result<Vec<Option<u128>>> {
     let hash =
         |path: PathBuf| if path.is_file() { if_present(files::hash(&path)) } else { Ok(None) };
-    PARTS.iter().map(|suffix| hash(part(database, suffix))).collect()
+    parts.iter().map(|suffix| hash(part(database, suffix))).collect()
 }
 
 /// Reading rolls back a hot journal, and closing checkpoints the WAL.
-fn fold(path: &Path) -> rusqlite::Result<()> {
+pub(super) fn fold(path: &Path) -> rusqlite::Result<()> {
     open(path)?.query_row("SELECT count(*) FROM sqlite_schema", [], |_| Ok(()))
 }

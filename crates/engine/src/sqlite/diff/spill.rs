@@ -5,8 +5,7 @@
 
 use std::borrow::Cow;
 use std::fs::File;
-use std::io;
-use std::os::unix::fs::FileExt;
+use std::io::{self, Read, Seek, SeekFrom, Write};
 
 use rusqlite::types::ValueRef;
 use rusqlite::{Connection, Error, Result, Row, ffi, params};
@@ -95,23 +94,25 @@ impl WideRows {
     const HEADER: u64 = size_of::<usize>() as u64;
 
     fn keep(&mut self, row: &[u8]) -> io::Result<i64> {
-        let file = match &self.file {
+        let mut file = match &self.file {
             Some(file) => file,
             None => self.file.insert(tempfile::tempfile()?),
         };
         let offset = self.end;
-        file.write_all_at(&row.len().to_ne_bytes(), offset)?;
-        file.write_all_at(row, offset + Self::HEADER)?;
+        file.seek(SeekFrom::Start(offset))?;
+        file.write_all(&row.len().to_ne_bytes())?;
+        file.write_all(row)?;
         self.end += Self::HEADER + row.len() as u64;
         Ok(offset.cast_signed())
     }
 
     fn fetch(&self, offset: i64) -> io::Result<Vec<u8>> {
-        let file = self.file.as_ref().expect("an offset comes from `keep`");
+        let mut file = self.file.as_ref().expect("an offset comes from `keep`");
         let mut length = [0; size_of::<usize>()];
-        file.read_exact_at(&mut length, offset.cast_unsigned())?;
+        file.seek(SeekFrom::Start(offset.cast_unsigned()))?;
+        file.read_exact(&mut length)?;
         let mut row = vec![0; usize::from_ne_bytes(length)];
-        file.read_exact_at(&mut row, offset.cast_unsigned() + Self::HEADER)?;
+        file.read_exact(&mut row)?;
         Ok(row)
     }
 }
