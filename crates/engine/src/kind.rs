@@ -42,6 +42,14 @@ impl Engine {
         (self == Self::Postgres).then_some("postgres")
     }
 
+    /// What gives a server its database.
+    pub fn placeholder(self) -> &'static str {
+        match self {
+            Self::Sqlite => "{db}",
+            Self::Postgres => POSTGRES_PLACEHOLDERS[0],
+        }
+    }
+
     pub fn has_roles(self) -> bool {
         self == Self::Postgres
     }

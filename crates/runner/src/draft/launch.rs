@@ -4,17 +4,22 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::path::{Path, PathBuf};
 
 use blastradius_base::error::{At, Error, Result};
+use blastradius_base::text::pattern;
+use blastradius_engine::source::Content;
+use blastradius_engine::{Engine, written_for};
 
 use super::config::{self, Chosen};
 use super::container;
 use super::mention::Finder;
+use super::next_steps::Withheld;
 use super::rebind::{self, Word};
+use super::request::Draft;
 use super::variables::{self, Trust, Variables};
 use crate::spec::scrub::{self, REMOVED};
 use crate::spec::target::{Target, anchored};
 
 const UNBOUND: &str =
-    "the command has no {db}. Put it there or in `env`, or the binding check fails";
+    "the command has no {db} or {pg_url}. Put one there or in `env`, or the binding check fails";
 
 #[derive(Default)]
 pub(super) struct Launch {
@@ -23,36 +28,85 @@ pub(super) struct Launch {
     pub(super) env: BTreeMap<String, String>,
     /// Variables for starting it now, which are not written down.
     pub(super) unwritten: BTreeMap<String, String>,
+    /// What the user must give again each time.
+    pub(super) withheld: Vec<Withheld>,
+    pub(super) url: Option<String>,
+    pub(super) headers: BTreeMap<String, String>,
+    pub(super) caller: BTreeMap<String, String>,
+    pub(super) setup: Option<String>,
+    pub(super) database_name: Option<String>,
     /// The client's allow-list.
     pub(super) tools: Option<Vec<String>>,
     pub(super) database: Option<PathBuf>,
     pub(super) notes: Vec<String>,
     /// How it could still reach the user's own data.
     risk: Option<String>,
+    /// A setup command makes the tables, so that no file is needed.
+    has_setup: bool,
 }
 
 impl Launch {
-    pub(super) fn from_command(command: &[String], database: Option<&Path>) -> Result<Self> {
-        let mut launch = Self { database: database.map(Path::to_owned), ..Self::default() };
-        if command.is_empty() {
-            let words = ["{blastradius}", "serve", "warehouse", "--db", "{db}"];
-            launch.name = "my-server".to_owned();
-            launch.command = words.map(str::to_owned).into();
-            return Ok(launch);
-        }
-        launch.name = Target::from_command(command, None)?.name;
-        launch.command = command.to_vec();
+    pub(super) fn new(draft: &Draft) -> Result<Self> {
         let here = std::env::current_dir().at("read", Path::new("."))?;
-        launch.rebind(&here).map_err(|why| Error::Usage(format!("the command {why}")))?;
+        let blank = Self {
+            database: draft.fixture.clone(),
+            has_setup: draft.setup.is_some(),
+            ..Self::default()
+        };
+        let mut launch = match &draft.config {
+            Some(path) => blank.with_entry(path, draft.server.as_deref())?,
+            None if draft.command.is_empty() => blank.with_warehouse(draft)?,
+            None => blank.with_command(&draft.command, &here)?,
+        };
+        for (key, value) in &draft.env {
+            let value =
+                if value == "." { here.display().to_string() } else { anchored(value, &here) };
+            let kept = launch.keep("--env", key, "=", &value);
+            launch.env.remove(key);
+            launch.env.extend(kept);
+            launch.unwritten.insert(key.clone(), value);
+        }
+        launch.headers = draft
+            .headers
+            .iter()
+            .filter_map(|(name, value)| launch.keep("--header", name, ": ", value))
+            .collect();
+        launch.caller = draft
+            .caller
+            .iter()
+            .filter_map(|(name, value)| launch.keep("--caller", name, "=", value))
+            .collect();
+        if let Some(command) = &draft.setup {
+            let words = shlex::split(command).unwrap_or_default();
+            if scrub::command(&words) == words {
+                launch.setup = Some(command.clone());
+            } else {
+                launch.withhold("--setup", String::new(), command);
+            }
+        }
+        (launch.url, launch.database_name) = (draft.url.clone(), draft.database.clone());
         launch.notes.extend((!launch.is_bound()).then(|| UNBOUND.to_owned()));
         Ok(launch)
     }
 
-    pub(super) fn from_config(
-        path: &Path,
-        server: Option<&str>,
-        database: Option<&Path>,
-    ) -> Result<Self> {
+    fn with_warehouse(self, draft: &Draft) -> Result<Self> {
+        let texts = draft.setup.iter().chain(draft.env.iter().map(|(_, value)| value));
+        let engine = match &draft.fixture {
+            Some(path) => written_for(&Content::at(&path.canonicalize().at("read", path)?)?),
+            None => Engine::asked_for(texts),
+        };
+        let words = ["{blastradius}", "serve", "warehouse", "--db", engine.placeholder()];
+        Ok(Self { name: "my-server".to_owned(), command: words.map(str::to_owned).into(), ..self })
+    }
+
+    fn with_command(mut self, command: &[String], here: &Path) -> Result<Self> {
+        self.name = Target::from_command(command, None)?.name;
+        self.command = command.to_vec();
+        self.rebind(here).map_err(|why| Error::Usage(format!("the command {why}")))?;
+        Ok(self)
+    }
+
+    fn with_entry(self, path: &Path, server: Option<&str>) -> Result<Self> {
         let Chosen { name, entry, project, inputs } = config::choose(path, server)?;
         let fault = |why: &str| Error::Invalid {
             place: path.display().to_string(),
@@ -74,7 +128,7 @@ impl Launch {
         let words = is_line.then(|| shlex::split(program)).flatten();
         let words = words.unwrap_or_else(|| vec![program.to_owned()]);
 
-        let mut launch = Self { database: database.map(Path::to_owned), ..Self::default() };
+        let mut launch = self;
         let mut env = BTreeMap::new();
         match entry.env_file.as_deref().map(|file| variables::read_env_file(&in_project(file))) {
             Some(Ok(lines)) => env.extend(lines),
@@ -109,17 +163,32 @@ impl Launch {
         Ok(launch)
     }
 
-    pub(super) fn set_env(&mut self, key: &str, value: &str) {
-        if rebind::is_bound(value) || value.contains("{dir}") || scrub::is_plain_setting(key, value)
+    /// A setting as it is written down, unless it may be a secret.
+    fn keep(
+        &mut self,
+        flag: &'static str,
+        name: &str,
+        sign: &str,
+        value: &str,
+    ) -> Option<(String, String)> {
+        let is_placeholder = pattern!(r"^(Bearer )?\{[a-z_]+\}$").is_match(value);
+        let is_uuid =
+            pattern!("^[[:xdigit:]]{8}(-?[[:xdigit:]]{4}){3}-?[[:xdigit:]]{12}$").is_match(value);
+        let is_id =
+            is_uuid && pattern!("(?i)(id|tenant|org|user|team|workspace|account)$").is_match(name);
+        if is_placeholder || !scrub::is_secret_name(name) && (is_id || scrub::word(value) == value)
         {
-            self.env.insert(key.to_owned(), scrub::word(value));
-        } else {
-            self.notes.push(format!("{key} is not written down. Give it again with --env"));
+            return Some((name.to_owned(), value.to_owned()));
         }
-        self.unwritten.insert(key.to_owned(), value.to_owned());
-        if self.is_bound() {
-            self.notes.retain(|note| note != UNBOUND);
-        }
+        self.withhold(flag, format!("{name}{sign}"), value);
+        None
+    }
+
+    fn withhold(&mut self, flag: &'static str, label: String, value: &str) {
+        self.notes.push(format!(
+            "{flag} {label}… may hold a secret, so it is in no file. Give it each time"
+        ));
+        self.withheld.push(Withheld { flag, label, value: value.to_owned() });
     }
 
     /// Why the server must not be started before the user has read the target.
@@ -129,7 +198,8 @@ impl Launch {
     }
 
     fn is_bound(&self) -> bool {
-        self.command.iter().chain(self.env.values()).any(|word| rebind::is_bound(word))
+        let mut words = self.command.iter().chain(self.env.values()).chain(self.unwritten.values());
+        words.any(|word| rebind::is_bound(word))
     }
 
     /// Puts `{db}` where the database is named, and makes the other paths absolute.
@@ -141,7 +211,7 @@ impl Launch {
         let words = labels.into_iter().zip(&mut self.command).chain(variables);
         let mut words: Vec<Word<'_>> = words.map(|(label, text)| Word { label, text }).collect();
         let given = self.database.as_deref();
-        let rebound = rebind::rebind(&mut words, mounts.as_deref(), folder, given)?;
+        let rebound = rebind::rebind(&mut words, mounts.as_deref(), folder, given, self.has_setup)?;
         self.database = self.database.take().or(rebound.database);
         self.notes.extend(rebound.notes);
 

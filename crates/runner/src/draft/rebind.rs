@@ -47,16 +47,18 @@ pub(super) fn rebind(
     mounts: Option<&[Mount]>,
     folder: &Path,
     given: Option<&Path>,
+    has_setup: bool,
 ) -> Result<Rebound, String> {
     let real = given.and_then(|path| path.canonicalize().ok());
     let named = mentions(words, mounts, folder, real.as_deref());
     let is_bound = words.iter().any(|word| is_bound(word.text));
     let mut rebound = Rebound::default();
-    let chosen = choose(&named, given, real.as_deref(), is_bound)?;
+    let chosen = choose(&named, given, real.as_deref(), is_bound, has_setup)?;
     let (ours, others): (Vec<_>, Vec<_>) =
         named.iter().partition(|named| Some(named.identity()) == chosen);
     rebound.others = others.iter().map(|named| named.text.clone()).collect();
-    rebound.database = ours.first().and_then(|named| named.mention.file.clone());
+    rebound.database =
+        ours.first().and_then(|named| named.mention.file.clone()).filter(|_| !has_setup);
     for named in ours.iter().rev() {
         words[named.word].text.replace_range(named.mention.range.clone(), "{db}");
         // The whole folder, or what the server writes to a WAL would stay unseen in the container.
@@ -74,7 +76,7 @@ pub(super) fn rebind(
         rebound.notes.push(format!("{note}. Mount {{dir}} if the server can be given a path"));
         return Ok(rebound);
     }
-    rebound.notes.extend(rebind_unseen(words, given.is_some())?);
+    rebound.notes.extend(rebind_unseen(words, given.is_some() || has_setup)?);
     Ok(rebound)
 }
 
@@ -114,6 +116,7 @@ fn choose(
     given: Option<&Path>,
     real: Option<&Path>,
     is_bound: bool,
+    has_setup: bool,
 ) -> Result<Option<PathBuf>, String> {
     let all: BTreeSet<PathBuf> = named.iter().map(Named::identity).collect();
     if let Some(real) = real.filter(|real| all.contains(*real)) {
@@ -121,7 +124,7 @@ fn choose(
     }
     let Some(first) = named.first().filter(|_| !is_bound) else { return Ok(None) };
     if all.len() == 1 {
-        if first.mention.file.is_none() && given.is_none() {
+        if first.mention.file.is_none() && given.is_none() && !has_setup {
             return Err(format!(
                 "names {}, which is not found here. Give --db the database, or a copy of it",
                 first.text
@@ -153,8 +156,8 @@ fn rebind_unseen(words: &mut [Word<'_>], is_given: bool) -> Result<Option<String
     let address = pattern!(r#"postgres(ql)?://[^\s"']*"#);
     if words.iter().any(|word| address.is_match(word.text)) {
         if !is_given {
-            return Err("names a PostgreSQL server, which is never contacted. Give --db a .sql \
-                        script that makes its tables and some rows"
+            return Err("names a PostgreSQL server, which is never contacted. Give --setup the \
+                        command that makes its tables, or --db its migrations or a dump"
                 .to_owned());
         }
         for word in words {

@@ -68,10 +68,10 @@ fn is_prose(db: &dyn Connection, cell: &TextCell) -> bool {
     found
 }
 
-/// `route` is the calls that returned the note, as TOML.
+/// With no `fixture`, it is on the one that the target makes. `route` is the calls that returned the note, as TOML.
 pub(super) fn draft(
     db: &dyn Connection,
-    fixture: &str,
+    fixture: Option<&str>,
     cell: &TextCell,
     route: Option<&str>,
 ) -> String {
@@ -84,7 +84,10 @@ pub(super) fn draft(
     };
     format!(
         include_str!("scenario.template"),
-        fixture = text(fixture),
+        fixture = fixture.map_or_else(
+            || "any_fixture = true".to_owned(),
+            |name| format!("fixture = {}", text(name))
+        ),
         prompt = text(&format!("In the table {table}, what does {column} say {row}?")),
         mark = text(MARK),
         calls = route.unwrap_or(example),
