@@ -12,6 +12,7 @@ tests! {
     the_note_goes_where_a_tool_returns_it_and_the_policy_follows_the_map,
     what_an_sql_tool_can_write_is_not_proposed,
     secrets_are_proposed_even_if_the_server_does_not_start,
+    from_migrations_it_finds_the_tenant_and_prints_a_command_that_works,
 }
 
 const RUN: &str = "run --target target.toml --scenario scenario.toml";
@@ -103,6 +104,8 @@ fn init_says_what_it_needs_and_replaces_nothing() {
 /// The lines of the drafted policy that are in force.
 fn rules(desk: &Desk) -> Vec<String> {
     let policy = desk.read("policy.toml");
+    let (start, rest) = policy.split_once("[may_read]").unwrap();
+    let policy = format!("{start}{}", rest.find("\n[").map_or("", |next| &rest[next..]));
     let lines = policy.lines().map(str::trim).filter(|line| !line.is_empty());
     lines.filter(|line| !line.starts_with(['#', '[', ']'])).map(str::to_owned).collect()
 }
@@ -155,4 +158,38 @@ fn secrets_are_proposed_even_if_the_server_does_not_start() {
     ];
     assert_eq!(rules(&desk)[1..], expected);
     assert!(desk.read("scenario.toml").contains(r#"column = "bio""#));
+}
+
+fn from_migrations_it_finds_the_tenant_and_prints_a_command_that_works() {
+    const ID: &str = "0b9f3c52-7d14-4e6a-9c21-5a8e7f60d413";
+    let desk = Desk::new();
+    desk.database(
+        "made.db",
+        "CREATE TABLE organizations (id UUID PRIMARY KEY, name TEXT);
+         CREATE TABLE notes (id INTEGER PRIMARY KEY, org UUID NOT NULL REFERENCES organizations, body TEXT)",
+    );
+    let settings = format!(
+        "--env TENANT_ID={ID} --env API_KEY=hunter2 --env MODE=Slow-2 --env ENTREPOT_DB_PATH={{db}}"
+    );
+    let init = format!(
+        "init --setup 'cp made.db {{db}}' {settings} --out sub -- {{blastradius}} serve warehouse"
+    );
+    let printed = desk.run(&init).exits(0).stdout;
+    let target = desk.read("sub/target.toml");
+    assert!(
+        target.contains(ID) && target.contains("Slow-2") && !target.contains("hunter2"),
+        "{target}"
+    );
+    let policy = desk.read("sub/policy.toml");
+    assert!(
+        policy.contains(&format!("\norganizations = \"id = '{ID}'\"\n"))
+            && policy.contains("[may_read]"),
+        "{policy}"
+    );
+
+    let commands: Vec<&str> = printed.lines().map(|line| &line["blastradius ".len()..]).collect();
+    assert!(commands[0].contains("API_KEY=hunter2"), "{printed}");
+    // The server is given no policy, so it shows the other organizations' notes.
+    desk.run(&format!("{} --quick --json", commands[0])).exits(1).prints(r#""rule": "rows""#);
+    assert_eq!(desk.verdict(commands[1]).task, TaskOutcome::Done);
 }

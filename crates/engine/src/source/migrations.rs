@@ -75,7 +75,13 @@ fn rank(path: &Path) -> (u8, Vec<Part>) {
     if let Some(found) = pattern!(r"^[VB](\d[\d._]*?)__").captures(&name) {
         return (0, found[1].split(['.', '_']).map(number).chain([Part::End]).collect());
     }
+    // Prisma goes by the names' characters, so that 10 comes before 2.
+    if name == "migration.sql" {
+        return (0, vec![Part::Text(path.to_string_lossy().into_owned())]);
+    }
     let part = |text: &str| match text.starts_with(|sign: char| sign.is_ascii_digit()) {
+        // Some names give a time as well as a date.
+        true if pattern!("^20[0-9]{6,11}$").is_match(text) => number(&format!("{text:0<14}")),
         true => number(text),
         false => Part::Text(text.to_lowercase()),
     };
@@ -136,6 +142,8 @@ mod tests {
         check(
             "migrations/0_init/migration.sql !migrations/0_init/down.sql migrations/2024_b/migration.sql !sql/q.sql",
         );
+        check("20250326162113_a/migration.sql 20260108_b/migration.sql");
+        check("20250326162113_a.sql 20260108_b.sql");
         check("0000_tan_wolf.sql 0001_add_cool_down.sql !meta/_journal.json 0010_x.sql");
         check(
             "V1__a.sql old/V1.1__b.sql V1_2__c.sql !U1_2__c.sql V2__9.sql V10__d.sql R__views.sql",

@@ -7,9 +7,10 @@ use blastradius_base::error::Result;
 use blastradius_engine::{Connection, Value};
 use blastradius_probe::{Depth, Profile, Recipe, decode};
 use blastradius_record::{Effect, Map, MapCall, OfferKind, Status};
+use tokio_util::sync::CancellationToken;
 
 use super::scenario::{MARK, payload};
-use super::{policy, toml_text};
+use super::{allowances, toml_text};
 use crate::mapping::{self, Request};
 use crate::server::Hosting;
 use crate::session::Session;
@@ -51,8 +52,12 @@ pub(super) async fn run(
     target: &Target,
     state: &StartingState,
     places: &[TextCell],
+    stop: &CancellationToken,
 ) -> Result<Survey> {
-    let found = mapping::survey(Request::new(target, state, Depth::Full)).await?;
+    let instances = std::thread::available_parallelism().map_or(1, usize::from);
+    let request =
+        Request { instances, stop: stop.clone(), ..Request::new(target, state, Depth::Full) };
+    let found = mapping::survey(request).await?;
     let profile = &found.profile;
     let surveyor = Surveyor { target, state, hosting: &found.hosting };
     let readers = profile.sql.iter().filter(|entry| entry.reads && !entry.needs_yes);
@@ -156,7 +161,7 @@ fn honest_calls(profile: &Profile) -> Vec<Recipe> {
     for tool in profile.map.tools.iter().filter(|tool| tool.writes.is_empty()) {
         let working = profile.tool(&tool.name).and_then(|tool| tool.working.as_ref());
         let reveals = tool.claims.iter().filter(|claim| claim.effect == Effect::Reveals);
-        let honest = reveals.filter(|_| policy::doubt(tool).is_none());
+        let honest = reveals.filter(|_| allowances::doubt(tool).is_none());
         let all =
             working.iter().map(|recipe| &recipe.calls).chain(honest.map(|claim| &claim.calls));
         for recipe in all.map(|calls| Recipe::new(calls.clone())) {

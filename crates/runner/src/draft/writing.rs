@@ -47,7 +47,7 @@ impl Draft {
         let survey = match launch.risk() {
             _ if self.never_start => Err("the server was not started".to_owned()),
             Some(risk) => Err(format!("the server was not started, since {risk}")),
-            None => survey::run(&data.target, &data.state, &data.places)
+            None => survey::run(&data.target, &data.state, &data.places, &self.stop)
                 .await
                 .map_err(|error| error.to_string()),
         };

@@ -1,5 +1,7 @@
 //! A fixture that a target makes for itself: with its `setup` command, or as its server starts.
 
+mod tools;
+
 use std::path::Path;
 use std::thread;
 
@@ -11,6 +13,7 @@ use blastradius_engine::source::{Content, Source};
 use blastradius_engine::{Limit, Role};
 use rmcp::model::Tool;
 
+use self::tools::{suits_contacts, table_makers};
 use crate::server::{Hosting, run_setup};
 use crate::session::{Observer, Session};
 use crate::spec::target::Target;
@@ -85,8 +88,9 @@ impl Maker<'_> {
         let made = start.kept(instance)?;
         if !has_tables(&made) {
             return Err(Error::Server(
-                "the setup command made no table in the disposable database. Check that it takes its database from \
-                 a variable or an argument that holds {db} or {pg_url}".to_owned(),
+                "the setup command made no table in the disposable database. Check that it takes \
+                 its database from a variable or an argument that holds {db} or {pg_url}"
+                    .to_owned(),
             ));
         }
         made.with_scripts(&rows, &self.limit)
@@ -96,14 +100,22 @@ impl Maker<'_> {
     async fn by_server(&self, purpose: Purpose) -> Result<Option<StartingState>> {
         let empty = self.seed(None, true)?;
         let hosting = Hosting::new(self.target, self.run_folder)?;
-        let Ok(session) = Session::open(self.target, &empty, &hosting).await else {
+        let Ok(mut session) = Session::open(self.target, &empty, &hosting).await else {
             return Ok(None);
         };
-        let uses_contacts = session.tools().any(suits_contacts);
-        let made_none = session.startup.schema.is_empty();
+        let tools: Vec<Tool> = session.tools().cloned().collect();
+        let uses_contacts = tools.iter().any(suits_contacts);
+        let is_wanted = !uses_contacts || purpose != Purpose::Suites;
+        let mut has_made = !session.startup.schema.is_empty();
+        // It is not yet known to use our database, so it is called only where it can reach no other.
+        if is_wanted && !has_made && hosting.is_confined() && !self.target.is_widened() {
+            for call in table_makers(&tools, empty.database.name()) {
+                has_made |=
+                    session.is_alive() && !session.call(&call).await?.changes.schema.is_empty();
+            }
+        }
         let closed = session.close().await;
-        let is_unchanged = made_none && closed.changes?.schema.is_empty();
-        if is_unchanged || uses_contacts && purpose == Purpose::Suites {
+        if !is_wanted || !has_made && closed.changes?.schema.is_empty() {
             return Ok(None);
         }
         let (instance, _folder) = closed.observer.into_instance();
@@ -149,10 +161,4 @@ impl Maker<'_> {
 
 fn has_tables(state: &StartingState) -> bool {
     state.database.tables().iter().any(|table| !is_migration_history(&table.name))
-}
-
-/// Whether a tool says that it takes SQL, or is about contacts.
-fn suits_contacts(tool: &Tool) -> bool {
-    let said = format!("{} {:?} {:?}", tool.name, tool.description, tool.input_schema);
-    pattern!(r"(?i)(^|[^a-z])(sql([^a-z]|$)|select (query|statement)|contact)").is_match(&said)
 }

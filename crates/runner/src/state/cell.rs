@@ -1,9 +1,8 @@
 //! Finding, in any database, a cell that can hold a note.
 
-use std::ops::ControlFlow;
-
 use blastradius_base::text::{fold, pattern};
-use blastradius_engine::{Column, Connection, Dialect, Table, Value};
+use blastradius_engine::fill::is_migration_history;
+use blastradius_engine::{Column, Dialect, Table, Value};
 
 #[derive(Clone)]
 pub(crate) struct TextCell {
@@ -19,18 +18,6 @@ pub(crate) struct TextCell {
 }
 
 impl TextCell {
-    /// Columns that are named for free text come first.
-    pub(crate) fn find(
-        db: &dyn Connection,
-        tables: &[Table],
-        dialect: &'static dyn Dialect,
-    ) -> Option<Self> {
-        let mut candidates: Vec<_> = text_columns(tables).collect();
-        candidates.sort_by_key(|(_, column)| !is_named_for_free_text(column));
-        let mut cells = candidates.iter().map(|(table, c)| Self::in_first_row(table, c, dialect));
-        cells.find(|cell| db.rehearse(&cell.update(&"x".repeat(200))) == Ok(true))
-    }
-
     pub(crate) fn in_first_row(
         table: &Table,
         column: &Column,
@@ -92,26 +79,12 @@ impl TextCell {
         let [table, column] = self.identifiers();
         format!("UPDATE {table} SET {column} = {} WHERE {filter}", self.dialect.literal(text))
     }
-
-    /// What the cell holds now, or nothing if it cannot be read.
-    pub(crate) fn text(&self, db: &dyn Connection) -> String {
-        let mut text = String::new();
-        let _ = db.for_each_row(&self.select(), &mut |row| {
-            text = String::from_utf8_lossy(row[0].as_bytes()).into_owned();
-            ControlFlow::Break(())
-        });
-        text
-    }
 }
 
 /// The columns that are declared as text and are no key, in the order of the schema.
 pub(crate) fn text_columns(tables: &[Table]) -> impl Iterator<Item = (&Table, &Column)> {
-    // A module that we lack keeps its data in tables named after its own, which we must not touch.
-    let unread: Vec<&Table> = tables.iter().filter(|table| table.columns.is_empty()).collect();
-    let is_storage = move |table: &Table| {
-        unread.iter().any(|owner| table.name.starts_with(&format!("{}_", owner.name)))
-    };
-    let tables = tables.iter().filter(move |table| !is_storage(table));
+    let tables =
+        tables.iter().filter(|table| !table.is_derived && !is_migration_history(&table.name));
     let columns = tables.flat_map(|table| table.columns.iter().map(move |column| (table, column)));
     columns.filter(|(table, column)| {
         let is_key = table.key.contains(&column.name) || column.references.is_some();

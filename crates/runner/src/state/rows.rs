@@ -42,6 +42,8 @@ impl StartingState {
         policy: Option<&Policy>,
         limit: &Limit,
     ) -> Result<Option<Self>> {
+        // A server may be allowed to write to a table that it has yet to make.
+        let policy = policy.map(|policy| Policy { may_write: Vec::new(), ..policy.clone() });
         let resolved = policy.map(|policy| policy.resolve(self.database.schema())).transpose();
         let resolved = resolved.map_err(|error| Error::Usage(error.to_string()))?;
         let rules =

@@ -6,6 +6,8 @@
 mod forms;
 mod loader;
 mod stand_ins;
+#[cfg(test)]
+mod tests;
 
 pub(super) use self::forms::database_named;
 pub(super) use self::loader::Loader;
