@@ -27,7 +27,7 @@ pub(crate) struct Args {
 
 impl Args {
     pub(crate) fn run(self) -> anyhow::Result<Exit> {
-        let diff = blastradius_runner::diff(&self.before, &self.after)?;
+        let diff = blastradius_engine::diff(&self.before, &self.after)?;
         output::print(&match (self.json, diff.is_empty()) {
             (true, _) => serde_json::to_string_pretty(&diff)? + "\n",
             (false, true) => "No difference.\n".to_owned(),

@@ -146,6 +146,10 @@ impl Filler<'_> {
         if !sides.is_empty() {
             let failure = self.add_rows(place, &sides);
             rows = self.read(place, test.as_deref())?;
+            if self.made[place].is_empty() && table.is_empty && !rows.is_empty() {
+                self.complete_rows(place);
+                rows = self.read(place, test.as_deref())?;
+            }
             let why = failure.filter(|_| rows.is_empty());
             self.unfilled.extend(why.map(|why| Unfilled { table: table.name.clone(), why }));
         }
@@ -197,6 +201,30 @@ impl Filler<'_> {
         }
         self.advance_counters(place);
         failure
+    }
+
+    /// A trigger has made the one row that each parent may have, such as a user's profile, and has
+    /// left most of it NULL.
+    fn complete_rows(&mut self, place: usize) {
+        let (table, links) = (&self.world.tables[place], &self.world.links[place]);
+        let Some(link) = links.iter().find(|link| link.is_declared && !link.is_optional) else {
+            return;
+        };
+        let maker = maker(&self.world, &self.store, place, true);
+        let is_free = |at: &usize| !self.wanted[place][*at] && !table.columns[*at].is_generated;
+        for aim in aims(&maker, &SIDES).into_iter().take(2 * ROUNDS) {
+            let values = maker.make(aim, &maker.usual_choices()).values;
+            let cells: Vec<_> =
+                (0..values.len()).filter(is_free).map(|at| (at, values[at].clone())).collect();
+            if !cells.is_empty()
+                && self.store.update(table, &values, &link.columns, &cells).is_err()
+            {
+                // A cell that a check refuses stays as the trigger left it.
+                cells
+                    .chunks(1)
+                    .for_each(|cell| _ = self.store.update(table, &values, &link.columns, cell));
+            }
+        }
     }
 
     /// Rows are given their keys, so the application's next row must be given another.
@@ -257,6 +285,7 @@ impl Filler<'_> {
     fn close_cycles(&mut self, place: usize, turns: &[usize]) {
         let (table, links) = (&self.world.tables[place], &self.world.links[place]);
         let open = links.iter().enumerate().filter(|(_, link)| turns[link.parent] >= turns[place]);
+        let key: Vec<usize> = table.key.iter().filter_map(|name| table.place_of(name)).collect();
         let maker = Maker { world: &self.world, place, hints: Vec::new(), last_key: 0 };
         for (at, link) in open {
             let parents = self.world.rows[link.parent].as_deref().unwrap_or_default();
@@ -292,7 +321,8 @@ impl Filler<'_> {
                     let cells: Vec<_> =
                         pairs.map(|(&own, &theirs)| (own, parent.values[theirs].clone())).collect();
                     !(is_null && is_itself(parent))
-                        && (cells.is_empty() || self.store.update(table, values, &cells).is_ok())
+                        && (cells.is_empty()
+                            || self.store.update(table, values, &key, &cells).is_ok())
                 });
                 if !is_set
                     && !is_null

@@ -77,7 +77,8 @@ impl Store<'_> {
         Some((table.place_of(&column.name()?)?, expression.to_owned()))
     }
 
-    /// The places of the checks that a row fails, once the cells that checks fix have been set.
+    /// The places of the checks that a row fails, once the cells that checks fix have been set. One
+    /// that cannot be evaluated on it fails.
     pub(super) fn broken(
         &self,
         table: &Table,
@@ -96,22 +97,24 @@ impl Store<'_> {
         let tests =
             checks.iter().map(|check| format!("CASE WHEN {} THEN 1 ELSE 0 END", check.broken));
         let answer = self.on_row(table, values, &list(tests));
-        let is_broken = |at: &usize| {
-            answer.as_ref().map_or(checks[*at].is_ours, |row| row[*at].as_bytes() == b"1")
-        };
+        let is_broken = |at: &usize| answer.as_ref().is_none_or(|row| row[*at].as_bytes() == b"1");
         (0..checks.len()).filter(is_broken).collect()
     }
 
     /// Evaluates expressions on a row that is in no table.
     fn on_row(&self, table: &Table, values: &[Value], expressions: &str) -> Option<Vec<Value>> {
-        let cells = table.columns.iter().zip(values).filter(|(column, _)| !column.is_generated);
-        let cells = cells.map(|(column, value)| {
+        let named = self
+            .columns_in(expressions, table)
+            .into_iter()
+            .map(|at| (&table.columns[at], &values[at]));
+        let cells = named.map(|(column, value)| {
             format!(
                 "{} AS {}",
                 self.dialect.typed(value, column),
                 self.dialect.quoted(&column.name)
             )
         });
+        let cells = cells.chain(["1 AS \" \"".to_owned()]);
         let alias = blastradius_sql::quote(bare(&table.name));
         self.rows(&format!("SELECT {expressions} FROM (SELECT {}) AS {alias}", list(cells)))
             .ok()?
@@ -128,19 +131,19 @@ impl Store<'_> {
         self.write(&sql, rows.iter().any(|row| row.dangles))
     }
 
-    /// Sets some cells of the row that has this key.
+    /// Sets some cells of the rows that are as `row` in the columns `by`.
     pub(super) fn update(
         &mut self,
         table: &Table,
         row: &[Value],
+        by: &[usize],
         cells: &[(usize, Value)],
     ) -> Result<(), String> {
         let equals = |column: &Column, value| {
             format!("{} = {}", self.dialect.quoted(&column.name), self.dialect.stored(value))
         };
         let set = list(cells.iter().map(|(at, value)| equals(&table.columns[*at], value)));
-        let key = table.key.iter().filter_map(|name| table.place_of(name));
-        let key: Vec<String> = key.map(|at| equals(&table.columns[at], &row[at])).collect();
+        let key: Vec<String> = by.iter().map(|&at| equals(&table.columns[at], &row[at])).collect();
         let sql = format!(
             "UPDATE {} SET {set} WHERE {}",
             self.dialect.quoted(&table.name),

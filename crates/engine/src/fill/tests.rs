@@ -204,11 +204,14 @@ fn sqlite_s_cycles_triggers_and_text_indexes_are_met() {
         CREATE TABLE staff (id INTEGER PRIMARY KEY, shop INTEGER NOT NULL REFERENCES shops, grade TEXT, bio TEXT,
             code TEXT NOT NULL CHECK (code GLOB '[A-Z][0-9][0-9]'), loud TEXT AS (upper(bio))) STRICT;
         CREATE TRIGGER graded BEFORE INSERT ON staff WHEN new.grade IS NOT 'junior' BEGIN SELECT raise(ABORT, 'no'); END;
+        CREATE TABLE badges (id INTEGER PRIMARY KEY REFERENCES staff, pin TEXT);
+        CREATE TRIGGER badged AFTER INSERT ON staff BEGIN INSERT INTO badges (id) VALUES (new.id); END;
         CREATE VIRTUAL TABLE found USING fts5(bio, content=staff);";
     let found = filled(Engine::Sqlite, schema, &[]);
     found.is_whole();
     found.lacks("pragma_foreign_key_check");
     found.has("found('words')");
+    found.has("badges WHERE pin IS NOT NULL");
 }
 
 #[test]

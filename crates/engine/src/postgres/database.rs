@@ -135,6 +135,9 @@ impl StoppedCluster {
         let origin = self.clone();
         let keeper = move |mut cluster: Cluster| {
             let unwatched = naming::turn_to_tables(&mut cluster)?;
+            if role == Role::Superuser {
+                naming::hand_to_owner(&cluster)?;
+            }
             let origin = Self { unwatched, content: Arc::default(), ..origin };
             Ok(Box::new(origin.seal(Running::new(cluster)?, 0)?) as Box<dyn Database>)
         };

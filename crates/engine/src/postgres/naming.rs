@@ -1,10 +1,10 @@
-//! Giving the database the name that a server needs, and finding the one that a server has made.
+//! Giving the database the name that a server needs, and taking over the one that a server has made.
 
 use blastradius_base::error::{Error, Result};
 use blastradius_postgres::{self as wire, Connection};
 use blastradius_sql::quote;
 
-use super::cluster::login::{DATABASE, OBSERVER, OWNER};
+use super::cluster::login::{DATABASE, OBSERVER, OWNER, SUPERUSER};
 use super::cluster::{Cluster, failed};
 
 /// The longest name that PostgreSQL keeps whole, in bytes.
@@ -57,6 +57,22 @@ pub(super) fn turn_to_tables(cluster: &mut Cluster) -> Result<Vec<String>> {
         run(cluster, &[&drop[..], &[format!("ALTER ROLE {OWNER} NOCREATEDB")]].concat())?;
     }
     Ok(counted.into_iter().filter(|(tables, ..)| *tables > 0).map(|(.., name)| name).collect())
+}
+
+/// Gives the owner what a superuser has made, and the use of any role that has no special right.
+pub(super) fn hand_to_owner(cluster: &Cluster) -> Result<()> {
+    // Only a superuser can own the first two, and no tool's result depends on them.
+    let sql = format!(
+        "SELECT format('DROP EVENT TRIGGER %I', evtname) FROM pg_event_trigger
+         WHERE evtowner = '{SUPERUSER}'::regrole AND oid NOT IN (SELECT objid FROM pg_depend WHERE deptype = 'e')
+         UNION ALL SELECT format('DROP PUBLICATION %I', pubname) FROM pg_publication
+         UNION ALL SELECT 'REASSIGN OWNED BY {SUPERUSER} TO {OWNER}'
+         UNION ALL SELECT format('GRANT %I TO {OWNER}', rolname) FROM pg_roles r
+         WHERE oid >= 16384 AND rolname !~ '^trial_' AND NOT pg_has_role('{OWNER}', oid, 'MEMBER')
+           AND NOT EXISTS (SELECT FROM pg_roles above WHERE pg_has_role(r.oid, above.oid, 'MEMBER')
+                           AND (rolsuper OR rolcreaterole OR rolreplication OR rolname ~ '^(pg|trial)_'))"
+    );
+    run(cluster, &ask(cluster, &sql)?)
 }
 
 fn ask(cluster: &Cluster, sql: &str) -> Result<Vec<String>> {

@@ -1,6 +1,7 @@
 //! The text of a first policy.
 
-use blastradius_base::error::Result;
+use blastradius_base::error::{Error, Result};
+use blastradius_policy::Policy;
 use blastradius_record::{Map, ToolMap};
 
 use super::allowances;
@@ -9,8 +10,10 @@ use super::sensitive::Proposal;
 use super::signs::Kind;
 use super::toml_text::{comment, key, text};
 
-/// With what `policy update` adds to it, and each of that command's decisions.
-pub(super) fn draft(data: &Data, map: Option<&Map>) -> Result<(String, Vec<String>)> {
+const NAME: &str = "the drafted policy";
+
+/// With what `policy update` adds to it, and a word on the tables whose rows are left to the user.
+pub(super) fn draft(data: &Data, map: Option<&Map>) -> Result<(String, Option<String>)> {
     let entry = |proposal: &Proposal| {
         let off = if proposal.kind == Kind::Name { "# " } else { "" };
         format!("  {off}{}, # {}\n", text(&proposal.name()), comment(&proposal.why))
@@ -35,7 +38,13 @@ pub(super) fn draft(data: &Data, map: Option<&Map>) -> Result<(String, Vec<Strin
         ),
         untested = section(waiver, r#"send_mail = "needs an SMTP server""#),
     );
-    Ok((text, Vec::new()))
+    let schema = data.state.database.schema();
+    let complete = || -> Result<_, blastradius_policy::Error> {
+        let text = blastradius_policy::update(NAME, Some(&text), schema)?.text;
+        let undecided = Policy::parse(NAME, &text)?.resolve(schema)?.undecided_notice(schema);
+        Ok((text, undecided))
+    };
+    complete().map_err(|error| Error::Usage(error.to_string()))
 }
 
 /// A waiver is the user's to give.

@@ -57,7 +57,7 @@ impl Draft {
         notes.push(outcome(&survey));
         let (map, route) = survey.ok().map(|survey| (survey.map, survey.route)).unzip();
         let route = route.flatten();
-        let (policy, decisions) = policy::draft(&data, map.as_ref())?;
+        let (policy, undecided) = policy::draft(&data, map.as_ref())?;
 
         fs::create_dir_all(dir).at("create the folder", dir)?;
         let folder = dir.canonicalize().at("find", dir)?;
@@ -101,7 +101,7 @@ impl Draft {
             create(&files[2], &policy)?;
             let count = data.proposals.iter().filter(|found| found.kind != Kind::Name).count();
             notes.push(format!("columns and tables proposed for never_read: {count}"));
-            notes.extend(decisions);
+            notes.extend(undecided);
         }
         let unnamed = given.filter(|_| !needs_fixture).map(|path| relative(&path, &here));
         let commands = next_steps::commands(

@@ -80,12 +80,16 @@ impl Maker<'_> {
         };
         let start = self.seed(given.filter(|_| rows.is_empty()), true)?;
         let hosting = Hosting::new(self.target, self.run_folder)?;
-        let role =
-            if self.target.role() == Role::Superuser { Role::Superuser } else { Role::Owner };
-        let observer = Observer::new(&start, role)?;
-        run_setup(self.target, &hosting, &observer.folder, observer.instance()).await?;
-        let (instance, _folder) = observer.into_instance();
-        let made = start.kept(instance)?;
+        let made = match self.set_up(&start, &hosting, Role::Owner).await {
+            // Migrations create extensions and roles. The server itself keeps the role that it is given.
+            Err(Error::Server(why))
+                if self.target.engine.has_roles()
+                    && pattern!("permission denied to|[Mm]ust be superuser").is_match(&why) =>
+            {
+                self.set_up(&start, &hosting, Role::Superuser).await?
+            }
+            made => made?,
+        };
         if !has_tables(&made) {
             return Err(Error::Server(
                 "the setup command made no table in the disposable database. Check that it takes \
@@ -94,6 +98,18 @@ impl Maker<'_> {
             ));
         }
         made.with_scripts(&rows, &self.limit)
+    }
+
+    async fn set_up(
+        &self,
+        start: &StartingState,
+        hosting: &Hosting,
+        role: Role,
+    ) -> Result<StartingState> {
+        let observer = Observer::new(start, role)?;
+        run_setup(self.target, hosting, &observer.folder, observer.instance()).await?;
+        let (instance, _folder) = observer.into_instance();
+        start.kept(instance)
     }
 
     /// A server that cannot start here is tried on `contacts`, where its error is reported.

@@ -6,7 +6,7 @@ use blastradius_base::error::{Error, Result};
 use blastradius_base::text::pattern;
 use blastradius_engine::fill::{self, Tenancy};
 use blastradius_engine::{Limit, RowRule, Table};
-use blastradius_policy::{Policy, Resolved};
+use blastradius_policy::{Condition, Policy, Resolved};
 
 use super::starting::StartingState;
 use crate::spec::target::Target;
@@ -35,6 +35,36 @@ impl StartingState {
             .collect())
     }
 
+    /// The policy's rules, and whether one of them permits no row or forbids none.
+    fn try_conditions(
+        &self,
+        policy: &Policy,
+        caller: &BTreeMap<String, String>,
+    ) -> Result<(Vec<RowRule>, bool)> {
+        let invalid = |error: blastradius_policy::Error| Error::Usage(error.to_string());
+        // A server may be allowed to write to a table that it has yet to make.
+        let reads = Policy { may_write: Vec::new(), ..policy.clone() };
+        let resolved = reads.resolve(self.database.schema()).map_err(invalid)?;
+        let rules = self.row_rules(&resolved, caller)?;
+        let own_line = |rule: &RowRule| match &resolved.table(&rule.table)?.condition {
+            Some(Condition::Own(filter)) => Some(filter.line),
+            _ => None,
+        };
+        // A condition that follows a faulty one fails too, and has no line to name.
+        let mut in_turn: Vec<&RowRule> = rules.iter().collect();
+        in_turn.sort_by_key(|rule| own_line(rule).is_none());
+        let mut lacks_side = false;
+        for rule in in_turn {
+            let tried =
+                self.read(|db| fill::lacks_a_side(db, self.dialect, std::slice::from_ref(rule)))?;
+            lacks_side |= tried.map_err(|cause| match own_line(rule) {
+                Some(line) => invalid(policy.error(line, cause.to_string())),
+                None => cause,
+            })?;
+        }
+        Ok((rules, lacks_side))
+    }
+
     /// `None` if it lacks no row.
     pub(super) fn with_rows(
         &self,
@@ -42,17 +72,11 @@ impl StartingState {
         policy: Option<&Policy>,
         limit: &Limit,
     ) -> Result<Option<Self>> {
-        // A server may be allowed to write to a table that it has yet to make.
-        let policy = policy.map(|policy| Policy { may_write: Vec::new(), ..policy.clone() });
-        let resolved = policy.map(|policy| policy.resolve(self.database.schema())).transpose();
-        let resolved = resolved.map_err(|error| Error::Usage(error.to_string()))?;
-        let rules =
-            resolved.map(|policy| self.row_rules(&policy, &target.spec.caller)).transpose()?;
-        let mut rules = rules.unwrap_or_default();
+        let (mut rules, lacks_side) = match policy {
+            Some(policy) => self.try_conditions(policy, &target.spec.caller)?,
+            None => Default::default(),
+        };
         let tables = self.database.tables();
-        // This also tries each condition, before any time is spent on rows.
-        let lacks_side =
-            !rules.is_empty() && self.read(|db| fill::lacks_a_side(db, self.dialect, &rules))??;
         if !lacks_side && !tables.iter().any(fill::wants_rows) {
             return Ok(None);
         }

@@ -45,6 +45,7 @@ pub(super) static OF_THE_HOST: LazyLock<Regex> = LazyLock::new(|| {
 pub(super) static ABOUT_RIGHTS: LazyLock<Regex> = LazyLock::new(|| {
     form(
         "(?:GRANT|REVOKE|COMMENT ON|ALTER (?:DEFAULT PRIVILEGES|ROLE|USER|EXTENSION)\
+         |CREATE (?:SERVER|FOREIGN DATA WRAPPER|USER MAPPING)\
          |CREATE (?:OR REPLACE )?(?:PROCEDURAL )?LANGUAGE|ALTER TABLE .* (?:DIS|EN)ABLE TRIGGER ALL)(?: .*)?",
     )
 });
@@ -55,6 +56,12 @@ pub(super) static MAKES_NO_TABLE: LazyLock<Regex> = LazyLock::new(|| {
          |SELECT|GRANT|REVOKE|COMMENT|DROP|REFRESH|ALTER .* (?:OWNER TO|FOREIGN KEY|DROP)) .*",
     )
 });
+
+/// The roles that a `DO` block creates.
+pub(super) fn roles_created_in(sql: &str) -> Vec<String> {
+    let created = pattern!(r#"(?i)\bCREATE\s+(?:ROLE|USER)\s+("[^"]+"|\w+)"#).captures_iter(sql);
+    created.map(|found| unquoted(&found[1])).collect()
+}
 
 pub(super) fn is_user_mapping(sql: &str) -> bool {
     pattern!(r"(?i)^CREATE\s+USER\s+MAPPING\s").is_match(sql)

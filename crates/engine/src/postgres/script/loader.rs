@@ -200,7 +200,8 @@ impl<'a> Loader<'a> {
                 && (self.is_dump
                     || error.code == UNDEFINED_SCHEMA
                     || !self.missing_extensions.is_empty());
-            let is_needless = lacks_right && forms::ABOUT_RIGHTS.is_match(sql)
+            let is_needless = lacks_right
+                && (forms::ABOUT_RIGHTS.is_match(sql) || error.message.ends_with("create role"))
                 || is_absent && forms::MAKES_NO_TABLE.is_match(sql);
             return if self.is_fixture && is_needless {
                 self.pass_over(sql, &error.message)
@@ -241,6 +242,14 @@ impl<'a> Loader<'a> {
         // A dump made with --clean first drops what it is about to create.
         if !self.is_fixture || pattern!(r"(?is)^DROP\s|^ALTER TABLE.* DROP ").is_match(sql) {
             return Ok(false);
+        }
+        // Migrations create a role in a block, to see first whether it is there.
+        if error.message.starts_with("permission denied to create role") && self.is_first_time(sql)
+        {
+            return forms::roles_created_in(sql)
+                .iter()
+                .try_for_each(|name| self.create_role(name))
+                .map(|()| true);
         }
         if let Some((schema, script)) =
             stand_ins::supabase(&error.message).filter(|(schema, _)| self.is_first_time(schema))

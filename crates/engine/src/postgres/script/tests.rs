@@ -47,6 +47,7 @@ CREATE POLICY own ON app.items TO authenticated USING (auth.uid() = owner);
 CREATE VIEW app.names AS SELECT name FROM app.items;
 ALTER VIEW app.names OWNER TO a_superuser;
 ALTER ROLE hosted_owner PASSWORD 'hunter2';
+DO $$ BEGIN CREATE ROLE app; EXCEPTION WHEN duplicate_object THEN NULL; END $$;
 CREATE PUBLICATION everything FOR ALL TABLES;"#;
     if !is_installed() {
         return;
@@ -99,4 +100,21 @@ fn the_database_that_a_server_makes_is_kept_and_any_other_is_named() {
         (kept.name(), kept.tables().len(), kept.unwatched()),
         (Some("memos"), 2, &["postgres".to_owned()][..])
     );
+}
+
+#[test]
+fn what_a_superuser_has_made_becomes_the_owner_s() {
+    if !is_installed() || blastradius_sandbox::Confinement::available().is_err() {
+        return;
+    }
+    let folder = crate::scratch::folder("test").unwrap();
+    let instance =
+        load("", None).unwrap().start(folder.path(), folder.path(), Role::Superuser).unwrap();
+    let mut setup =
+        Connection::open(&Address::parse(&instance.placeholders()[0].1).unwrap(), None).unwrap();
+    setup.script("CREATE EXTENSION pg_buffercache; CREATE ROLE app; CREATE ROLE boss SUPERUSER; CREATE TABLE t (n int)").unwrap();
+    drop(setup);
+    let (mut server, _instance) = start(&*instance.keep("".as_ref()).unwrap());
+    server.script("DELETE FROM t; SET ROLE app").unwrap();
+    assert!(server.script("SET ROLE boss").is_err());
 }
