@@ -25,18 +25,27 @@ interop: release
     scripts/interop/clients.sh
     scripts/interop/claude.sh
 
+# Faults beyond the database, on the official Python and Node SDKs
+sdks: release
+    scripts/reach/check.py --binary "$BLASTRADIUS"
+
+# The manual's first walk-through: a failed gate, the fix and a green gate
+example: release
+    scripts/examples/helpdesk.sh
+
+# Sign-in with a real provider, killed writes, and many tenants under load
+deployment: release
+    scripts/deploy/sign-in.sh
+    scripts/deploy/kills.py
+    scripts/deploy/tenants.py
+
 # The HTML report, in Chromium, Firefox and WebKitGTK
 browser: release
     scripts/browser/run.sh
 
-# Install other people's servers, score them, and confirm the findings
-peers: release && peers-postgres
-    scripts/peers/score.py
-    scripts/peers/maps.py
-
-# Only PostgreSQL's servers, in each role
-peers-postgres *args: release
-    scripts/peers/postgres_score.py {{ args }}
+# Other people's servers: scores, maps and public advisories
+peers *args: release
+    scripts/peers/peers.py {{ args }}
 
 # Speed, as ratios to peers in the same run
 bench: release
@@ -47,6 +56,10 @@ bench: release
     scripts/bench/mapping.py
     scripts/bench/postgres_trials.py
     scripts/bench/postgres_servers.py
+    scripts/bench/postgres_policy.py
+    scripts/bench/fill.py
+    scripts/deploy/cost.py
+    scripts/reach/cost.py --binary "$BLASTRADIUS"
 
 # Ten reproductions while every core is kept busy
 stability: release
