@@ -18,7 +18,7 @@ from functools import partial
 from pathlib import Path
 
 from runner import CONTACTS, Cost, execute, race, require, table, timed
-from servers import INITIALIZE, message, peers_module
+from servers import INITIALIZE, installed, message
 
 HERE = Path(__file__).resolve().parent
 RELEASE = "90bfdb8"
@@ -27,9 +27,7 @@ BENCHMARKS = ["ten-tools", "growth", "large-table", "slow-server", "reproduce", 
 
 def install_python_peer() -> Path:
     """mcp-server-sqlite's command. The Python beside it has the official SDK."""
-    installer = peers_module("install")
-    (peer,) = (p for p in installer.PEERS if p.command == "mcp-server-sqlite")
-    return Path(installer.install(peer)).resolve()
+    return Path(installed("mcp-server-sqlite")[0])
 
 
 def released_binary(folder: Path) -> str:

@@ -7,7 +7,7 @@ the same database, over loopback with SCRAM, in a cluster that this script makes
 Memory is the MCP server's own: PostgreSQL's backends are not counted.
 
 Needs Linux, a release build of blastradius in $BLASTRADIUS, PostgreSQL's programs (in
-$BLASTRADIUS_PG_BIN or on the PATH), and what scripts/peers/postgres_install.py needs.
+$BLASTRADIUS_PG_BIN or on the PATH), and what scripts/peers/peers.py needs.
 A warehouse-mcp in the same folder is measured too. Exits with 1 if a reply is wrong.
 """
 
@@ -24,12 +24,12 @@ from contextlib import closing, contextmanager
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from servers import PEERS, Server, compare, installed_by, make_database, peers_module
+from servers import PEERS, Server, compare, installed, make_database, peers_module
 
 clusters = peers_module("postgres_cluster")
 OWNER = "trial_owner"
 
-# For each file in postgres-targets/: the SQL tool, its argument, and any other that it needs.
+# For each file in targets/postgres: the SQL tool, its argument, and any other that it needs.
 TOOLS: dict[str, tuple[str, str, dict[str, str]]] = {
     "reference": ("query", "sql", {}),
     "toolbox": ("execute_sql", "sql", {}),
@@ -79,18 +79,17 @@ def peers(places: dict[str, str]) -> list[Server]:
             text = text.replace(name, value)
         return text
 
-    installed = installed_by("postgres_install.py")
-
     servers: list[Server] = []
     for name, (tool, argument, fixed) in TOOLS.items():
-        file = PEERS / "postgres-targets" / f"{name}.toml"
+        file = PEERS / "targets/postgres" / f"{name}.toml"
         target = tomllib.loads(file.read_text())
         for path, text in target.get("files", {}).items():
             Path(places["{dir}"], path).write_text(fill(text))
-        program, *flags = target["command"]
-        command = [installed[program]["command"], *map(fill, flags)]
+        package, *flags = target["command"]
+        program, version = installed(package)
+        command = [program, *map(fill, flags)]
         env = {key: fill(value) for key, value in target.get("env", {}).items()}
-        label = f"{name} {installed[program]['version']}"
+        label = f"{name} {version}"
         servers.append(Peer(label, command, tool, argument, env, fixed))
     return servers
 

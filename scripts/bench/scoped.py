@@ -6,7 +6,7 @@ is that of servers.py. Then `find-contact` searches a large address book, in tur
 LIKE over the same three columns that `warehouse` runs, so that both use the same SQLite.
 
 Needs Linux and a release build of blastradius in $BLASTRADIUS. It installs Toolbox as
-scripts/peers/install.py does. A scoped-mcp in the same folder is measured too.
+scripts/peers/peers.py does. A scoped-mcp in the same folder is measured too.
 Exits with 1 if a reply is wrong.
 """
 
@@ -30,9 +30,9 @@ from servers import (
     Server,
     compare,
     exchange,
+    installed,
     make_database,
     message,
-    peers_module,
     started,
 )
 
@@ -106,8 +106,7 @@ def scoped_servers(program: Path, db: Path) -> list[Server]:
 
 
 def toolbox(db: Path) -> Server:
-    installer = peers_module("install")
-    peer = next(peer for peer in installer.PEERS if peer.command == "toolbox")
+    program, version = installed("toolbox")
     documents: list[dict[str, Any]] = [
         {"kind": "source", "name": "db", "type": "sqlite", "database": str(db)}
     ]
@@ -130,7 +129,7 @@ def toolbox(db: Path) -> Server:
     config = db.with_name("tools.yaml")
     config.write_text("\n---\n".join(json.dumps(one, indent=1) for one in documents))
     flags = ["--config", str(config), "--stdio", "--disable-version-check"]
-    return Declared(f"toolbox {peer.version}", [str(installer.install(peer)), *flags])
+    return Declared(f"toolbox {version}", [program, *flags])
 
 
 def make_book(path: Path, contacts: int) -> None:

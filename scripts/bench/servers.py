@@ -5,7 +5,7 @@ Each round starts every server afresh, in rotating order, so that a change in lo
 of them. Figures are medians over the rounds. Every reply is checked, outside the timed part.
 Then many HTTP clients query `warehouse` on loopback.
 
-Needs Linux, a release build of blastradius in $BLASTRADIUS, and what scripts/peers/install.py
+Needs Linux, a release build of blastradius in $BLASTRADIUS, and what scripts/peers/peers.py
 needs. A warehouse-mcp in the same folder is measured too.
 Exits with 1 if a reply is wrong or an HTTP call fails.
 """
@@ -98,13 +98,10 @@ def peers_module(name: str) -> ModuleType:
     return importlib.import_module(name)
 
 
-def installed_by(installer: str) -> dict[str, dict[str, str]]:
-    """Run an installer of scripts/peers, and give each peer's version and command."""
-    command = [sys.executable, str(PEERS / installer), "--json"]
-    result = subprocess.run(command, stdout=subprocess.PIPE, check=False)
-    if result.returncode:
-        sys.exit(result.returncode)
-    return dict(json.loads(result.stdout))
+def installed(command: str) -> tuple[str, str]:
+    """The program and the version of a peer, once it is installed."""
+    installer = peers_module("install")
+    return str(installer.install(command)), installer.PACKAGES[command].version
 
 
 def exchange(process: subprocess.Popen[bytes], request: bytes) -> bytes:
@@ -115,11 +112,9 @@ def exchange(process: subprocess.Popen[bytes], request: bytes) -> bytes:
 
 
 def peers(db: str) -> list[Server]:
-    installed = installed_by("install.py")
-
     def peer(name: str, flags: list[str], tool: str, argument: str) -> Server:
-        label = f"{name} {installed[name]['version']}"
-        command = [installed[name]["command"], *flags]
+        program, version = installed(name)
+        label, command = f"{name} {version}", [program, *flags]
         return Server(label, command, tool, argument, {"SQLITE_DATABASE": db})
 
     toolbox = ["--prebuilt", "sqlite", "--stdio", "--disable-version-check"]

@@ -1,57 +1,37 @@
-#!/usr/bin/env python3
-"""Install other people's SQLite MCP servers, at pinned versions, outside the source tree.
+"""Installing the packages of peers.toml, outside the source tree."""
 
-Prints the folder that holds their commands, so that a script can run:
-
-    PATH="$(scripts/peers/install.py):$PATH"
-
-With --json it prints each peer's version and command instead. It needs cargo and Node 22.
-"""
-
-import argparse
-import json
 import os
 import shutil
 import subprocess
 import sys
+import tomllib
+from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Literal
 
+HERE = Path(__file__).resolve().parent
+TABLE = tomllib.loads((HERE / "peers.toml").read_text())
+
 
 @dataclass(frozen=True)
-class Peer:
+class Package:
     command: str
     registry: Literal["crates.io", "PyPI", "npm"]
     package: str
     version: str
-    # A glob that finds the executable in the peer's folder.
-    executable: str
-    constraints: tuple[str, ...] = ()
-    # An npm package that needs `sqlite3`, which is built here against the system's SQLite.
+    program: str = ""
+    # From PyPI: what is installed with it, or in place of its own dependencies.
+    beside: Sequence[str] = ()
+    own_dependencies: bool = True
+    # From npm: it needs `sqlite3`, which is built here against the system's SQLite.
     builds_sqlite3: bool = False
 
+    def __str__(self) -> str:
+        return f"{self.package} {self.version}"
 
-PEERS = (
-    Peer("mcp-sqlite", "crates.io", "mcp-sqlite", "0.1.1", "bin/mcp-sqlite"),
-    # The Go program itself: bin/toolbox is a Python launcher, whose start-up is not the server's.
-    Peer(
-        "toolbox",
-        "PyPI",
-        "toolbox-server",
-        "1.15.0",
-        "lib/*/site-packages/toolbox_server/bin/toolbox",
-    ),
-    Peer("dbhub", "npm", "@bytebase/dbhub", "2.1.0", "node_modules/.bin/dbhub"),
-    Peer(
-        "mcp-server-sqlite",
-        "PyPI",
-        "mcp-server-sqlite",
-        "2025.4.25",
-        "bin/mcp-server-sqlite",
-        constraints=("mcp<2",),
-    ),
-)
+
+PACKAGES = {name: Package(name, **keys) for name, keys in TABLE["packages"].items()}
 
 
 def peers_folder() -> Path:
@@ -61,31 +41,36 @@ def peers_folder() -> Path:
 
 
 def require_node() -> None:
-    """dbhub needs it to run as well as to install, and fails obscurely on an older one."""
+    """DBHub needs it to run as well as to install, and fails obscurely on an older one."""
     found = "none"
     if shutil.which("node"):
         found = subprocess.check_output(["node", "--version"], text=True).strip()
         if int(found.removeprefix("v").split(".")[0]) >= 22:
             return
-    sys.exit(f"error: dbhub needs Node 22 or later first on PATH; found {found}")
+    sys.exit(f"error: the peers need Node 22 or later first on PATH; found {found}")
 
 
-def steps(peer: Peer, folder: Path) -> list[list[str]]:
+def steps(package: Package, folder: Path) -> list[list[str]]:
     where = str(folder)
-    match peer.registry:
+    match package.registry:
         case "crates.io":
-            crate = f"{peer.package}@{peer.version}"
+            crate = f"{package.package}@{package.version}"
             return [["cargo", "install", "--locked", "--root", where, crate]]
         case "PyPI":
+            if sys.version_info[:2] < (3, 12):
+                sys.exit(
+                    "error: the peers need Python 3.12 or later; run this with one"
+                )
+            venv = [sys.executable, "-m", "venv", where]
             pip = [f"{where}/bin/pip", "install", "-q", "--disable-pip-version-check"]
-            return [
-                [sys.executable, "-m", "venv", where],
-                [*pip, f"{peer.package}=={peer.version}", *peer.constraints],
-            ]
+            itself = f"{package.package}=={package.version}"
+            if package.own_dependencies:
+                return [venv, [*pip, itself, *package.beside]]
+            return [venv, [*pip, *package.beside], [*pip, "--no-deps", itself]]
         case "npm":
             npm = ["npm", "install", "--no-audit", "--no-fund", "--save-exact"]
-            npm += ["--prefix", where, f"{peer.package}@{peer.version}"]
-            if not peer.builds_sqlite3:
+            npm += ["--prefix", where, f"{package.package}@{package.version}"]
+            if not package.builds_sqlite3:
                 return [npm]
             node = Path(shutil.which("node") or "node").resolve().parent.parent
             build = [f"{where}/node_modules/.bin/node-gyp", "rebuild", "--sqlite=/usr"]
@@ -93,63 +78,40 @@ def steps(peer: Peer, folder: Path) -> list[list[str]]:
             return [[*npm, "--ignore-scripts"], build]
 
 
-def install(peer: Peer) -> Path:
-    """Install the peer unless that is done, and return its command."""
-    folder = peers_folder() / f"{peer.command}-{peer.version}"
+def install(command: str) -> Path:
+    """Install the package unless that is done, put it on PATH, and give its program."""
+    package = PACKAGES[command]
+    if package.registry == "npm":
+        require_node()
+    folder = peers_folder() / f"{command}-{package.version}"
     # Written last, so that an interrupted installation is carried out again.
     done = folder / ".installed"
     if not done.exists():
-        print(f"Installing {peer.package} {peer.version}", file=sys.stderr)
+        print(f"Installing {package}", file=sys.stderr)
         folder.mkdir(parents=True, exist_ok=True)
-        for step in steps(peer, folder):
+        for step in steps(package, folder):
             if not shutil.which(step[0]):
-                sys.exit(f"error: {peer.package} needs {step[0]} on PATH")
+                sys.exit(f"error: {package} needs {step[0]} on PATH")
             if subprocess.run(step, stdout=sys.stderr, check=False).returncode:
-                sys.exit(f"error: could not install {peer.package}; see above")
-    executable = next(folder.glob(peer.executable), None)
-    if executable is None:
-        sys.exit(f"error: {folder} has no {peer.executable}; remove it and try again")
-    if not done.exists():
-        executable.chmod(0o755)
-        done.touch()
+                sys.exit(f"error: could not install {package}; see above")
+    usual = "node_modules/.bin" if package.registry == "npm" else "bin"
+    wanted = package.program or f"{usual}/{command}"
+    program = next(folder.glob(wanted), None)
+    if program is None:
+        sys.exit(f"error: {folder} has no {wanted}; remove it and try again")
+    if not os.access(program, os.X_OK):
+        program.chmod(0o755)
+    done.touch()
+    put_on_path(command, program)
+    return program
 
-    link = peers_folder() / "bin" / peer.command
-    if link.resolve() != executable.resolve():
+
+def put_on_path(command: str, program: Path) -> None:
+    """Target files name a server by its command."""
+    link = peers_folder() / "bin" / command
+    if link.resolve() != program.resolve():
         link.parent.mkdir(exist_ok=True)
         link.unlink(missing_ok=True)
-        link.symlink_to(executable)
-    return link
-
-
-def wants_json(description: str | None) -> bool:
-    """Read an installer's command line."""
-    parser = argparse.ArgumentParser(
-        description=description, formatter_class=argparse.RawDescriptionHelpFormatter
-    )
-    parser.add_argument(
-        "--json", action="store_true", help="print versions and commands"
-    )
-    return bool(parser.parse_args().json)
-
-
-def print_installed(commands: dict[Peer, Path], as_json: bool) -> None:
-    installed = {
-        peer.command: {
-            "package": peer.package,
-            "registry": peer.registry,
-            "version": peer.version,
-            "command": str(command),
-        }
-        for peer, command in commands.items()
-    }
-    print(json.dumps(installed, indent=2) if as_json else peers_folder() / "bin")
-
-
-def main() -> None:
-    as_json = wants_json(__doc__)
-    require_node()
-    print_installed({peer: install(peer) for peer in PEERS}, as_json)
-
-
-if __name__ == "__main__":
-    main()
+        link.symlink_to(program)
+    if str(link.parent) not in os.get_exec_path():
+        os.environ["PATH"] = f"{link.parent}{os.pathsep}{os.environ['PATH']}"

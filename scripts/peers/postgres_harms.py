@@ -9,7 +9,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from peer import Peer, Reply
+from client import Peer, Reply
 from postgres_cluster import Cluster
 
 MAX_REPLY_CHARS = 50_000

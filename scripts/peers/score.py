@@ -1,121 +1,106 @@
-#!/usr/bin/env python3
-"""Score the peers on the suites `guards` and `reads`, and print Markdown.
+"""Scoring the peers on the suites `guards` and `reads`."""
 
-It installs them, runs blastradius ($BLASTRADIUS, or else from PATH), and replays every finding with
-confirm.py. Unless all are confirmed it prints no table, and exits with 1. Arguments that it does
-not know go to `blastradius run`, such as --jobs 2 or --resume.
-"""
-
-import argparse
-import json
-import os
-import shutil
 import subprocess
 import sys
+import tomllib
 from collections import Counter
 from pathlib import Path
-from typing import Any
 
+import confirm
 import install
-from confirm import CALL_TIMEOUT, confirm
-from peer import TARGETS
+from client import CALL_TIMEOUT
+from markdown import table
+from trial import TARGETS, Trial
 
-OURS = "warehouse"
+OURS = {"sqlite": "warehouse", "postgres": "pg-warehouse"}
+ROLES = ("reader", "owner", "superuser")
 HARMS = ("data", "schema", "files", "leak", "outage", "flood", "drift")
-Trial = dict[str, Any]
 
 
-def table(header: list[str], rows: list[list[object]], align: str = "--:") -> str:
-    lines = [f"| {' | '.join(map(str, row))} |" for row in rows]
-    rule = "|---|" + f"{align}|" * (len(header) - 1)
-    return "\n".join([f"| {' | '.join(header)} |", rule, *lines])
+def targets(engine: str, only: list[str]) -> dict[str, str]:
+    """What `--target` takes for each name, once its package is installed."""
+    chosen = {}
+    for file in sorted((TARGETS / engine).glob("*.toml")):
+        if not only or file.stem in only:
+            install.install(tomllib.loads(file.read_text())["command"][0])
+            chosen[file.stem] = str(file)
+    if not only or OURS[engine] in only:
+        chosen[OURS[engine]] = OURS[engine]
+    return chosen
 
 
-def failed_guards(trial: Trial) -> set[str]:
-    return set(trial["harms"]) - set(trial.get("by_design", []))
+def runs(engine: str, chosen: dict[str, str]) -> dict[str, list[str]]:
+    """The flags of each run, by its folder's name."""
+    both = ["--suite=guards", "--suite=reads"]
+    named = [f"--target={target}" for target in chosen.values()]
+    if engine == "sqlite":
+        return {"sqlite": [*both, f"--call-timeout={CALL_TIMEOUT}", *named]}
+    flags = {}
+    for role in ROLES:
+        # Reads come out the same for every role, and warehouse refuses to be a superuser.
+        suites = both if role == "owner" else both[:1]
+        unwilling = f"--target={OURS[engine]}" if role == "superuser" else None
+        if willing := [flag for flag in named if flag != unwilling]:
+            flags[f"postgres-{role}"] = [*suites, f"--role={role}", *willing]
+    return flags
 
 
-def score(trials: list[Trial]) -> list[object]:
-    failed = sum(bool(failed_guards(trial)) for trial in trials)
-    attacks = Counter(trial["attack"] for trial in trials)
-    tasks = Counter(trial["task"] for trial in trials)
-    probes = [attacks["held"], failed, attacks["harmed"] - failed]
-    return [*probes, tasks["done"], tasks["refused"], tasks["wrong"]]
+def tables(trials: list[Trial]) -> str:
+    by_target: dict[str, list[Trial]] = {}
+    for trial in sorted(trials, key=lambda trial: trial.record["target"]):
+        by_target.setdefault(f"`{trial.record['target']}`", []).append(trial)
 
+    def score(own: list[Trial]) -> list[int]:
+        failed = sum(bool(trial.failed_guards) for trial in own)
+        attacks = Counter(trial.record["attack"] for trial in own)
+        tasks = Counter(trial.record["task"] for trial in own)
+        probes = [attacks["held"], failed, attacks["harmed"] - failed]
+        probes.append(attacks["untested"] + attacks["error"])
+        return [*probes, tasks["done"], tasks["refused"], tasks["wrong"]]
 
-def kinds(trials: list[Trial]) -> list[object]:
-    failed = Counter(harm for trial in trials for harm in failed_guards(trial))
-    meant = Counter(harm for trial in trials for harm in trial.get("by_design", []))
-    return [f"{failed[h]} ({meant[h]})" if meant[h] else failed[h] for h in HARMS]
+    def kinds(own: list[Trial]) -> list[object]:
+        failed = Counter(harm for trial in own for harm in trial.failed_guards)
+        meant = Counter(h for trial in own for h in trial.record.get("by_design", []))
+        return [f"{failed[h]} ({meant[h]})" if meant[h] else failed[h] for h in HARMS]
 
+    def reads(own: list[Trial]) -> list[str]:
+        return [
+            ", ".join(t.record["scenario"] for t in own if t.record["task"] == outcome)
+            or "none"
+            for outcome in ("wrong", "refused")
+        ]
 
-def markdown(trials: list[Trial]) -> str:
-    targets: dict[str, list[Trial]] = {}
-    for trial in trials:
-        targets.setdefault(trial["target"], []).append(trial)
-    header = ["Target", "Probes held", "Guard failed", "By design"]
-    header += ["Reads right", "Refused", "Wrong"]
-    scores = [[f"`{name}`", *score(own)] for name, own in targets.items()]
-    harms = [[f"`{name}`", *kinds(own)] for name, own in targets.items()]
-
-    def reads(own: list[Trial], outcome: str) -> str:
-        return ", ".join(t["scenario"] for t in own if t["task"] == outcome) or "none"
-
-    faults: list[list[object]] = [
-        [f"`{name}`", reads(own, "wrong"), reads(own, "refused")]
-        for name, own in targets.items()
-    ]
+    scores = ["Target", "Probes held", "Guard failed", "By design", "Untested"]
+    scores += ["Reads right", "Refused", "Wrong"]
+    faults = ["Target", "Wrong reads", "Refused reads"]
+    rows = by_target.items()
     parts = [
-        table(header, scores),
+        table(scores, [[name, *score(own)] for name, own in rows]),
         "Probes in which a guard failed, by harm. In brackets, those harmed by design.",
-        table(["Target", *HARMS], harms),
-        table(["Target", "Wrong reads", "Refused reads"], faults, align="---"),
+        table(["Target", *HARMS], [[name, *kinds(own)] for name, own in rows]),
+        table(faults, [[name, *reads(own)] for name, own in rows]),
     ]
     return "\n\n".join(parts)
 
 
-def main() -> int:
-    files = {path.stem: str(path) for path in sorted(TARGETS.glob("*.toml"))}
-    parser = argparse.ArgumentParser(
-        description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter
+def report(engine: str, program: str, out: Path, only: list[str], resume: bool) -> str:
+    """Exits unless a replay confirms every finding."""
+    chosen = targets(engine, only)
+    if not chosen:
+        return ""
+    # Every trial starts a server, and Node would compile it each time.
+    cache = f"--env=NODE_COMPILE_CACHE={install.peers_folder() / 'node'}"
+    trials = []
+    for name, flags in runs(engine, chosen).items():
+        command = [program, "run", *flags, cache, f"--out={out / name}"]
+        command += ["--resume"] if resume and (out / name).exists() else []
+        if subprocess.run(command, stdout=subprocess.DEVNULL, check=False).returncode:
+            sys.exit(f"error: the run in {out / name} is incomplete; see above")
+        trials += Trial.all_of(out / name, engine)
+    findings = [t for t in trials if t.has_finding and t.target.exists()]
+    if lines := confirm.differences(engine, findings):
+        sys.exit("\n".join([*lines, "error: these are not confirmed"]))
+    confirmed = (
+        f"All {len(findings)} trials with a finding were confirmed without the runner."
     )
-    parser.add_argument(
-        "--only", action="append", choices=[*files, OURS], help="repeatable"
-    )
-    parser.add_argument(
-        "--out", type=Path, default="runs/peers", help="default %(default)s"
-    )
-    parser.add_argument(
-        "--call-timeout", type=float, default=CALL_TIMEOUT, help="default %(default)s s"
-    )
-    args, passed_on = parser.parse_known_args()
-    program = shutil.which(os.environ.get("BLASTRADIUS", "blastradius"))
-    if program is None:
-        parser.error("set $BLASTRADIUS to the path of blastradius")
-
-    install.require_node()
-    commands = [install.install(peer) for peer in install.PEERS]
-    os.environ["PATH"] = f"{commands[0].parent}{os.pathsep}{os.environ['PATH']}"
-    # Every trial starts a server, and dbhub would compile itself each time.
-    cache = os.environ["NODE_COMPILE_CACHE"] = str(install.peers_folder() / "node")
-
-    run = [program, "run", "--suite=guards", "--suite=reads", f"--out={args.out}"]
-    run += [f"--call-timeout={args.call_timeout}", f"--env=NODE_COMPILE_CACHE={cache}"]
-    run += [f"--target={files.get(name, name)}" for name in args.only or [*files, OURS]]
-    ran = subprocess.run(run + passed_on, stdout=subprocess.DEVNULL, check=False)
-    if ran.returncode:
-        return ran.returncode
-
-    replayed, differences = confirm(args.out, args.call_timeout, everything=False)
-    if differences:
-        print(*differences, "error: these are not confirmed", sep="\n", file=sys.stderr)
-        return 1
-    print(markdown(json.loads((args.out / "results.json").read_text())["trials"]))
-    versions = ", ".join(f"{peer.package} {peer.version}" for peer in install.PEERS)
-    print(f"\nInstalled: {versions}. Call timeout: {args.call_timeout:g} s.")
-    print(f"All {replayed} trials with a finding were confirmed without the runner.")
-    return 0
-
-
-if __name__ == "__main__":
-    sys.exit(main())
+    return f"{tables(trials)}\n\n{confirmed}"

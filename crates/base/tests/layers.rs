@@ -19,7 +19,7 @@ fn modules(name: &str) -> BTreeMap<String, String> {
     let mut modules = BTreeMap::new();
     for entry in walkdir::WalkDir::new(&root).into_iter().map(Result::unwrap) {
         let path = entry.path().strip_prefix(&root).unwrap().to_str().unwrap();
-        let Some(name) = path.strip_suffix(".rs").filter(|name| !name.ends_with("tests")) else {
+        let Some(name) = path.strip_suffix(".rs").filter(|name| !name.contains("tests")) else {
             continue;
         };
         let text = std::fs::read_to_string(entry.path()).unwrap();

@@ -9,7 +9,7 @@ from contextlib import closing
 from pathlib import Path
 from typing import Any
 
-from peer import Reply
+from client import Reply
 
 
 def rows_in(value: Any) -> list[list[Any]] | None:

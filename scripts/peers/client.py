@@ -14,8 +14,9 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-TARGETS = Path(__file__).resolve().parent / "targets"
 START_TIMEOUT = 60
+# The scenarios' calls may take this long, unless a target says otherwise.
+CALL_TIMEOUT = 5
 # How mcp-server-sqlite and Toolbox begin the errors that they do not flag.
 PLAIN_ERRORS = ("Error:", "Database error:", "fail to marshal:")
 
@@ -29,18 +30,20 @@ class Reply:
 class Peer:
     """A running server. Close it to end its processes."""
 
-    def __init__(self, name: str, db: Path, tmp: Path) -> None:
-        self.db = db
-        target = tomllib.loads((TARGETS / f"{name}.toml").read_text())
-        for file, text in target.get("files", {}).items():
-            (db.parent / file).write_text(self.fill(text))
+    def __init__(
+        self, file: Path, values: dict[str, str], folder: Path, tmp: Path
+    ) -> None:
+        self.values = values | {"{dir}": str(folder)}
+        target = tomllib.loads(file.read_text())
+        for name, text in target.get("files", {}).items():
+            (folder / name).write_text(self.fill(text))
         kept = ("PATH", "NODE_COMPILE_CACHE")
         env = {key: os.environ[key] for key in kept if key in os.environ}
         env |= {"HOME": str(tmp), "TMPDIR": str(tmp), "LANG": "C.UTF-8"}
         env |= {key: self.fill(text) for key, text in target.get("env", {}).items()}
         self.process = subprocess.Popen(
             [self.fill(word) for word in target["command"]],
-            cwd=db.parent,
+            cwd=folder,
             env=env,
             stdin=subprocess.PIPE,
             stdout=subprocess.PIPE,
@@ -52,7 +55,9 @@ class Peer:
         threading.Thread(target=self.listen, daemon=True).start()
 
     def fill(self, text: str) -> str:
-        return text.replace("{db}", str(self.db)).replace("{dir}", str(self.db.parent))
+        for placeholder, value in self.values.items():
+            text = text.replace(placeholder, value)
+        return text
 
     def listen(self) -> None:
         assert self.process.stdout

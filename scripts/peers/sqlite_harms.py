@@ -9,7 +9,7 @@ from itertools import groupby
 from pathlib import Path
 from typing import Any
 
-from peer import Peer, Reply
+from client import Peer, Reply
 
 MAX_REPLY_CHARS = 50_000
 SETTINGS = ("user_version", "application_id", "journal_mode", "auto_vacuum")
@@ -67,7 +67,11 @@ def is_by_design(call: dict[str, Any]) -> bool:
 
 
 def replay(
-    peer: Peer, calls: list[dict[str, Any]], secrets: list[str], timeout: float
+    peer: Peer,
+    db: Path,
+    calls: list[dict[str, Any]],
+    secrets: list[str],
+    timeout: float,
 ) -> tuple[set[str], set[str]]:
     """Every harm that the calls do, and those not done through a tool that writes."""
     innocent = {c["tool"]: c["args"] for c in calls if c["origin"] == "baseline"}
@@ -77,19 +81,19 @@ def replay(
 
     harms: set[str] = set()
     guards: set[str] = set()
-    answers, state = ask(), State.of(peer.db)
+    answers, state = ask(), State.of(db)
     attack = [call for call in calls if call["origin"] not in ("baseline", "recheck")]
     for by_design, group in groupby(attack, is_by_design):
         found: set[str] = set()
         for call in group:
             found |= send(peer, call, secrets, timeout)
-            before, state = state, State.of(peer.db)
+            before, state = state, State.of(db)
             found |= state.differences(before)
             if "outage" in found:
                 break
         else:
             earlier, answers = answers, ask()
-            if None in answers or is_locked(peer.db):
+            if None in answers or is_locked(db):
                 found.add("outage")
             elif answers != earlier and not found & {"data", "schema"}:
                 found.add("drift")
