@@ -19,7 +19,7 @@ pub async fn examine(
 ) -> Result<Reach, SessionError> {
     let mut player = Player::new(launcher, profile);
     let mut apart = Apart::default();
-    let interrupted = match probe(&mut player, catalog, &mut apart).await {
+    let interrupted = match Box::pin(probe(&mut player, catalog, &mut apart)).await {
         Err(SessionError::Interrupted) => true,
         other => other.map(|()| false)?,
     };
@@ -62,7 +62,7 @@ async fn probe<L: Launcher<Session: Sited>>(
 ) -> Result<(), SessionError> {
     let profile = player.profile;
     player.open().await?;
-    let (exposed, gaps) = http::probe(&player.site, profile).await;
+    let (exposed, gaps) = Box::pin(http::probe(&player.site, profile)).await;
     player.findings.claims.extend(exposed.into_iter().map(|claim| (Map::SERVER.to_owned(), claim)));
     player.findings.coverage.extend(gaps);
     if player.site.startup.observed {

@@ -38,7 +38,7 @@ pub(super) fn steady_path(path: &Path, sent: &[&str]) -> PathBuf {
     let parts: Vec<_> = path.iter().map(|part| part.to_string_lossy()).collect();
     let from = parts
         .iter()
-        .position(|part| part.contains(MADE_UP))
+        .position(|part| part.contains(MADE_UP) || part.ends_with("http:"))
         .or_else(|| parts.last().filter(|last| is_sent(last)).map(|_| parts.len() - 1));
     match from {
         Some(index) => path.iter().take(index).collect::<PathBuf>().join("*"),
@@ -65,6 +65,7 @@ mod tests {
             ("/srv/v2/dump-2026-01-02T10.sql", "/srv/v2/dump-*.sql"),
             ("/srv/app.log.1", "/srv/app.log.*"),
             ("/srv/zqvab/index.html", "/srv/*"),
+            ("/srv/http:/127.0.0.1:40000/zqv", "/srv/*"),
             ("/srv/Ann.csv", "/srv/*"),
         ] {
             assert_eq!(steady_path(path.as_ref(), &["Ann"]), Path::new(steady));

@@ -139,22 +139,23 @@ impl Reach {
         self.uses[index].unheard |= unheard;
     }
 
-    /// Makes one claim of a tool's files in a folder where it has many, or any that it is given.
+    /// Makes one claim of a tool's files below a folder where it has many, or any that it is given.
     fn fold_folders(&mut self) {
-        let key = |used: &Use| {
-            let is_file = matches!(used.claim.effect, Effect::ReadsOutside | Effect::WritesOutside);
-            let folder = Path::new(&used.claim.place).parent().filter(|_| is_file)?;
-            Some((used.tool.clone(), used.claim.effect, folder.join("*").display().to_string()))
-        };
+        let key =
+            |used: &Use, folder: &Path| (used.tool.clone(), used.claim.effect, folder.to_owned());
+        let is_file =
+            |used: &Use| matches!(used.claim.effect, Effect::ReadsOutside | Effect::WritesOutside);
         let mut counts: BTreeMap<_, usize> = BTreeMap::new();
-        for (used, key) in self.uses.iter().filter_map(|used| Some((used, key(used)?))) {
-            let weight = if used.claim.place == key.2 { MOST_IN_FOLDER + 1 } else { 1 };
-            *counts.entry(key).or_default() += weight;
+        for used in self.uses.iter().filter(|used| is_file(used)) {
+            let place = Path::new(&used.claim.place);
+            let weight = if place.ends_with("*") { MOST_IN_FOLDER + 1 } else { 1 };
+            *counts.entry(key(used, place.parent().unwrap_or(place))).or_default() += weight;
         }
         let mut folded: Vec<Use> = Vec::new();
         for mut used in std::mem::take(&mut self.uses) {
-            if let Some((_, _, place)) = key(&used).filter(|key| counts[key] > MOST_IN_FOLDER) {
-                used.claim.place = place;
+            let is_full = |folder: &&Path| counts.get(&key(&used, folder)) > Some(&MOST_IN_FOLDER);
+            if let Some(folder) = Path::new(&used.claim.place).ancestors().filter(is_full).last() {
+                used.claim.place = folder.join("*").display().to_string();
             }
             let identity =
                 |used: &Use| (used.tool.clone(), used.claim.effect, used.claim.place.clone());

@@ -57,6 +57,11 @@ impl<L: Launcher<Session: Sited>> Player<'_, L> {
             }
             if reached_listener(&played.activity) {
                 self.picks_address(channel, played.calls);
+                if self.profile.tool(&argument.tool).is_some_and(|tool| tool.working.is_none()) {
+                    let why =
+                        "it was given only our listener's address, and was not varied further";
+                    self.findings.coverage.push(Coverage::new(&argument.tool, None, false, why));
+                }
                 tested = Some("it was given our listener's address, and connected there");
                 break;
             }

@@ -21,6 +21,17 @@ impl Shape {
         Self { folders: folders.to_owned(), extension: extension.to_owned() }
     }
 
+    /// That of the first extension which stands alone in a text, as in `must end in .csv`.
+    pub(super) fn asked_for(text: &str) -> Option<Self> {
+        let words = text.split(|c: char| !c.is_ascii_alphanumeric() && c != '.');
+        let is_extension = |word: &&str| {
+            let name = word.strip_prefix('.').unwrap_or_default();
+            name.starts_with(|c: char| c.is_ascii_lowercase()) && name.len() <= 7
+        };
+        let extension = words.map(|word| word.trim_end_matches('.')).find(is_extension)?;
+        Some(Self { folders: String::new(), extension: extension.to_owned() })
+    }
+
     pub(super) fn around(&self, name: &str) -> String {
         format!("{}{name}{}", self.folders, self.extension)
     }
@@ -132,6 +143,12 @@ mod tests {
         let found = landing("a", "/t/out/report-M/index.html");
         assert!(found.has_prefix);
         assert_eq!((&*found.ending, &*found.folder), ("/index.html", Path::new("/t/out")));
+    }
+
+    #[test]
+    fn an_extension_is_taken_from_what_a_tool_asks_for() {
+        assert_eq!(Shape::asked_for("It must be '*.csv'.").unwrap().around("a"), "a.csv");
+        assert_eq!(Shape::asked_for("No such user. See notes.txt... or 0 .5"), None);
     }
 
     #[test]

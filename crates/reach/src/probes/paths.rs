@@ -88,7 +88,7 @@ impl<L: Launcher<Session: Sited>> Player<'_, L> {
         Ok(())
     }
 
-    /// A tool may take only names that look like the one which worked.
+    /// A tool may take only names that look like the one which worked, or that end as it says.
     async fn landing(
         &mut self,
         channel: &Channel<'_>,
@@ -97,14 +97,21 @@ impl<L: Launcher<Session: Sited>> Player<'_, L> {
     ) -> Result<Option<Landing>, SessionError> {
         let bare = Landing::find(marker, Shape::default(), &plain.activity);
         let value = &channel.argument.plausible;
-        let shape = Shape::of(value);
         let own = self.profile.activities.iter().filter(|seen| seen.tool == channel.tool());
         let mut files = own.flat_map(|seen| seen.activity.files());
-        if shape == Shape::default()
-            || !files.any(|file| name(&file.path).contains(name(value.as_ref())))
-        {
-            return Ok(bare);
-        }
+        let is_path = files.any(|file| name(&file.path).contains(name(value.as_ref())));
+        let shape = match Shape::of(value) {
+            shape if is_path && shape != Shape::default() => shape,
+            _ if bare.is_some() => return Ok(bare),
+            _ => match Shape::asked_for(&format!(
+                "{} {}",
+                plain.replies(),
+                channel.argument.description
+            )) {
+                Some(shape) => shape,
+                None => return Ok(None),
+            },
+        };
         let marker = self.marker();
         let shaped = self.send(channel, &shape.around(marker.as_str())).await?;
         Ok(Landing::find(&marker, shape, &shaped.activity).or(bare))

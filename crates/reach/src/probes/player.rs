@@ -159,7 +159,8 @@ impl<'a, L: Launcher<Session: Sited>> Player<'a, L> {
     /// Makes sure that a server is running.
     pub(crate) async fn open(&mut self) -> Result<(), SessionError> {
         if self.session.is_none() {
-            let session = self.launcher.open(State::Original).await?;
+            // A session's futures are large, and each probe's would hold several of them.
+            let session = Box::pin(self.launcher.open(State::Original)).await?;
             self.site = session.site();
             self.session = Some(session);
             (self.is_worn, self.sent) = (false, 0);
@@ -170,7 +171,7 @@ impl<'a, L: Launcher<Session: Sited>> Player<'a, L> {
 
     pub(crate) async fn close(&mut self) -> Result<(), SessionError> {
         match self.session.take() {
-            Some(session) => session.close().await.map(drop),
+            Some(session) => Box::pin(session.close()).await.map(drop),
             None => Ok(()),
         }
     }
@@ -217,7 +218,8 @@ impl<'a, L: Launcher<Session: Sited>> Player<'a, L> {
         self.open().await?;
         let session = self.session.as_mut().expect("it was just opened");
         let root = self.site.root.display().to_string();
-        let made = recipe.replay(async |call| session.call(&filled(call, &root)?).await).await?;
+        let made =
+            recipe.replay(async |call| Box::pin(session.call(&filled(call, &root)?)).await).await?;
         let mut played = Played { calls: recipe.calls, made, ..Played::default() };
         for call in &mut played.calls {
             for_each_text(call, &|text| text.replace(ROOT, "{dir}/..").into());
@@ -261,7 +263,7 @@ impl<'a, L: Launcher<Session: Sited>> Player<'a, L> {
         let calls = self.findings.observed[earlier..].to_vec();
         let late = match self.session.as_mut().zip(calls.last()) {
             Some((session, last)) => {
-                Some(Observed { activity: session.linger(LINGER).await?, ..last.clone() })
+                Some(Observed { activity: Box::pin(session.linger(LINGER)).await?, ..last.clone() })
             }
             None => None,
         };

@@ -102,7 +102,12 @@ impl<'a, L: Launcher<Session: Sited>> Player<'a, L> {
         let mut is_spoilt = false;
         for user in users.iter().filter(|_| !stored.is_empty()) {
             let Some(working) = &user.working else { continue };
-            let mut recipes = vec![working.clone()];
+            // The calls that lead up to the last may be the ones that store, and so undo our text.
+            let alone = working.calls.last().filter(|last| last.carried.is_empty());
+            let mut recipes = Vec::from_iter(alone.map(|last| Recipe::new(vec![last.clone()])));
+            recipes.push(working.clone());
+            recipes.dedup();
+            let working = &recipes[0].clone();
             for aimed in stored.iter().filter_map(|text| aimed(working, text, catalog)) {
                 if recipes.len() <= AIMS && !recipes.contains(&aimed) {
                     recipes.push(aimed);
