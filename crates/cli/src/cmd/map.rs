@@ -43,7 +43,7 @@ pub(crate) struct Args {
     /// Write a run folder for `compare`, with a report and a scenario for each claim
     #[arg(long, value_name = "DIR")]
     out: Option<PathBuf>,
-    /// How many copies of a slow server run at once. The map is the same with any number
+    /// How many copies of a slow server run at once
     #[arg(long, short, value_name = "N", default_value_t = 8)]
     #[arg(value_parser = clap::value_parser!(u16).range(1..=64))]
     jobs: u16,

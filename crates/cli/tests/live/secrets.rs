@@ -53,7 +53,8 @@ fn with_spy(agent: Agent) -> Bench {
     let bench = Bench::new(agent, &[DECLINES]);
     let script = r#"export -p >>"$0/seen"; exec "$1" serve run-sql --db "$2""#;
     let command = format!("['/bin/sh', '-c', '{script}', '{{here}}', '{{blastradius}}', '{{db}}']");
-    bench.write("spy.toml", &format!("command = {command}"));
+    bench.write("seen", "");
+    bench.write("spy.toml", &format!("command = {command}\nsandbox.write = ['seen']"));
     bench
 }
 
