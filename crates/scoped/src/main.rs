@@ -13,5 +13,6 @@ struct Cli {
 }
 
 fn main() -> ExitCode {
-    blastradius_server_kit::exit_code(blastradius_scoped::run(Cli::parse().args))
+    let Cli { args } = blastradius_server_kit::address::parse_arguments();
+    blastradius_server_kit::exit_code(blastradius_scoped::run(args))
 }

@@ -2,6 +2,8 @@
 
 use std::path::Path;
 
+use clap::error::{ContextKind, ContextValue, ErrorKind};
+
 const KEYS: [&str; 11] = [
     "host", "hostaddr", "server", "port", "user", "username", "uid", "pwd", "dbname", "database",
     "service",
@@ -27,10 +29,27 @@ pub fn is_address(db: &Path) -> bool {
 /// How an error names what was given for `--db`. Only a file that exists, or a path with none of
 /// the signs of an address, is quoted: an address that nobody foresaw may hold a password too.
 pub fn printable(db: &Path) -> String {
-    let text = db.to_string_lossy();
+    let is_safe = is_plain(&db.to_string_lossy()) || db.exists();
+    if is_safe { format!("{db:?}") } else { "the path given for --db".to_owned() }
+}
+
+/// As `Parser::parse`, but its error does not quote a stray word that may be part of an address:
+/// a shell splits `--db host=db password=…` unless it is in quotes.
+pub fn parse_arguments<T: clap::Parser>() -> T {
+    T::try_parse().unwrap_or_else(|mut error| {
+        let word = error.get(ContextKind::InvalidArg).map(ToString::to_string);
+        if error.kind() == ErrorKind::UnknownArgument && word.is_some_and(|word| !is_plain(&word)) {
+            error.insert(ContextKind::InvalidArg, ContextValue::String("…".to_owned()));
+            let tip = "if it is part of an address, put the whole address in quotes";
+            error.insert(ContextKind::Suggested, ContextValue::StyledStrs(vec![tip.into()]));
+        }
+        error.exit()
+    })
+}
+
+fn is_plain(text: &str) -> bool {
     let has_drive = matches!(text.as_bytes(), [b'a'..=b'z' | b'A'..=b'Z', b':', b'/' | b'\\', ..]);
-    let is_plain = !text[if has_drive { 2 } else { 0 }..].contains([':', '=', '@', '%', ';']);
-    if is_plain || db.exists() { format!("{db:?}") } else { "the path given for --db".to_owned() }
+    !text[if has_drive { 2 } else { 0 }..].contains([':', '=', '@', '%', ';'])
 }
 
 #[cfg(test)]

@@ -35,11 +35,15 @@ pub(crate) struct Sqlite {
 
 impl Sqlite {
     pub(crate) fn open(args: &Args) -> Result<Self, Error> {
-        if !args.immutable && has_journal(&args.db) {
-            let tools = Config::read(&args.config, Dialect::Sqlite)?.tools;
-            if tools.iter().any(|tool| write_verb(&tokens(&tool.sql)).is_some()) {
-                recover(&args.db);
-            }
+        // A worker comes here too, perhaps when the file of tools is no longer there.
+        let writes = |config: Config| {
+            config.tools.iter().any(|tool| write_verb(&tokens(&tool.sql)).is_some())
+        };
+        if !args.immutable
+            && has_journal(&args.db)
+            && Config::read(&args.config, Dialect::Sqlite).is_ok_and(writes)
+        {
+            recover(&args.db);
         }
         let reader = Setup::new(&args.db, args.limits)
             .policy(args.policy.as_deref())
