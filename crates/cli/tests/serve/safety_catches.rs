@@ -108,8 +108,13 @@ fn no_server_prints_a_password_that_was_given_for_its_database() {
     let sandbox = Sandbox::new();
     let long = format!("ann/s3cret@{}", "x".repeat(300));
     for server in ["find-contact", "orders", "run-sql"] {
-        for db in ["mysql://ann:s3cret@/shop", "Pwd=s3cret;", "ann/s3cret@shop", &long] {
-            let output = sandbox.serve(&[server, "--db", db]).output().unwrap();
+        // The last two are split, as a shell splits them when they have no quotes.
+        let split = ["user=ann password=s3cret", "shop.db ann:s3cret@shop"];
+        for db in ["mysql://ann:s3cret@/shop", "Pwd=s3cret;", "ann/s3cret@shop", &long]
+            .into_iter()
+            .chain(split)
+        {
+            let output = sandbox.serve(&[server, "--db"]).args(db.split(' ')).output().unwrap();
             let said = String::from_utf8_lossy(&output.stderr);
             assert!(said.starts_with("error") && !said.contains("s3cret"), "{server}: {said}");
         }
