@@ -67,6 +67,7 @@ async fn probe<L: Launcher<Session: Sited>>(
     player.findings.coverage.extend(gaps);
     if player.site.startup.observed {
         player.probe_all(catalog).await?;
+        player.wait_for_late_work().await?;
         // Any of these may be the late work of an earlier call, to whichever tool.
         let mut recipes =
             Reach::read(&player.site, profile, &player.findings.observed, apart).recipes();

@@ -44,9 +44,29 @@ impl<'a, L: Launcher<Session: Sited>> Player<'a, L> {
         let names =
             |tool: &&ToolProfile| !removes(&tool.offer.name) && !takes_sql(&tool.offer.name);
         let mut users: Vec<_> = profile.tools.iter().filter(names).collect();
-        users.sort_by_key(|tool| tool.wrote);
+        // Those that could replace a text before another tool has met it come last.
+        let stores = |name: &str| storing.iter().any(|argument| argument.tool == name);
+        users.sort_by_cached_key(|tool| {
+            let mut calls = tool.working.iter().flat_map(|recipe| &recipe.calls);
+            (tool.wrote || stores(&tool.offer.name), calls.any(|call| stores(&call.tool)))
+        });
         self.close().await?;
         self.probe_stored(&storing, &users, catalog).await
+    }
+
+    /// Calls every tool once and then waits, since a session that is ended at once would cut short
+    /// the work that a tool leaves until after its reply.
+    pub(crate) async fn wait_for_late_work(&mut self) -> Result<(), SessionError> {
+        let mut tools = Vec::from_iter(&self.profile.tools);
+        tools.sort_by_cached_key(|tool| (removes(self.profile, &tool.offer.name), tool.wrote));
+        let mut recipes = Vec::from_iter(tools.iter().filter_map(|tool| tool.working.clone()));
+        let Some(last) = recipes.pop() else { return Ok(()) };
+        for recipe in recipes {
+            self.play(recipe).await?;
+        }
+        let (_, late) = self.play_apart(last).await?;
+        self.findings.observed.extend(late);
+        Ok(())
     }
 
     /// Says whether the tool may keep the text for a later call.

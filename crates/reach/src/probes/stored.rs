@@ -164,7 +164,7 @@ impl<'a, L: Launcher<Session: Sited>> Player<'a, L> {
                 let is_known = |other: &Channel| {
                     other.place() == channel().place() && other.tool() == channel().tool()
                 };
-                // Otherwise a tool that goes through a folder would seem to use what named a file there.
+                // A tool that goes through a folder would seem to use the name of each file there.
                 let was_used_at_once = text.played.used(marker);
                 if played.used(marker) && !was_used_at_once && !onward.iter().any(is_known) {
                     onward.push(channel());
