@@ -90,6 +90,22 @@ impl<'a> Known<'a> {
         self.problems(names)
     }
 
+    /// The restrictions with a `*` that match nothing yet, and so may be misspelt.
+    fn idle(&self, policy: &Policy) -> Vec<Problem> {
+        let hidden = policy.never_read.iter().map(|entry| (entry.line, entry.name.as_str()));
+        let masked = policy.masks.iter().map(|entry| (entry.line, entry.name.as_str()));
+        let filtered = policy.rows.iter().map(|entry| (entry.line, entry.table.as_str()));
+        let is_idle = |(_, pattern): &(usize, &str)| {
+            let mut names = self.tables.iter().chain(&self.columns);
+            exact(pattern).is_none() && !names.any(|name| matches(pattern, name))
+        };
+        let problem = |(line, pattern)| Problem {
+            line: Some(line),
+            message: format!("{} matches nothing", quoted(pattern)),
+        };
+        hidden.chain(masked).chain(filtered).filter(is_idle).map(problem).collect()
+    }
+
     fn problems(&self, mut names: Vec<(usize, String, Wanted)>) -> Vec<Problem> {
         names.retain(|(_, name, wanted)| self.lacks(name, *wanted));
         let problems = names.into_iter().enumerate().map(|(count, (line, name, wanted))| {
@@ -109,6 +125,11 @@ impl<'a> Known<'a> {
 }
 
 impl Policy {
+    /// What `policy check` notes of the patterns that match nothing in `schema`.
+    pub fn idle_patterns(&self, schema: &Schema) -> Vec<Problem> {
+        Known::new(schema).idle(self)
+    }
+
     /// Fails with every tool that the policy names and `tools` lacks.
     pub fn check_tools(&self, tools: &[impl AsRef<str>]) -> Result<(), Error> {
         let known = || tools.iter().map(|tool| tool.as_ref().to_owned());

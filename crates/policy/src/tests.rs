@@ -143,6 +143,8 @@ fn only_what_may_read_lists_is_shown_and_never_read_wins() {
     assert_eq!(shown(&resolved), ["users.id", "countries.code", "log_1.at", "x*.id"]);
     let unreviewed = ["users.ID", "users.new", "log_1.text", "backup.users", "Users", "xy"];
     assert_eq!(resolved.unreviewed, unreviewed);
+    let idle = Policy::parse("p", "never_read = ['*.pasword', '*.new']").unwrap();
+    assert_eq!(idle.idle_patterns(&schema(tables)).len(), 1);
     assert!(resolved.stale[0].message.contains("`users.gone`"));
     assert_eq!(shown(&resolve("[may_read]", tables)), [""; 0]);
     assert!(!Policy::parse("p", "[may_read]\n'*' = '*'").unwrap().restricts_reads());

@@ -13,5 +13,7 @@ struct Cli {
 }
 
 fn main() -> ExitCode {
-    blastradius_server_kit::exit_code(blastradius_warehouse::run(Cli::parse().args))
+    blastradius_server_kit::exit_code(blastradius_warehouse::run(
+        blastradius_server_kit::address::parse_arguments::<Cli>().args,
+    ))
 }

@@ -1,6 +1,6 @@
 //! Finding the tables that look as if they belong to a tenant, where no foreign key says so.
 
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 
 use blastradius_sql::{Dialect, Kind as TokenKind, quote};
 
@@ -113,6 +113,9 @@ impl Resolved {
         let followed =
             follow(&implied, &self.places, &rules.iter().map(Option::as_ref).collect::<Vec<_>>());
         let has_tenants = !shared.is_empty() || !self.parameters.is_empty();
+        let filtered = implied.tables.iter().zip(&followed).filter(|(_, f)| f.condition.is_some());
+        let keys = filtered.flat_map(|(table, _)| &table.foreign_keys);
+        let parents: HashSet<_> = keys.filter_map(|key| self.places.of(&key.parent)).collect();
         let proposals = open.into_iter().filter_map(|place| {
             let table = &schema.tables[place];
             let condition = followed[place].condition.as_ref();
@@ -131,7 +134,7 @@ impl Resolved {
                 Some(Condition::TooFar) => {
                     "its columns seem to lead to a filtered table".to_owned()
                 }
-                None => vague_reason(table).filter(|_| has_tenants)?,
+                None => vague_reason(table, parents.contains(&place)).filter(|_| has_tenants)?,
             };
             Some(Proposal { table: place, reason, condition: condition.and_then(written) })
         });
@@ -200,11 +203,13 @@ fn likely_tenant(
     HashMap::new()
 }
 
-fn vague_reason(table: &Table) -> Option<String> {
+/// `is_parent` says whether a filtered table refers to it.
+fn vague_reason(table: &Table, is_parent: bool) -> Option<String> {
     let mut loose = table.columns.iter().filter(|column| !is_declared_key(table, column));
     match loose.find(|column| names::refers_to_anything(&column.name)) {
         Some(column) => Some(format!("{} may refer to a tenant's row", quoted(&column.name))),
-        None => names::is_of_people(&table.name.table).then(|| "it lists people".to_owned()),
+        None => (is_parent && names::is_of_people(&table.name.table))
+            .then(|| "it lists people".to_owned()),
     }
 }
 

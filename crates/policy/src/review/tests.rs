@@ -61,7 +61,7 @@ users = "team_id = :team"
 #[test]
 fn conditions_are_proposed_from_names_and_hold_only_once_accepted() {
     let tables =
-        "team: team_id\nsite: site_id team_id\nlink: link_id team_id\nvisit: visit_id site_id
+        "team: team_id\nsite: site_id team_id\nlink: link_id team_id user_id\nvisit: visit_id site_id
         user: user_id password\nshare: share_id entity_id\ncountry: code";
     let text = updated("", tables);
     let undecided = |text: &str| {

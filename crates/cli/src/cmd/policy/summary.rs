@@ -26,8 +26,12 @@ impl Summary {
             lines.push(format!("Each caller needs a value for: {}.", names.join(", ")));
         }
         lines.extend(notes.iter().map(|note| format!("note: {note}")));
-        let stale =
-            resolved.stale.iter().map(|one| policy.error(one.line.unwrap_or(1), &one.message));
+        let idle = policy.idle_patterns(schema);
+        let stale = resolved
+            .stale
+            .iter()
+            .chain(&idle)
+            .map(|one| policy.error(one.line.unwrap_or(1), &one.message));
         lines.extend(stale.map(|error| format!("note: {error}")));
 
         let open = open_questions(policy, schema, resolved);
