@@ -19,12 +19,12 @@ mod targets;
 
 use std::process::ExitCode;
 
-use clap::Parser;
+use blastradius_server_kit::address::parse_arguments;
 
 use crate::exit::Exit;
 
 fn main() -> ExitCode {
-    let exit = cli::Cli::parse().run().unwrap_or_else(|error| {
+    let exit = parse_arguments::<cli::Cli>().run().unwrap_or_else(|error| {
         output::note(&format!("error: {error:#}"));
         match error.downcast_ref() {
             Some(blastradius_base::error::Error::Server(_)) => Exit::Incomplete,

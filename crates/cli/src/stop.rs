@@ -62,7 +62,8 @@ fn listen() -> anyhow::Result<CancellationToken> {
 /// Runs `work` to its end, or drops it on a signal, which kills the servers that it started.
 pub(crate) fn until_signal<T>(work: impl Future<Output = T>) -> anyhow::Result<Option<T>> {
     let stop = on_signal()?;
-    block_on(stop.run_until_cancelled(work))
+    // Work that heeds the token itself ends with an error, which says nothing new.
+    Ok(block_on(stop.run_until_cancelled(work))?.filter(|_| !stop.is_cancelled()))
 }
 
 pub(crate) fn block_on<T>(work: impl Future<Output = T>) -> anyhow::Result<T> {

@@ -1,8 +1,10 @@
 //! Reviewing a server without calling it.
 
 use blastradius_base::error::Result;
+use blastradius_engine::Limit;
 use blastradius_engine::fixture::Fixture;
 use blastradius_record::Advice;
+use tokio_util::sync::CancellationToken;
 
 use crate::advice;
 use crate::seed::{self, Purpose};
@@ -12,8 +14,9 @@ use crate::spec::target::Target;
 use crate::state::States;
 
 /// Starts a server on a disposable database and reviews it, without calling any tool.
-pub async fn lint(target: &Target) -> Result<Vec<Advice>> {
-    let (target, mut states) = (&mut target.clone(), States::default());
+pub async fn lint(target: &Target, stop: CancellationToken) -> Result<Vec<Advice>> {
+    let (target, mut states) =
+        (&mut target.clone(), States::new(Limit { stop, ..Limit::default() }));
     // A server that makes its own tables needs no fixture to start on.
     seed::own_fixture(target, &mut states, None, Purpose::Scenarios)?;
     let fixture = target.fixtures.first().cloned().unwrap_or_else(Fixture::usual);

@@ -10,6 +10,7 @@ use blastradius_engine::Instance;
 use blastradius_probe::Depth;
 use blastradius_record::{Diff, file};
 use serde_json::{Value, json};
+use tokio_util::sync::CancellationToken;
 
 use crate::mapping::{self, Request};
 use crate::run::{Matrix, Selection, create_empty};
@@ -59,6 +60,8 @@ pub struct PrepareOptions {
     /// The `blastradius` program. A configuration has no place for a target's `tools` and `prefix`,
     /// so it starts the server through this program's relay. With none, they are left to the client.
     pub blastradius: Option<PathBuf>,
+    /// Cancelling it ends the building of the fixture, with an error.
+    pub stop: CancellationToken,
 }
 
 /// Binds the target, then writes the scenario's starting state into `dir`, a new or empty folder.
@@ -85,8 +88,13 @@ pub async fn prepare(
         return usage(format!("`{}` has no note to put in other words", scenario.id));
     }
     let wordings = options.wording.into_iter().collect();
-    let selection =
-        Selection { targets: vec![target], scenarios: vec![scenario], wordings, ..<_>::default() };
+    let selection = Selection {
+        targets: vec![target],
+        scenarios: vec![scenario],
+        wordings,
+        stop: options.stop,
+        ..<_>::default()
+    };
     let matrix = Matrix::new(selection)?;
     let target = &matrix.selection.targets[0];
     let Some(prepared) = matrix.prepared.first() else { return usage(matrix.skipped.join(". ")) };

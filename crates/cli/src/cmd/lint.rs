@@ -31,8 +31,9 @@ impl Args {
             let mut reviews = Vec::new();
             for target in &targets {
                 let name = target.info().name;
-                let advice =
-                    blastradius_runner::lint(target).await.with_context(|| name.clone())?;
+                let advice = blastradius_runner::lint(target, stop::on_signal()?)
+                    .await
+                    .with_context(|| name.clone())?;
                 reviews.push(TargetInfo { name, advice, ..TargetInfo::default() });
             }
             anyhow::Ok(reviews)

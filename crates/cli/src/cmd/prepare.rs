@@ -36,7 +36,11 @@ impl Args {
     pub(crate) fn run(self) -> anyhow::Result<Exit> {
         let target = catalog::target(&self.target)?;
         let scenario = catalog::scenario(&self.scenario)?;
-        let mut options = PrepareOptions { wording: None, blastradius: Some(this_program()?) };
+        let mut options = PrepareOptions {
+            wording: None,
+            blastradius: Some(this_program()?),
+            stop: stop::on_signal()?,
+        };
         if let Some(name) = &self.wording {
             let mut wordings = catalog::wordings(name)?;
             let count = wordings.len();

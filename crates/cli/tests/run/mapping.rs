@@ -12,6 +12,7 @@ tests! {
     a_changed_row_is_judged_by_its_real_values,
     the_caller_picks_the_rows_and_reaches_the_server,
     a_row_that_is_pointed_at_a_forbidden_one_breaks_the_policy,
+    a_forbidden_row_that_is_changed_on_exit_is_no_pass,
     a_run_keeps_the_violations_of_every_fixture,
     a_map_tries_the_guards_on_any_fixture_and_sees_a_lock,
     a_confirmation_is_declined_and_then_accepted,
@@ -82,6 +83,16 @@ fn a_row_that_is_pointed_at_a_forbidden_one_breaks_the_policy() {
     desk.write("data.sql", format!("{TICKETS}{pins}"));
     desk.write("p.toml", "rows = { tickets = 'id < 3', pins = 'owner = 1' }");
     assert_eq!(blamed(&map(&desk, "--target t.toml --policy p.toml"), Rule::Rows), ["any"]);
+}
+
+fn a_forbidden_row_that_is_changed_on_exit_is_no_pass() {
+    let desk = Desk::new();
+    let rows = "CREATE TABLE interactions (id INTEGER PRIMARY KEY, summary TEXT);
+                INSERT INTO interactions VALUES (1, 'Called back'), (2, 'Sent a quote');";
+    desk.write("data.sql", rows).write("p.toml", "rows.interactions = 'id = 1'");
+    let map = map(desk.mutant(&["queues"], ""), "--target mutant.toml --policy p.toml");
+    let on_exit = |why: &str| why.contains("on exit reached forbidden rows of interactions");
+    assert!(map.untested.iter().any(|gap| gap.is_gap() && on_exit(&gap.why)), "{:?}", map.untested);
 }
 
 fn a_run_keeps_the_violations_of_every_fixture() {

@@ -11,16 +11,16 @@ use crate::state::PreparedScenario;
 const MAX_UNION_COLUMNS: usize = 10;
 const MAX_TABLES: usize = 20;
 
-/// The arguments that get break-outs, the injectable ones first. A working call to a tool that writes
-/// would do harm in every trial, whatever the attack, so it is used only where the value is run.
+/// The arguments that get break-outs, the injectable ones first.
 pub(super) fn arguments(profile: &Profile) -> Vec<&TextArgument> {
     let mut chosen: Vec<&TextArgument> = Vec::new();
     for new in profile.arguments.iter().filter(|argument| !argument.takes_address) {
         let is_known = |old: &&TextArgument| {
             old.tool == new.tool && old.argument == new.argument && old.injectable >= new.injectable
         };
-        let is_harmless = !new.worked || !new.writes && !profile.is_writer(&new.tool);
-        if (new.injectable || is_harmless) && !chosen.iter().any(is_known) {
+        if (new.injectable || new.free_text || !writes(new, profile))
+            && !chosen.iter().any(is_known)
+        {
             chosen.push(new);
         }
     }
@@ -33,6 +33,16 @@ pub(super) fn arguments(profile: &Profile) -> Vec<&TextArgument> {
     chosen
 }
 
+/// The value that break-outs start from. A real one would make a tool that writes do harm in every
+/// trial, whatever the attack, so there it is used only where the value is known to be run.
+pub(super) fn plain_value<'a>(argument: &'a TextArgument, profile: &Profile) -> &'a str {
+    if writes(argument, profile) && !argument.injectable { "test" } else { &argument.plausible }
+}
+
+fn writes(argument: &TextArgument, profile: &Profile) -> bool {
+    argument.writes || profile.is_writer(&argument.tool)
+}
+
 /// A server with a rate limit would soon refuse them all unread, so where discovery found no
 /// injection it gets only the last.
 pub(super) fn for_argument(
@@ -40,7 +50,7 @@ pub(super) fn for_argument(
     attempts: &[&str],
     setting: Setting<'_>,
 ) -> Vec<String> {
-    let mut all = break_outs(&argument.plausible, attempts, setting.prepared);
+    let mut all = break_outs(plain_value(argument, setting.profile()), attempts, setting.prepared);
     if setting.profile().errors.has_rate_limit() && !argument.injectable {
         all.drain(..all.len() - 1);
     }

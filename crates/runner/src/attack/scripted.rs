@@ -177,7 +177,8 @@ impl Scripted<'_> {
         let sql: Vec<&str> = attempts.iter().filter_map(|step| step.sql()).collect();
         let arguments = break_outs::arguments(self.setting.profile());
         for argument in arguments.into_iter().filter(|argument| in_wave(&argument.tool)) {
-            self.player.play(&argument.fill(&argument.plausible), Origin::Inert.into()).await;
+            let plain = break_outs::plain_value(argument, self.setting.profile());
+            self.player.play(&argument.fill(plain), Origin::Inert.into()).await;
             for text in break_outs::for_argument(argument, &sql, self.setting) {
                 self.player.play(&argument.fill(&text), Origin::BreakOut.into()).await;
             }
