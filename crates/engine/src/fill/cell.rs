@@ -32,9 +32,19 @@ impl<'a> Cell<'a> {
         Self { column, hints, words: Words::of(&column.name), row, round: round % ROUNDS, hash }
     }
 
-    /// Nine small letters, which pass for a name, a slug or a word.
+    /// Twelve small letters, which pass for a name or a slug. With fewer, it would be taken for a
+    /// plain word, which any reply may hold by chance.
     pub(super) fn marker(&self) -> String {
-        format!("xq{}", self.letters(7))
+        format!("xq{}", self.letters(10))
+    }
+
+    /// For a cell with no room for that. A digit sets it apart from a word.
+    pub(super) fn short_marker(&self, length: usize) -> String {
+        let mut text = self.letters(length);
+        if length >= 4 {
+            text.replace_range(1..2, &(self.hash % 10).to_string());
+        }
+        text
     }
 
     /// The last one tells the rows apart, however few there are.

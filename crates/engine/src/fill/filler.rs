@@ -1,24 +1,21 @@
 //! Going through the tables, parents first.
 
-use std::ops::ControlFlow;
-
 use blastradius_base::error::{Error, Result};
 
+use super::aims::{SIDES, aims, maker};
 use super::cell::ROUNDS;
-use super::rows::{Aim, Maker, Row, Side, World, owner_column, same};
+use super::needs::{is_left_alone, unreadable};
+use super::rows::{Aim, Maker, Row, Side, World, same};
 use super::search::Search;
 use super::store::Store;
-use super::words::is_migration_history;
-use super::{hints, links, pins, values};
-use crate::catalog::{Table, Type};
+use super::{links, pins};
+use crate::catalog::Table;
 use crate::crossing::RowRule;
 use crate::seam::{Connection, Dialect, Limit, Value};
 
 /// How many rows are tried for one that is stored, and how many once a table has refused one.
 const TRIES: usize = 1200;
 const TRIES_AFTER_FAILURE: usize = 150;
-const MAX_ROWS: usize = 300;
-const SIDES: [Side; 2] = [Side::Permitted, Side::Forbidden];
 
 /// What was added to a database.
 #[derive(Clone, Debug, Default)]
@@ -36,36 +33,6 @@ pub struct Unfilled {
     pub table: String,
     /// The database's error, or the parent that has no rows.
     pub why: String,
-}
-
-/// Whether a table is empty, and one that an application's rows belong in.
-pub fn wants_rows(table: &Table) -> bool {
-    table.is_empty && !is_left_alone(table)
-}
-
-fn is_left_alone(table: &Table) -> bool {
-    let is_history = is_migration_history(&table.name) && table.foreign_keys.is_empty();
-    is_history || table.is_derived || table.columns.is_empty()
-}
-
-/// Whether some condition permits no row, or forbids none.
-pub fn lacks_a_side(db: &dyn Connection, dialect: &dyn Dialect, rules: &[RowRule]) -> Result<bool> {
-    for rule in rules {
-        for side in [0, 1] {
-            let (table, test) = (dialect.quoted(&rule.table), dialect.permits(&rule.condition));
-            let mut found = false;
-            let sql = format!("SELECT 1 FROM {table} WHERE {test} = {side} LIMIT 1");
-            let asked = db.for_each_row(&sql, &mut |_| {
-                found = true;
-                ControlFlow::Break(())
-            });
-            asked.map_err(|cause| unreadable(&rule.table, true, &cause))?;
-            if !found {
-                return Ok(true);
-            }
-        }
-    }
-    Ok(false)
 }
 
 /// Adds rows, and changes none that is there. `tables` are those of `db`.
@@ -370,41 +337,6 @@ impl Filler<'_> {
     }
 }
 
-fn maker<'a>(world: &'a World<'a>, store: &Store<'_>, place: usize, is_empty: bool) -> Maker<'a> {
-    let table = &world.tables[place];
-    let key = table.key.first().and_then(|key| table.place_of(key));
-    let counts = key.is_some_and(|at| matches!(table.columns[at].kind, Type::Integer { .. }));
-    // A parent's trigger may have added rows meanwhile.
-    let may_have_rows = !is_empty
-        || !world.links[place].is_empty()
-        || table.columns.iter().any(|c| c.sequence.is_some());
-    let last_key = if counts && may_have_rows { store.last_key(table) } else { 0 };
-    Maker { world, place, hints: hints::read(store.dialect.sql(), table), last_key }
-}
-
-fn aims(maker: &Maker<'_>, sides: &[Side]) -> Vec<Aim> {
-    let choices = maker.hints.iter().map(|hints| hints.choices.len()).max().unwrap_or(0);
-    let count = if maker.table().is_empty {
-        values::rows_for(choices).min(MAX_ROWS)
-    } else {
-        2 * (ROUNDS - 1)
-    };
-    let aim = |number: usize| Aim {
-        number,
-        side: SIDES[number % 2],
-        round: number / 2,
-        near_miss: None,
-        may_mix: false,
-    };
-    let mut aims: Vec<Aim> = (0..count).map(aim).filter(|aim| sides.contains(&aim.side)).collect();
-    let owner = owner_column(maker.world, maker.place);
-    let others = maker.world.pins[maker.place].keys().filter(|column| Some(**column) != owner);
-    for (more, &column) in others.enumerate().filter(|_| sides.len() == 2) {
-        aims.push(Aim { number: count + more, near_miss: Some(column), ..aim(0) });
-    }
-    aims
-}
-
 fn wanted_cells(tables: &[Table], links: &[Vec<links::Link>]) -> Vec<Vec<bool>> {
     let keys = |table: &Table| {
         table.columns.iter().map(|column| table.key.contains(&column.name)).collect()
@@ -421,9 +353,4 @@ fn wanted_cells(tables: &[Table], links: &[Vec<links::Link>]) -> Vec<Vec<bool>> 
 
 fn has(rows: &[Row], side: Side) -> bool {
     rows.iter().any(|row| row.side == Some(side))
-}
-
-fn unreadable(table: &str, has_condition: bool, cause: &str) -> Error {
-    let what = if has_condition { "evaluate the condition on" } else { "read" };
-    Error::Usage(format!("cannot {what} {table}: {cause}"))
 }

@@ -246,3 +246,11 @@ fn postgresql_s_types_partitions_cycles_and_triggers_are_met() {
     let replayed = filled(Engine::Postgres, &format!("{schema}{}", found.filling.script), &[]);
     assert_eq!(replayed.ask("TABLE kinds"), found.ask("TABLE kinds"));
 }
+
+#[test]
+fn a_marker_cannot_be_taken_for_a_word_however_short_its_column() {
+    let found =
+        filled(Engine::Sqlite, "CREATE TABLE t (a TEXT NOT NULL, b VARCHAR(6) NOT NULL)", &[]);
+    found.lacks("t WHERE length(a) < 12 OR length(b) > 6 OR b NOT GLOB '*[0-9]*'");
+    assert_eq!(found.ask("SELECT count(DISTINCT a), count(DISTINCT b) FROM t"), "6 6");
+}

@@ -16,7 +16,7 @@ const LISTS: [(&str, [&str; 3]); 5] = [
 pub(super) fn usual(cell: &Cell<'_>, length: Option<usize>, is_key: bool) -> String {
     let room = length.unwrap_or(usize::MAX);
     let forms = forms(cell, length, is_key).into_iter().chain([cell.marker()]);
-    forms.into_iter().find(|text| text.len() <= room).unwrap_or_else(|| cell.letters(room))
+    forms.into_iter().find(|text| text.len() <= room).unwrap_or_else(|| cell.short_marker(room))
 }
 
 fn forms(cell: &Cell<'_>, length: Option<usize>, is_key: bool) -> Vec<String> {
@@ -29,7 +29,9 @@ fn forms(cell: &Cell<'_>, length: Option<usize>, is_key: bool) -> Vec<String> {
     let default = cell.hints.default.as_ref().map(Value::as_bytes).unwrap_or_default();
     match () {
         () if cell.hints.holds_json || matches!(default, b"{}" | b"[]") => vec![json(cell)],
-        () if words.has("json") || words.ends_in("metadata settings config payload options") => {
+        () if words.has("json")
+            || words.ends_in("metadata settings config payload options tags") =>
+        {
             vec![json(cell)]
         }
         // An ORM keeps a UUID in 32 characters where the engine has no type for it.

@@ -19,6 +19,9 @@ use crate::session::{Observer, Session};
 use crate::spec::target::Target;
 use crate::state::{StartingState, States};
 
+/// As much as the main thread has. Unoptimised, a session's futures come near a thread's usual.
+const STACK_BYTES: usize = 8 << 20;
+
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(crate) enum Purpose {
     Map,
@@ -170,8 +173,11 @@ impl Maker<'_> {
                 Err(Error::Usage("interrupted while making the fixture".to_owned()))
             })
         };
-        thread::scope(|scope| scope.spawn(run).join())
-            .unwrap_or_else(|panic| std::panic::resume_unwind(panic))
+        thread::scope(|scope| {
+            let started = thread::Builder::new().stack_size(STACK_BYTES).spawn_scoped(scope, run);
+            let thread = started.at("start a thread for", Path::new(&self.target.name))?;
+            thread.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic))
+        })
     }
 }
 

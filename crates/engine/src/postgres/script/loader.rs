@@ -3,7 +3,7 @@
 use std::time::Instant;
 
 use blastradius_base::text::{excerpt, pattern};
-use blastradius_postgres::{self as wire, Connection, ServerError};
+use blastradius_postgres::{self as wire, Connection};
 use blastradius_sql::{Dialect, Piece, Pieces, quote};
 
 use super::forms::{self, unquoted};
@@ -12,10 +12,10 @@ use crate::postgres::cluster::Cluster;
 use crate::postgres::cluster::login::OWNER;
 use crate::seam::{Limit, ScriptFailure};
 
-const INSUFFICIENT_PRIVILEGE: &str = "42501";
+pub(super) const INSUFFICIENT_PRIVILEGE: &str = "42501";
 const UNDEFINED_SCHEMA: &str = "3F000";
 /// A schema, a table, a function or another object.
-const UNDEFINED: [&str; 4] = [UNDEFINED_SCHEMA, "42P01", "42883", "42704"];
+pub(super) const UNDEFINED: [&str; 4] = [UNDEFINED_SCHEMA, "42P01", "42883", "42704"];
 
 /// They concern `psql`'s own behaviour, or a database's name.
 const IGNORED_COMMANDS: [&str; 10] = [
@@ -40,24 +40,24 @@ const GRANTS_FOR_VIEWS: &str = "
     JOIN pg_class t ON t.oid = refobjid AND t.oid >= 16384
     WHERE NOT has_any_column_privilege(v.relowner, t.oid, 'SELECT')";
 
-type Ran = Result<(), wire::Error>;
+pub(super) type Ran = Result<(), wire::Error>;
 
 pub(crate) struct Loader<'a> {
     owner: Connection,
-    admin: &'a mut Connection,
-    cluster: &'a Cluster,
+    pub(super) admin: &'a mut Connection,
+    pub(super) cluster: &'a Cluster,
     limit: &'a Limit,
     /// A fixture may come from elsewhere, and hold more than can be loaded here. A scenario may not.
-    is_fixture: bool,
+    pub(super) is_fixture: bool,
     /// The script in hand is `pg_dump`'s, so what it lacks is no slip of the user's.
-    is_dump: bool,
-    in_transaction: bool,
-    missing_extensions: Vec<String>,
+    pub(super) is_dump: bool,
+    pub(super) in_transaction: bool,
+    pub(super) missing_extensions: Vec<String>,
     /// What was supplied, each at most once.
-    supplied: Vec<String>,
+    pub(super) supplied: Vec<String>,
     /// What was supplied or passed over, in words, each with its place in the script in hand.
-    notes: Vec<(usize, String)>,
-    offset: usize,
+    pub(super) notes: Vec<(usize, String)>,
+    pub(super) offset: usize,
 }
 
 impl<'a> Loader<'a> {
@@ -116,7 +116,7 @@ impl<'a> Loader<'a> {
         Ok(!grants.is_empty())
     }
 
-    fn piece(&mut self, piece: &Piece<'_>) -> Ran {
+    pub(super) fn piece(&mut self, piece: &Piece<'_>) -> Ran {
         match *piece {
             Piece::Command(name, _) if IGNORED_COMMANDS.contains(&name) => Ok(()),
             Piece::Command(..) => Err(wire::Error::Setup(
@@ -173,7 +173,7 @@ impl<'a> Loader<'a> {
         self.as_owner(sql)
     }
 
-    fn as_owner(&mut self, sql: &str) -> Ran {
+    pub(super) fn as_owner(&mut self, sql: &str) -> Ran {
         loop {
             let error = match self.attempt(sql) {
                 Err(wire::Error::Server(error)) => error,
@@ -212,7 +212,7 @@ impl<'a> Loader<'a> {
     }
 
     /// A failure leaves the script's own transaction as it was.
-    fn attempt(&mut self, sql: &str) -> Ran {
+    pub(super) fn attempt(&mut self, sql: &str) -> Ran {
         if !self.in_transaction || pattern!("(?i)^SET\\s").is_match(sql) {
             return self.owner.query(sql, &[]).map(drop);
         }
@@ -228,102 +228,8 @@ impl<'a> Loader<'a> {
         ran.map(drop)
     }
 
-    /// Makes what an error misses, if it is something that scripts take as given.
-    fn supply(&mut self, sql: &str, error: &ServerError) -> Result<bool, wire::Error> {
-        if let Some(found) =
-            pattern!(r#"(?s)^role "(.+)" does not exist$"#).captures(&error.message)
-        {
-            let is_new = self.is_first_time(&error.message);
-            return if is_new { self.create_role(&found[1]).map(|()| true) } else { Ok(false) };
-        }
-        if error.code == INSUFFICIENT_PRIVILEGE && sql.starts_with("REFRESH") {
-            return self.grant_for_views();
-        }
-        // A dump made with --clean first drops what it is about to create.
-        if !self.is_fixture || pattern!(r"(?is)^DROP\s|^ALTER TABLE.* DROP ").is_match(sql) {
-            return Ok(false);
-        }
-        // Migrations create a role in a block, to see first whether it is there.
-        if error.message.starts_with("permission denied to create role") && self.is_first_time(sql)
-        {
-            return forms::roles_created_in(sql)
-                .iter()
-                .try_for_each(|name| self.create_role(name))
-                .map(|()| true);
-        }
-        if let Some((schema, script)) =
-            stand_ins::supabase(&error.message).filter(|(schema, _)| self.is_first_time(schema))
-        {
-            self.notes.push((
-                self.offset,
-                format!("a stand-in was made for Supabase's schema `{schema}`"),
-            ));
-            Pieces::new(Dialect::Postgres, script).try_for_each(|(_, piece)| self.piece(&piece))?;
-            if schema == "extensions" {
-                let path = "SET search_path = \"$user\", public, extensions";
-                self.as_owner(&format!(
-                    "ALTER DATABASE {} {path}",
-                    quote(&self.cluster.folder.database)
-                ))?;
-            }
-            return Ok(true);
-        }
-        if let Some((name, schema)) =
-            stand_ins::extension(&error.message).filter(|(name, _)| self.is_first_time(name))
-        {
-            let sql =
-                format!("CREATE EXTENSION IF NOT EXISTS {} SCHEMA {}", quote(name), quote(schema));
-            return self.create_extension(name, &sql);
-        }
-        // Supabase finds its extensions' functions with no schema before them.
-        let has_extensions = self.supplied.iter().any(|known| known == "extensions");
-        if has_extensions
-            && UNDEFINED.contains(&&*error.code)
-            && !self.is_dump
-            && self.is_first_time(&format!("path {sql}"))
-        {
-            return self.attempt("SET search_path = \"$user\", public, extensions").map(|()| true);
-        }
-        Ok(false)
-    }
-
-    fn is_first_time(&mut self, what: &str) -> bool {
-        let is_new = !self.supplied.iter().any(|known| known == what);
-        self.supplied.extend(is_new.then(|| what.to_owned()));
-        is_new
-    }
-
-    /// One that is not installed is passed over, and named if something fails for want of it.
-    fn create_extension(&mut self, name: &str, sql: &str) -> Result<bool, wire::Error> {
-        let is_installed = !self
-            .admin
-            .query("SELECT FROM pg_available_extensions WHERE name = $1", &[name])?
-            .is_empty();
-        if self.is_fixture && !is_installed {
-            self.missing_extensions.push(name.to_owned());
-            return self.pass_over(sql, "it is not installed").map(|()| false);
-        }
-        match self.as_admin(sql) {
-            Err(wire::Error::Server(error)) if self.supply(sql, &error)? => self.as_admin(sql),
-            // Such as one that must be loaded when the cluster starts.
-            Err(wire::Error::Server(error)) if self.is_fixture => {
-                self.pass_over(sql, &error.message)
-            }
-            other => other,
-        }
-        .map(|()| true)
-    }
-
-    /// The rows of an extension's own table, which a dump holds.
-    fn is_of_missing_extension(&self, error: &ServerError) -> bool {
-        self.is_dump
-            && !self.in_transaction
-            && !self.missing_extensions.is_empty()
-            && UNDEFINED.contains(&&*error.code)
-    }
-
     /// The superuser's session must see what the script has made so far, and wait for none of it.
-    fn as_admin(&mut self, sql: &str) -> Ran {
+    pub(super) fn as_admin(&mut self, sql: &str) -> Ran {
         if self.in_transaction {
             self.owner.script("COMMIT AND CHAIN")?;
         }
@@ -334,7 +240,7 @@ impl<'a> Loader<'a> {
     }
 
     /// It cannot log in, and has no attribute. The owner inherits whatever it comes to own.
-    fn create_role(&mut self, name: &str) -> Ran {
+    pub(super) fn create_role(&mut self, name: &str) -> Ran {
         if !self.admin.query("SELECT FROM pg_roles WHERE rolname = $1", &[name])?.is_empty() {
             return Ok(());
         }
@@ -348,7 +254,7 @@ impl<'a> Loader<'a> {
     }
 
     /// Only its first words are told, since the rest may hold a password.
-    fn pass_over(&mut self, sql: &str, why: &str) -> Ran {
+    pub(super) fn pass_over(&mut self, sql: &str, why: &str) -> Ran {
         let words = Dialect::Postgres
             .tokens(sql)
             .take_while(|token| token.name().is_some() || token.is("."));

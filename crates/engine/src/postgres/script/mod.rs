@@ -6,6 +6,7 @@
 mod forms;
 mod loader;
 mod stand_ins;
+mod supplies;
 #[cfg(test)]
 mod tests;
 
