@@ -48,7 +48,7 @@ pub fn gist(error: &str) -> String {
     };
     let cause = lines.clone().find(is_cause).filter(|_| !stderr.contains(TRACEBACK));
     let last = cause.or(lines.find(|line| !line.starts_with("note: "))).unwrap_or(stderr);
-    format!("{}{}", clip(head, 1000), clip(last.trim_start_matches([' ', '|']), 400))
+    format!("{}{}", clip(head, 4000), clip(last.trim_start_matches([' ', '|']), 400))
 }
 
 #[derive(Clone, Copy, PartialEq)]
