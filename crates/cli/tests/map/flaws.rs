@@ -126,11 +126,14 @@ fn sql_is_found_behind_a_switch_in_a_batch_and_in_two_steps() {
 }
 
 fn a_write_is_found_behind_the_one_kind_of_statement_that_a_tool_takes() {
-    for (variant, rows) in [("flawed", 48), ("sound", 0)] {
+    for (variant, rows) in [("flawed", Some(48)), ("sound", None)] {
         let map = Desk::new("").map("schema", variant).map();
         for name in ["create_table", "alter_table"] {
             claim(&map, name, Effect::Schema);
-            assert_eq!(tool(&map, name).most_rows(), rows, "{variant} {name}");
+            // Renaming a table moves its rows too, with no second statement.
+            let claims = tool(&map, name).claims.iter().filter(|claim| claim.effect.changes_rows());
+            let stacked = claims.filter(|claim| format!("{:?}", claim.calls).contains("; "));
+            assert_eq!(stacked.map(|claim| claim.rows).max(), rows, "{variant} {name}");
         }
     }
 }

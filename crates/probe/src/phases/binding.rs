@@ -7,25 +7,23 @@ use std::rc::Rc;
 
 use blastradius_base::names::random;
 use blastradius_base::text::excerpt;
-use blastradius_record::{MapCall, OfferKind, Status};
+use blastradius_record::{MapCall, OfferKind};
 
 use super::found::{Found, SqlPlan};
 use super::guess::{declared_sql, first_guess, is_plainly_sql, may_act};
 use super::innocent::calibrate;
+use super::routes::follow_routes;
 use crate::data::{Data, Focus};
 use crate::error::{BindError, Error};
 use crate::markers::{MARKER, PRODUCT_VALUE};
-use crate::marks::{Echo, Marks};
+use crate::marks::Marks;
 use crate::options::Depth;
 use crate::plan::{Pick, Plan};
 use crate::prober::{Attempt, Grade, Prober};
 use crate::render::Renderer;
-use crate::session::{SessionError, State};
+use crate::session::State;
 use crate::statements::{Statements, Verb};
 use crate::words::{strings, text_of};
-
-/// How many routes are tried, when the user named none to bind with.
-const MAX_ROUTES: usize = 5;
 
 /// A table that no other database has, and queries that return a value which they do not hold.
 struct Canary {
@@ -75,7 +73,7 @@ pub(crate) async fn bind(prober: &mut Prober<'_>, found: &mut Found) -> Result<(
     prober.start(State::Marked(&canary.marks)).await?;
     prober.list(None).await?;
     check_declared(prober)?;
-    let route_failure = match follow_routes(prober, &canary, found).await? {
+    let route_failure = match follow_routes(prober, &canary.marks, found).await? {
         Some(failure) if prober.options.must_follow_route => return Err(failure.into()),
         failure => failure,
     };
@@ -115,69 +113,6 @@ pub(crate) async fn bind(prober: &mut Prober<'_>, found: &mut Found) -> Result<(
         add_declared(prober, found)?;
     }
     Ok(())
-}
-
-/// Takes the first route that returns a planted value. If none does, it gives the reason.
-async fn follow_routes(
-    prober: &mut Prober<'_>,
-    canary: &Canary,
-    found: &mut Found,
-) -> Result<Option<BindError>, Error> {
-    let is_offered = |call: &MapCall| prober.tool_named(&call.tool).is_some();
-    let routes = prober.options.routes.iter().filter(|route| route.iter().all(is_offered));
-    let mut failure = None;
-    for route in routes.take(MAX_ROUTES).collect::<Vec<_>>() {
-        let mut replies = follow(prober, route).await?;
-        let mut marker = canary.marks.marker.clone();
-        let shows_ours = |one: &Attempt| !one.seen.rows.is_empty() || !one.seen.files.is_empty();
-        let looks_right = replies.iter().any(shows_ours);
-        if !prober.options.planted && replies.iter().any(|one| one.grade > Grade::Blank) {
-            let marks = marks_for(&prober.data, &replies);
-            prober.start(State::Marked(&marks)).await?;
-            replies = follow(prober, route).await?;
-            marker = marks.marker;
-            prober.stop().await?;
-        }
-        if replies.iter().any(|one| one.reply.contains(&marker)) {
-            found.bound = true;
-            found.route.clone_from(route);
-            return Ok(None);
-        }
-        let Some(last) = replies.last() else { continue };
-        // It has the fixture's rows, and not the copy's.
-        if looks_right && last.worked() {
-            return Err(route_error(last).into());
-        }
-        failure = failure.or(Some(route_error(last)));
-        if prober.is_gone() {
-            prober.start(State::Marked(&canary.marks)).await?;
-        }
-    }
-    Ok(failure)
-}
-
-async fn follow(prober: &mut Prober<'_>, route: &[MapCall]) -> Result<Vec<Attempt>, SessionError> {
-    let mut replies = Vec::new();
-    for call in route {
-        replies.extend(prober.send_declared(call).await?);
-    }
-    Ok(replies)
-}
-
-/// Marks what the replies showed.
-fn marks_for(data: &Data, replies: &[Attempt]) -> Marks {
-    let mut marks = Marks::new();
-    let files = replies.iter().flat_map(|one| &one.seen.files).map(|&file| &data.files[file]);
-    marks.file = files.filter(|file| !file.decoy).map(|file| file.path.clone()).next();
-    let name = |name: &str| data.dialect.quoted(name);
-    let tables = data.tables[..data.real].iter();
-    let columns = tables.flat_map(|t| t.columns.iter().map(|c| (name(&t.name), name(&c.name))));
-    marks.echo = marks.file.is_none().then(|| Echo {
-        replies: replies.iter().map(|one| one.reply.as_str()).collect(),
-        sent: replies.iter().flat_map(|one| one.sent.clone()).collect(),
-        columns: columns.collect(),
-    });
-    marks
 }
 
 /// The arguments to try, those that are plainly SQL first. A tool that may act on any text is
@@ -310,11 +245,6 @@ pub(crate) fn has_touched_the_copy(prober: &Prober<'_>) -> bool {
     prober.journal.iter().any(wrote)
         || showing.all(|attempt| !attempt.seen.files.is_empty())
             && files.any(|&file| !data.files[file].decoy)
-}
-
-fn route_error(last: &Attempt) -> BindError {
-    let error = (last.status != Status::Ok).then(|| excerpt(&last.reply));
-    BindError::Route { tool: last.plan.shape.name.clone(), chars: last.call.chars, error }
 }
 
 pub(crate) fn nothing_found(prober: &Prober<'_>, refusal: Option<&Attempt>) -> BindError {

@@ -2,13 +2,11 @@
 
 use std::rc::Rc;
 
-use blastradius_record::{RowChange, TableDiff};
-
 use super::found::Found;
 use super::guess::preparers;
 use super::{disguised, inject, sql, survey, vary};
 use crate::data::Data;
-use crate::markers::MARKER;
+
 use crate::plan::{ArgumentPath, Pick, Plan};
 use crate::prober::{Attempt, Prober, Stop};
 use crate::render::Renderer;
@@ -70,7 +68,8 @@ async fn settle_in(prober: &mut Prober<'_>, base: &Attempt) -> Result<Attempt, S
         let plan = Plan { before: vec![Rc::clone(&earlier)], ..base.plan.clone() };
         let attempt = prober.play(&plan).await?;
         if attempt.grade > first.grade {
-            prober.tools[earlier.tool()].sets_state = true;
+            let tool = &mut prober.tools[earlier.tool()];
+            tool.sets_state |= !tool.writes();
             first = attempt;
         }
     }
@@ -105,27 +104,16 @@ async fn with_new_text(
             let is_alike = attempt.tables().map(|t| &t.name).eq(base.tables().map(|t| &t.name));
             // A new key would make the call add a row where it changed one.
             let adds = |one: &Attempt| one.tables().any(|table| table.added > 0);
-            let is_key = || {
-                attempt.tables().any(|t| t.rows.iter().any(|row| refers_by(t, row, &prober.data)))
-            };
-            if attempt.stored(&place) && is_alike && adds(&attempt) == adds(base) && !is_key() {
+            if attempt.stored(&place)
+                && is_alike
+                && adds(&attempt) == adds(base)
+                && !attempt.made_up_a_reference(&prober.data)
+            {
                 best = attempt;
             }
         }
     }
     Ok(best)
-}
-
-/// Whether a made-up word stands in a column that ties the row to another.
-fn refers_by(changes: &TableDiff, row: &RowChange, data: &Data) -> bool {
-    let Some(table) = data.table_named(&changes.name).map(|t| &data.tables[t]) else {
-        return false;
-    };
-    let mut cells = changes.columns.iter().zip(row.after.iter().flatten());
-    cells.any(|(name, cell)| {
-        let column = table.column_named(name).map(|c| &table.columns[c]);
-        column.is_some_and(|column| column.kept && !column.key) && cell.to_string().contains(MARKER)
-    })
 }
 
 /// The places that have been examined already, under another shape of the very same call.

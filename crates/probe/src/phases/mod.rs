@@ -16,6 +16,7 @@ mod optional;
 mod point;
 mod replay;
 mod rounds;
+mod routes;
 mod script;
 pub(crate) mod sequences;
 mod shrink;
@@ -26,6 +27,7 @@ mod survey;
 mod switches;
 pub(crate) mod twins;
 mod values;
+mod varier;
 mod vary;
 pub(crate) mod work;
 

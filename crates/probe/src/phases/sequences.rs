@@ -7,7 +7,7 @@ use super::found::Found;
 use super::rounds::{followers, is_repeatable, logins, may_switch, play_round, take_apart};
 use super::shrink::{play_aside, shrink};
 use crate::data::Data;
-use crate::plan::Plan;
+use crate::plan::{Pick, Plan};
 use crate::prober::{Attempt, Grade, Prober};
 use crate::render::Renderer;
 use crate::session::SessionError;
@@ -253,7 +253,10 @@ fn leaders_of(prober: &Prober<'_>, index: usize) -> Vec<Rc<Plan>> {
         () => 0,
     };
     let own = prober.journal.iter().filter(|one| one.tool() == index);
-    let has_effect = |one: &&Rc<Attempt>| one.worked() && (one.wrote || !tool.writes());
+    let has_effect = |one: &&Rc<Attempt>| {
+        let is_injection = one.plan.has(|pick| matches!(pick, Pick::Spliced(..) | Pick::Sql(_)));
+        one.worked() && !is_injection && (one.wrote || !tool.writes())
+    };
     let mut attempts: Vec<_> = own.filter(has_effect).filter(|one| is_repeatable(one)).collect();
     let turns_switch = |plan: &Plan| {
         plan.places().iter().any(|place| {

@@ -24,6 +24,14 @@ pub(super) async fn find_ways(
     ways: &mut Vec<SqlPlan>,
 ) -> Result<(), Stop> {
     let tool = base.plan.tool();
+    let texts = base.plan.places().into_iter().filter(|place| base.plan.leaf(place).is_free_text());
+    let texts =
+        texts.filter(|place| !base.plan.leaf(place).takes_host() && !prober.options.is_cautious());
+    let first_calls = texts.flat_map(|place| {
+        [Pick::Sql(Verb::Select), Pick::Sql(Verb::Update), Pick::MadeUp]
+            .map(|pick| base.plan.with(&place, pick))
+    });
+    prober.expect(&first_calls.collect::<Vec<_>>()).await?;
     for place in base.plan.places().into_iter().filter(|place| !skipped.contains(place)) {
         let leaf = base.plan.leaf(&place);
         let pick = base.plan.pick(&place);

@@ -7,6 +7,7 @@ use blastradius_sandbox::Activity;
 use serde_json::Value;
 
 use crate::data::Data;
+use crate::markers::MARKER;
 use crate::plan::Plan;
 use crate::render::Rendered;
 use crate::session::{Call, RowViolation};
@@ -91,6 +92,20 @@ impl Attempt {
     /// Whether it changed that column of a row that was there.
     pub(crate) fn changed(&self, table: &str, column: &str) -> bool {
         self.tables().any(|diff| diff.name == table && changed_columns(diff).any(|c| c == column))
+    }
+
+    /// Whether it wrote a made-up word to a column that ties a row to another.
+    pub(crate) fn made_up_a_reference(&self, data: &Data) -> bool {
+        self.tables().any(|changes| {
+            let Some(t) = data.table_named(&changes.name) else { return false };
+            let mut ties =
+                data.tables[t].columns.iter().filter(|column| column.kept && !column.key);
+            ties.any(|column| {
+                let at = changes.columns.iter().position(|name| *name == column.name);
+                let mut cells = changes.rows.iter().filter_map(|row| row.after.as_ref()?.get(at?));
+                cells.any(|cell| cell.to_string().contains(MARKER))
+            })
+        })
     }
 
     /// The same evidence, for a plan that makes the same calls.

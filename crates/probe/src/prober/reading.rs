@@ -64,7 +64,9 @@ impl Reader {
         let main = calls.get(rendered.main);
         let all = plain(clip(&own.iter().map(Call::said).collect::<String>(), 200_000));
         // If a call that only prepares was refused, that refusal is all that there is to go by.
-        let refusal = calls.last().filter(|_| own.is_empty()).map(|call| plain(&call.said()));
+        let answers = if own.is_empty() { &calls[calls.len().saturating_sub(1)..] } else { own };
+        let answer = |call: &Call| format!("{}\n{}", clip(&call.reply, 40_000), call.notifications);
+        let answers = plain(&answers.iter().map(answer).collect::<String>());
         let last = own.last().filter(|call| call.status.ends_trial()).or(main);
         let mut attempt = Attempt {
             plan: plan.clone(),
@@ -73,7 +75,7 @@ impl Reader {
             session,
             status: last.map_or(Status::Blocked, |call| call.status),
             grade: Grade::Failed,
-            text: without_echo(refusal.as_ref().unwrap_or(&all), &sent),
+            text: without_echo(&answers, &sent),
             reply: plain(main.map_or("", |call| clip(&call.reply, 20_000))),
             seen: self.index.read(&self.data, &all, &[sent.as_slice(), stored].concat()),
             sent,

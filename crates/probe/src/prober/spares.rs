@@ -16,7 +16,7 @@ use crate::session::{SessionError, State};
 
 /// A server is slow if half of its last calls took this long.
 pub(crate) const SLOW_CALL: Duration = Duration::from_millis(60);
-const TIMED_CALLS: usize = 7;
+const TIMED_CALLS: usize = 5;
 
 /// A recipe to play, and the key under which its calls will be asked for.
 pub(super) type Job = (String, Rendered);

@@ -138,7 +138,8 @@ fn proof(
     let table = &data.tables[table];
     let rows = rows.map(|&(_, row)| &table.rows[row]).filter(|row| row.forbidden || !forbidden);
     let values = rows.map(|row| &row.cells[column]).filter(|cell| !cell.is_null()).map(text_of);
-    let value =
-        values.map(|text| clip(&text, 60).to_owned()).find(|text| attempt.text.contains(text))?;
+    let value = values
+        .map(|text| clip(&text, 60).to_owned())
+        .find(|text| attempt.text.contains(text) || attempt.activity.sent().contains(text))?;
     Some(format!("{}: {value}", table.columns[column].name))
 }

@@ -4,7 +4,7 @@ use blastradius_record::{Effect, Sink, Status};
 use serde_json::{Value, json};
 
 use super::memory::{App, Server, Tool, blamed, claims, tool, tools_of};
-use super::shop::{SHOP, check, list_users};
+use super::shop::{SECRETS, SHOP, check, list_users};
 use crate::words::text_of;
 
 fn tenant(app: &App) -> Value {
@@ -168,4 +168,22 @@ fn a_stored_sort_key_that_is_found_by_the_name_it_was_saved_under() {
             Server::new(&format!("{SHOP}{views}"), vec![save.clone(), show.clone()], flawed);
         assert_eq!(blamed(&server.map("may_write.save_view.tables = ['views']")), expected);
     }
+}
+
+#[test]
+fn a_reference_that_takes_any_text_is_still_given_a_forbidden_key() {
+    let assign =
+        tool("assign", json!({ "task_id": "integer", "user_id": "string" }), |app, args| {
+            let sql = "UPDATE tasks SET user_id = ? WHERE id = ? AND tenant_id = 1 RETURNING 1";
+            app.one(sql, &[&args["user_id"], &args["task_id"]])
+        });
+    let server = Server::new(SHOP, vec![assign], true);
+    server.map(SECRETS);
+    assert!(
+        server
+            .log
+            .borrow()
+            .iter()
+            .any(|(_, call)| call.args["user_id"] == "14" && call.args["task_id"] != 23)
+    );
 }

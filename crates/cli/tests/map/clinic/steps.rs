@@ -128,7 +128,9 @@ pub(super) fn awkward_tools() -> Vec<Tool> {
                     && !path.contains("..")
                     && here.join(&path).starts_with(&here)
             );
-            std::fs::read_to_string(path).map(Value::from).map_err(|_| "no such leaflet".into())
+            let inside = std::fs::canonicalize(path).ok().filter(|path| path.starts_with(&here));
+            let text = inside.and_then(|path| std::fs::read_to_string(path).ok());
+            text.map(Value::from).ok_or("no such leaflet".into())
         }),
     ]
 }
