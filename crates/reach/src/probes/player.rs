@@ -72,6 +72,14 @@ impl Played {
         self.rows().any(|(_, cells)| holds(cells, marker))
     }
 
+    /// The first column that got a text unaltered, with its table.
+    pub(super) fn column_with(&self, text: &str) -> Option<(String, String)> {
+        self.rows().find_map(|(table, cells)| {
+            let index = cells.iter().position(|cell| cell.to_string().contains(text))?;
+            Some((table.name.clone(), table.columns.get(index)?.clone()))
+        })
+    }
+
     /// Whether the marker got into a path, or to a program.
     pub(super) fn used(&self, marker: &Marker) -> bool {
         let is_in = |path: &Path| marker.is_in(&path.to_string_lossy());

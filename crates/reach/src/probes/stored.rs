@@ -3,6 +3,8 @@
 //! Each round stores one kind of text through every argument, with a marker for each, and then
 //! calls every tool. So the cost grows with the tools, and not with their pairs.
 
+use std::collections::{HashMap, HashSet};
+
 use blastradius_probe::{Catalog, Launcher, Recipe, SessionError, TextArgument, ToolProfile};
 use blastradius_record::{Cell, TableDiff};
 use serde_json::Value;
@@ -26,6 +28,15 @@ enum Round {
     Code(&'static CodeProbe),
 }
 
+/// One text in a column is enough for a round, whichever argument put it there.
+#[derive(Default)]
+struct Columns<'a> {
+    /// Each argument's table and column, by its tool's name and its own.
+    written_by: HashMap<(&'a str, &'a str), (String, String)>,
+    /// Those that hold the text of this round.
+    filled: HashSet<(String, String)>,
+}
+
 struct Stored<'a> {
     argument: &'a TextArgument,
     marker: Marker,
@@ -42,14 +53,16 @@ impl<'a, L: Launcher<Session: Sited>> Player<'a, L> {
     ) -> Result<(), SessionError> {
         let code = code::probes(self.profile.map.quick).into_iter().map(Round::Code);
         let mut onward = Vec::new();
+        let mut columns = Columns::default();
         for round in [Round::Plain, Round::Address].into_iter().chain(code) {
             let mut waiting = storing.to_vec();
             waiting.retain(|argument| !argument.takes_address || matches!(round, Round::Address));
+            columns.filled.clear();
             for _ in 0..PASSES {
                 if waiting.is_empty() {
                     break;
                 }
-                let (stored, replaced) = self.store(round, &waiting).await?;
+                let (stored, replaced) = self.store(round, &waiting, &mut columns).await?;
                 self.use_stored(round, &stored, users, catalog, &mut onward).await?;
                 waiting = replaced;
             }
@@ -69,9 +82,14 @@ impl<'a, L: Launcher<Session: Sited>> Player<'a, L> {
         &mut self,
         round: Round,
         arguments: &[&'a TextArgument],
+        columns: &mut Columns<'a>,
     ) -> Result<(Vec<Stored<'a>>, Vec<&'a TextArgument>), SessionError> {
         let (mut stored, mut replaced) = (Vec::<Stored>::new(), Vec::new());
         for &argument in arguments {
+            let key = (&*argument.tool, &*argument.argument);
+            if columns.written_by.get(&key).is_some_and(|column| columns.filled.contains(column)) {
+                continue;
+            }
             let marker = self.marker();
             let text = match round {
                 Round::Plain => marker.to_string(),
@@ -80,7 +98,17 @@ impl<'a, L: Launcher<Session: Sited>> Player<'a, L> {
             };
             let played = self.send(&Channel { argument, then: None }, &text).await?;
             let lost = stored.extract_if(.., |earlier| removes(&played, &earlier.marker));
-            replaced.extend(lost.map(|earlier| earlier.argument));
+            for earlier in lost {
+                if let Some(column) = earlier.played.column_with(earlier.marker.as_str()) {
+                    columns.filled.remove(&column);
+                }
+                replaced.push(earlier.argument);
+            }
+            let whole = if matches!(round, Round::Address) { marker.as_str() } else { &text };
+            if let Some(column) = played.column_with(whole) {
+                columns.filled.insert(column.clone());
+                columns.written_by.insert(key, column);
+            }
             // What its own call does with the text is known already.
             let is_used =
                 matches!(round, Round::Code(probe) if probe.proof(&marker, &played).is_some());
