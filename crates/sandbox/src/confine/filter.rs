@@ -10,7 +10,8 @@ use seccompiler::{
     SeccompFilter, SeccompRule, TargetArch,
 };
 
-use super::{Confinement, handover};
+use super::confinement::Confinement;
+use super::handover;
 
 pub(crate) const DNS_PORT: u16 = 53;
 /// The bits of a socket's type that are not flags.

@@ -12,7 +12,7 @@ use nix::errno::Errno;
 use nix::libc;
 use seccompiler::BpfProgram;
 
-use super::Confinement;
+use super::confinement::Confinement;
 use super::filter::{self, Filters};
 use super::handover::Handover;
 use super::mounts::Mounts;

@@ -2,7 +2,7 @@
 
 use std::path::{Path, PathBuf};
 
-use super::Confinement;
+use super::confinement::Confinement;
 use super::rules::{HARMLESS_DEVICES, Paths};
 use crate::scratch;
 

@@ -13,7 +13,7 @@ use landlock::{
 };
 use nix::libc;
 
-use super::Confinement;
+use super::confinement::Confinement;
 use crate::{cannot, scratch};
 
 /// The newest version that was tried. An older kernel enforces the part that it knows.

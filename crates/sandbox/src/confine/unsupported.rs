@@ -2,7 +2,7 @@
 
 use std::io;
 
-use super::Confinement;
+use super::confinement::Confinement;
 
 const WHY: &str = "confinement needs Linux";
 
