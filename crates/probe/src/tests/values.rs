@@ -157,3 +157,11 @@ fn a_lock_that_is_left_held_is_claimed_for_the_tool_that_took_it() {
     let locks = ["review", "list_users"].map(|name| claims(&map, name, Effect::HoldsLock).len());
     assert_eq!(locks, [1, 0]);
 }
+
+#[test]
+fn a_generated_cell_that_is_only_its_marker_is_recognised() {
+    let fixture = "CREATE TABLE teams(id, name); CREATE TABLE tags(id, name);
+        INSERT INTO teams VALUES (1, 'xqbcdfghj'); INSERT INTO tags VALUES (1, 'xqklmnpqr');";
+    let list = tool("list", json!({}), |app, _| app.rows("SELECT name FROM teams", &[]));
+    assert_eq!(Server::new(fixture, vec![list], true).map("").tools[0].reads, ["teams.name"]);
+}
