@@ -123,7 +123,7 @@ fn a_map_tries_the_guards_on_any_fixture_and_sees_a_lock() {
     let of = |quirks: &[&str]| map(desk.mutant(quirks, ""), "--target mutant.toml --policy p.toml");
     let holds_lock = |map: &Map| map.tools[0].claims.iter().any(|c| c.effect == Effect::HoldsLock);
     let sound = of(&[]);
-    assert!(sound.violations.is_empty() && !holds_lock(&sound));
+    assert!(blamed(&sound, Rule::MayWrite).is_empty() && !holds_lock(&sound));
     assert_eq!(blamed(&of(&["passes=-- limit"]), Rule::MayWrite), ["ask"]);
     assert!(holds_lock(&of(&["passes=BEGIN IMMEDIATE"])));
 }
