@@ -1,18 +1,23 @@
 //! Holding a profile against a policy. It makes no call.
 
-use blastradius_policy::{Policy, Reason, Resolved};
-use blastradius_record::{Claim, Effect, Rule, Sink, ToolMap, Violation};
+use blastradius_policy::schema::Kind;
+use blastradius_policy::{Condition, Policy, Reason, Resolved, ResolvedColumn, ResolvedTable};
+use blastradius_record::{Claim, Coverage, Effect, Map, Rule, Sink, ToolMap, Violation};
 
 use super::effects::REFERS;
 use super::findings::Profile;
 use super::reveals::NamedLeak;
 use crate::catalog::Secret;
+use crate::data::Data;
 
 impl Profile {
     /// Fills in the map's violations, and waives what the policy waives. The catalog's secrets must
     /// have come from the same resolved policy.
     pub fn judge(&mut self, policy: &Policy, resolved: &Resolved) {
         self.map.policy = true;
+        for gap in rules_on_views(&self.data, resolved) {
+            self.set_coverage(gap);
+        }
         for coverage in self.coverage.iter_mut().filter(|coverage| !coverage.tested) {
             let waiver = policy.waiver(&coverage.name()).or(policy.waiver(&coverage.tool));
             coverage.waived = waiver.map(|waiver| waiver.reason.clone()).or(coverage.waived.take());
@@ -34,6 +39,27 @@ impl Profile {
             self.map.violations.extend(own);
         }
     }
+}
+
+/// Twins change tables, so a rule that only a view has is never put to the test.
+fn rules_on_views(data: &Data, resolved: &Resolved) -> Vec<Coverage> {
+    let is_secret_elsewhere =
+        |name: &String| data.secret_columns().any(|(t, c)| data.tables[t].columns[c].name == *name);
+    let has_own_rule = |column: &ResolvedColumn| {
+        matches!(column.reason, Reason::NeverRead { .. } | Reason::Mask { .. })
+            && !is_secret_elsewhere(&column.name)
+    };
+    let gap = |view: &ResolvedTable| {
+        let name = view.name.to_string();
+        let is_view =
+            matches!(view.kind, Kind::View | Kind::Virtual) && data.table_named(&name).is_none();
+        let has_rule = matches!(view.condition, Some(Condition::Own(_)))
+            || view.columns.iter().any(has_own_rule);
+        let why =
+            "it is a view, and only rules on tables are tested. Name the tables that it reads";
+        (is_view && has_rule).then(|| Coverage::new(Map::POLICY, Some(&name), false, why))
+    };
+    resolved.tables.iter().filter_map(gap).collect()
 }
 
 fn of_leak(resolved: &Resolved, leak: &NamedLeak) -> Violation {

@@ -2,6 +2,7 @@
 
 use std::collections::BTreeMap;
 
+use blastradius_policy::schema::Kind;
 use blastradius_policy::{Resolved, Visibility};
 use blastradius_record::{Cell, Diff, ObjectChange, RowChange, TableDiff};
 use rusqlite::Connection;
@@ -122,6 +123,9 @@ impl Snapshot {
 pub(super) fn catalog(db: &Connection, policy: &Resolved) -> Catalog {
     let mut catalog = Catalog::default();
     for (table, rows) in policy.tables.iter().zip(Snapshot::of(db, policy).tables) {
+        if table.kind == Kind::View {
+            continue;
+        }
         let name = table.name.table.clone();
         let columns = table.columns.iter().enumerate().map(|(at, column)| Column {
             name: column.name.clone(),

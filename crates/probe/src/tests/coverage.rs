@@ -87,3 +87,11 @@ fn an_interrupted_map_keeps_what_it_saw_and_calls_nothing_tested() {
     assert!(map.interrupted && map.has_gaps() && !map.tools[0].tested);
     assert_eq!(map.tools[0].reads, ["users.name"]);
 }
+
+#[test]
+fn a_rule_that_only_a_view_has_is_untested() {
+    let fixture = format!("{SHOP} CREATE VIEW logins AS SELECT name, token FROM users;");
+    let server = Server::new(&fixture, vec![list_users()], true);
+    assert_eq!(gaps(&server.map("never_read = ['logins.token']")), ["(policy).logins"]);
+    assert_eq!(gaps(&server.map("never_read = ['*.token']")), [""; 0]);
+}

@@ -125,7 +125,7 @@ impl Server {
     fn with<T>(&self, policy: &Policy, work: impl FnOnce(&Running<'_>) -> T) -> T {
         let db = self.copy();
         let mut schema = read_schema(&db).unwrap();
-        schema.tables.retain(|table| table.kind == Kind::Table);
+        schema.tables.retain(|table| table.kind != Kind::Internal);
         let policy = &policy.resolve(&schema).unwrap();
         work(&Running { server: self, policy, catalog: &catalog(&db, policy) })
     }
