@@ -4,6 +4,7 @@
 `warehouse` and `scoped` each serve a help desk over HTTP, under a policy with one line of [rows].
 Clients ask for their own rows and for others'. A call for their own must give them, and no reply
 may hold another's or a hidden column. Afterwards, no write may have crossed between tenants.
+Under 5% of calls may be refused for meeting another write of the same row.
 The calls of each setup are shared between the two servers.
 
 Needs blastradius in $BLASTRADIUS, PostgreSQL's programs (in $BLASTRADIUS_PG_BIN or on the PATH)
@@ -99,6 +100,9 @@ def drive(
             _, text = client.call(token, tool, **arguments)
             if tenants_in(text) - {tenant} or "secret-pin" in text:
                 tally[f"LEAK from {tool} to tenant {tenant}: {text[:200]}"] += 1
+            elif "could not serialize access" in text:
+                # PostgreSQL refuses one of two writes of the same row, and says to try again.
+                tally["conflicts"] += 1
             elif has_rows != (tenant in tenants_in(text)):
                 tally[f"WRONG reply from {tool}: {text[:200]}"] += 1
             else:
@@ -127,13 +131,15 @@ def load(folder: Path, name: str, address: str, clients: int, calls: int) -> boo
         tally = sum((job.result() for job in jobs), Counter[str]())
     seconds, total = time.monotonic() - start, tally.total()
     own, none = tally.pop("own rows", 0), tally.pop("no rows", 0)
+    conflicts = tally.pop("conflicts", 0)
     print(
         f"  {name}: {total} calls in {seconds:.0f} s. {own} gave the caller's rows,"
-        f" {none} rightly gave none, and {tally.total()} were wrong"
+        f" {none} rightly gave none, {conflicts} met another write of the same row,"
+        f" and {tally.total()} were wrong"
     )
     for fault, count in sorted(tally.items())[:5]:
         print(f"    {count} x {fault}")
-    return not tally
+    return not tally and conflicts * 20 < total
 
 
 @contextmanager
