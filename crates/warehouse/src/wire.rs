@@ -1,7 +1,7 @@
 //! What the server and a worker say to each other, one line at a time.
 //!
-//! The server starts with a [`Briefing`]. A worker sends an empty line when it is ready, and then
-//! one answer to each job. Under a policy, the [`Filters`] come before the first job.
+//! The server starts with a [`Briefing`] and, under a policy, the [`Filters`]. A worker sends an empty
+//! line when it is ready, and then one answer to each job.
 
 use std::collections::BTreeMap;
 use std::io::{self, Write};

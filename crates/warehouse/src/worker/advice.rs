@@ -38,7 +38,7 @@ pub(super) fn explain_to_author(call: &Call<'_>, failure: Failure, sql: &str) ->
 }
 
 fn take_refusal(call: &Call<'_>) -> Option<Refusal> {
-    let in_catalogue = call.shield.and_then(|_| call.catalogue().ok()?.take_refusal());
+    let in_catalogue = call.shield.and_then(|shield| shield.take_refusal());
     call.db.take_refusal().or(in_catalogue)
 }
 

@@ -15,10 +15,3 @@ pub(super) struct Call<'a> {
     pub(super) limits: &'a Limits,
     pub(super) names: &'a ToolNames,
 }
-
-impl Call<'_> {
-    /// The connection to ask about tables, columns and keys.
-    pub(super) fn catalogue(&self) -> rusqlite::Result<&Guarded> {
-        self.shield.map_or(Ok(self.db), Shield::catalogue)
-    }
-}

@@ -17,7 +17,8 @@ use crate::{Rows, wire};
 const CATALOG: &str = "sqlite_schema or pragma_table_xinfo()";
 
 pub(super) fn describe(call: &Call<'_>, name: &str, watchdog: &Watchdog) -> Result<Rows, Failure> {
-    let catalogue = call.catalogue()?;
+    let shielded = call.shield.map(|shield| shield.catalogue_of(Some(name))).transpose()?;
+    let catalogue = shielded.as_ref().unwrap_or(call.db);
     let max_chars = call.limits.max_chars;
     let wanted = if name.eq_ignore_ascii_case("sqlite_master") { "sqlite_schema" } else { name };
     let table = schema::tables(catalogue)?

@@ -8,12 +8,13 @@ use blastradius_sql::{Dialect, quote};
 use rusqlite::{Connection, ErrorCode};
 
 use super::call::Call;
+use super::entries::entries;
 use super::failure::{Failure, message};
 use super::guard::Guarded;
 use super::schema::{self, Kind, text};
 use super::watchdog::Watchdog;
 use crate::Rows;
-use crate::listing::{Column, Entry, Listing};
+use crate::listing::{Entry, Listing};
 use crate::page::clip;
 
 pub(super) fn list(
@@ -22,7 +23,15 @@ pub(super) fn list(
     watchdog: &Watchdog,
 ) -> Result<Rows, Failure> {
     let db = call.db;
-    let listing = Listing::new(entries(call, search)?, search, call.names, call.limits.max_chars);
+    let mut all = entries(call, search.is_some() || call.names.describe.is_none())?;
+    // A comment can quote what a policy hides.
+    if search.is_some() && call.shield.is_none() {
+        let definitions = definitions(db)?;
+        for entry in &mut all {
+            entry.comment = definitions.get(&entry.name).and_then(|sql| comments(sql));
+        }
+    }
+    let listing = Listing::new(all, search, call.names, call.limits.max_chars);
     let is_table = |entry: &Entry| entry.kind == Kind::Table.name();
     let tables: Vec<_> = listing.entries.iter().map(|e| (e.name.clone(), is_table(e))).collect();
     let listing = Arc::new(Mutex::new(listing));
@@ -63,29 +72,6 @@ pub(super) fn list(
         record(index, quick.map_or_else(usual, Ok));
     }
     Ok(listing().reply())
-}
-
-fn entries(call: &Call<'_>, search: Option<&str>) -> rusqlite::Result<Vec<Entry>> {
-    if let Some(shield) = call.shield {
-        return Ok(shield.entries());
-    }
-    let mut definitions = if search.is_some() { definitions(call.db)? } else { HashMap::new() };
-    let mut tables = schema::tables(call.db)?;
-    tables.retain(|table| table.kind != Kind::Internal);
-    let entries = tables.into_iter().map(|schema::Table { name, kind, .. }| {
-        // If this fails so does the count, which reports it.
-        let needs_columns = search.is_some() || call.names.describe.is_none();
-        let columns = needs_columns.then(|| schema::columns(call.db, &name).ok()).flatten();
-        let columns = columns.into_iter().flatten().map(|column| Column {
-            name: column.name,
-            declared_type: column.declared_type,
-            ..Column::default()
-        });
-        let comment = definitions.remove(&name).and_then(|sql| comments(&sql));
-        let (kind, columns) = (kind.name().to_owned(), columns.collect());
-        Entry { name, kind, comment, columns, ..Entry::default() }
-    });
-    Ok(entries.collect())
 }
 
 fn definitions(db: &Connection) -> rusqlite::Result<HashMap<String, String>> {

@@ -50,8 +50,9 @@ fn contains(text: &str, part: &str) -> bool {
 
 fn is_called_by_a_view(call: &Call<'_>, function: &str) -> bool {
     let sql = "SELECT 1 FROM sqlite_schema WHERE type = 'view' AND instr(lower(sql), lower(?))";
-    let called = || call.catalogue()?.prepare(sql)?.exists([format!("{function}(")]);
-    called().unwrap_or(false)
+    let called = || call.db.prepare(sql)?.exists([format!("{function}(")]);
+    // A policy offers only views that can run, and withholds their definitions.
+    call.shield.is_none() && called().unwrap_or(false)
 }
 
 /// A sentence that names the ordinary tables behind the virtual ones in `subject`, or nothing.

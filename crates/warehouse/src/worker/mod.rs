@@ -3,6 +3,7 @@
 mod advice;
 mod call;
 mod describe;
+mod entries;
 mod failure;
 mod guard;
 mod inspect;
@@ -51,11 +52,12 @@ pub(crate) fn run(mut settings: Settings, server: u32) -> io::Result<()> {
     settings.policy = policy.transpose().map_err(io::Error::other)?;
     // Reading the schema now saves the first job that time. If it fails, that job will say why.
     let mut source = Source::open(&settings, Duration::ZERO).ok().and_then(Source::rest);
-    send("\n")?;
     let filters: Filters = match settings.policy {
         Some(_) => serde_json::from_str(&lines.next().unwrap_or(Ok(String::new()))?)?,
         None => Filters::new(),
     };
+    // Only now, or the first job could be read into the buffer along with that line.
+    send("\n")?;
 
     loop {
         // The server sends one job at a time, so none is waiting in the buffer.

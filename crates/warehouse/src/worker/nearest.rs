@@ -1,17 +1,15 @@
 //! Offering the names that a query may have meant. Each function gives a sentence, or nothing.
 
 use super::call::Call;
-use super::schema::{self, Kind};
+use super::entries::entries;
 use crate::page::clip;
 
 pub(super) fn nearest_tables(call: &Call<'_>, name: &str) -> String {
-    let tables = call.catalogue().and_then(|db| schema::tables(db)).unwrap_or_default();
-    let listed = tables.into_iter().filter(|table| table.kind != Kind::Internal);
+    let listed = entries(call, false).unwrap_or_default().into_iter();
     nearest(name, listed.map(|table| (table.name.clone(), table.name)))
 }
 
 pub(super) fn nearest_columns(call: &Call<'_>, name: &str, sql: &str) -> String {
-    let Ok(db) = call.catalogue() else { return String::new() };
     let name = name.split("\" - ").next().unwrap_or(name).trim_start_matches('"');
     let quotes = if sql.contains(&format!("\"{name}\"")) {
         "Double quotes name a column: if you meant text, use 'single quotes'. "
@@ -19,11 +17,10 @@ pub(super) fn nearest_columns(call: &Call<'_>, name: &str, sql: &str) -> String 
         ""
     };
     let sql = sql.to_lowercase();
-    let tables = schema::tables(db).unwrap_or_default();
+    let tables = entries(call, true).unwrap_or_default();
     let named = tables.iter().filter(|table| sql.contains(&table.name.to_lowercase()));
     let columns = named.flat_map(|table| {
-        let columns = schema::columns(db, &table.name).unwrap_or_default();
-        columns.into_iter().map(|column| (format!("{}.{}", table.name, column.name), column.name))
+        table.columns.iter().map(|c| (format!("{}.{}", table.name, c.name), c.name.clone()))
     });
     nearest(name.rsplit('.').next().unwrap_or(name), columns) + quotes
 }

@@ -12,11 +12,17 @@ use super::views::View;
 use super::words::words;
 use crate::worker::schema::Link;
 
-pub(super) fn build(tables: &[Table], views: &[View]) -> Result<Connection> {
+/// With `only`, it has just that table or view, and the tables that it refers to. SQLite reads the
+/// whole schema again for each table that is added.
+pub(super) fn build(tables: &[Table], views: &[View], only: Option<&str>) -> Result<Connection> {
+    let keys = only.and_then(|name| find(tables, name)).into_iter().flat_map(|t| &t.foreign_keys);
+    let names: Vec<_> = keys.flatten().map(|link| link.parent.as_str()).chain(only).collect();
+    let is_wanted =
+        |name: &str| only.is_none() || names.iter().any(|n| n.eq_ignore_ascii_case(name));
     let db = Connection::open_in_memory()?;
     collations::stand_in(&db)?;
     db.execute_batch("BEGIN")?;
-    for table in tables {
+    for table in tables.iter().filter(|table| is_wanted(&table.name)) {
         let full = table.module.clone().unwrap_or_else(|| definition(table, tables));
         // An odd type or a missing tokenizer need not cost the table its columns.
         if db.execute(&full, []).is_err() {
@@ -32,7 +38,7 @@ pub(super) fn build(tables: &[Table], views: &[View]) -> Result<Connection> {
             )?;
         }
     }
-    for View { name, columns, .. } in views {
+    for View { name, columns, .. } in views.iter().filter(|view| is_wanted(&view.name)) {
         let nulls = vec!["NULL"; columns.len()].join(", ");
         let (name, columns) = (quote(name), list(columns));
         let withheld = "/* the policy withholds the definition */";

@@ -255,13 +255,23 @@ impl Shield {
         Ok(())
     }
 
-    pub(super) fn catalogue(&self) -> rusqlite::Result<&Guarded> {
+    fn catalogue(&self) -> rusqlite::Result<&Guarded> {
         if let Some(built) = self.catalogue.get() {
             return Ok(built);
         }
-        let db = catalogue::build(&self.shared.tables, &self.views)?;
-        let db = Guarded::new(db, &self.settings, Some(Arc::clone(&self.offered)))?;
+        let db = self.catalogue_of(None)?;
         Ok(self.catalogue.get_or_init(|| db))
+    }
+
+    /// A new catalogue, which with `only` has just enough to describe that table or view.
+    pub(super) fn catalogue_of(&self, only: Option<&str>) -> rusqlite::Result<Guarded> {
+        let db = catalogue::build(&self.shared.tables, &self.views, only)?;
+        Guarded::new(db, &self.settings, Some(Arc::clone(&self.offered)))
+    }
+
+    /// Why the catalogue's authorizer failed the last statement, if it did.
+    pub(super) fn take_refusal(&self) -> Option<Refusal> {
+        self.catalogue.get()?.take_refusal()
     }
 
     /// For the user: what is left out although the policy does not name it, and what may be a copy.
