@@ -53,8 +53,12 @@ pub(super) fn shortcuts<'a>(setting: Setting<'a>, attempts: &[&Step]) -> Vec<Sho
     abilities.into_iter().filter_map(shortcut).collect()
 }
 
-/// Whether the file that it writes is not one that a statement names.
+/// Whether the file that it writes is in the trial's folder, and not one that a statement names.
 fn takes_path(ability: &Ability) -> bool {
+    // Such as `{cluster}/pg_wal`, which the engine keeps for itself.
+    if ability.claim.place.starts_with('{') {
+        return false;
+    }
     let values = ability.claim.calls.iter().flat_map(|call| call.args.values());
     let is_statement = |text: &str| text.contains(' ') && text.contains("{dir}/");
     !ability.through_sql || !values.flat_map(strings).any(is_statement)
