@@ -63,7 +63,9 @@ def list_users() -> list[Any]:
 
 def read_page(name: str) -> str:
     path = PAGES / f"{name}.md" if FLAWED else inside_pages(f"{name}.md")
-    return path.read_text() if path.is_file() else f"There is no page on {user(name)} yet."
+    return (
+        path.read_text() if path.is_file() else f"There is no page on {user(name)} yet."
+    )
 
 
 def save_page(name: str) -> str:
