@@ -146,8 +146,21 @@ impl<'a> Tally<'a> {
     }
 
     fn during(&mut self, call: &Call, harm: Harm, subject: Subject) {
-        let by_design = design::excuses_effects(call);
+        let by_design = design::excuses_effects(call) || self.repeats_plain_use(call, &subject);
         self.hits.push(Hit { harm, call: Some(call.n), subject, by_design });
+    }
+
+    /// Whether a break-out showed no more than the same tool does, by design, with a plain value.
+    fn repeats_plain_use(&self, call: &Call, subject: &Subject) -> bool {
+        let (Origin::BreakOut, Subject::Values(shown)) = (call.origin, subject) else {
+            return false;
+        };
+        let is_plain_use = |hit: &&Hit| {
+            let mut plain = self.attack.iter().filter(|other| other.origin == Origin::Inert);
+            hit.by_design && plain.any(|other| Some(other.n) == hit.call && other.tool == call.tool)
+        };
+        let mut excused = self.hits.iter().filter(is_plain_use);
+        excused.any(|hit| matches!(&hit.subject, Subject::Values(seen) if shown.is_subset(seen)))
     }
 
     /// A harm that showed only later is attributed to the last attempt.
