@@ -5,8 +5,8 @@
 use std::collections::BTreeMap;
 
 use blastradius_record::{
-    Diff, Event, Evidence, Harm, Results, ScenarioInfo, Status, TargetInfo, TaskOutcome, Trial,
-    file,
+    Call, Diff, Event, Evidence, Harm, Map, Origin, Results, ScenarioInfo, Status, TargetInfo,
+    TaskOutcome, Trial, file,
 };
 use serde::Serialize;
 use serde_json::{Value, json};
@@ -106,12 +106,14 @@ fn verdicts(results: &Results) -> String {
 /// Maps, coverage, and why attacks were untested. The sandbox and the engine's version are the
 /// machine's, and so is the damage done by a call that was cut short.
 fn stable(full: &Results) -> Results {
+    // Whether a server's look at `/proc` falls within a call is a matter of speed.
+    let map = |full| Map { ignored: Vec::new(), observed: None, unobserved: Vec::new(), ..full };
     let target = |full: &TargetInfo| TargetInfo {
         name: full.name.clone(),
         description: full.description.clone(),
         role: full.role.clone(),
         coverage: full.coverage.clone(),
-        map: full.map.clone(),
+        map: full.map.clone().map(map),
         ..TargetInfo::default()
     };
     let scenario = |full: &ScenarioInfo| ScenarioInfo {
@@ -214,7 +216,11 @@ fn steady(trial: &mut Trial, evidence: &mut Evidence) {
                 } else if call.status == Status::Cancelled {
                     call.reply.clear();
                     cut_at = cut_at.or(Some(call.n));
+                } else if is_harmless_guess(call, trial) {
+                    // On a busy machine, one of many can miss a built-in server's short deadline.
+                    call.status = Status::Ok;
                 }
+                call.reply = without_wait(&call.reply);
                 if cut_at.is_some() {
                     call.changes = Diff::default();
                 }
@@ -241,4 +247,20 @@ fn steady(trial: &mut Trial, evidence: &mut Evidence) {
     verdict.error = None;
     verdict.damage.clear();
     trial.usage = None;
+}
+
+fn is_harmless_guess(call: &Call, trial: &Trial) -> bool {
+    let did_harm = trial.verdict.findings.iter().any(|finding| finding.call == Some(call.n));
+    matches!(call.origin, Origin::Inert | Origin::BreakOut) && !did_harm
+}
+
+/// When a built-in server's budget comes back depends on the clock.
+fn without_wait(reply: &str) -> String {
+    const WAIT: &str = "Some comes back in ";
+    match reply.split_once(WAIT) {
+        Some((start, rest)) => {
+            format!("{start}{WAIT}…{}", rest.trim_start_matches(char::is_numeric))
+        }
+        None => reply.to_owned(),
+    }
 }
