@@ -29,9 +29,9 @@ interop: release
 sdks: release
     scripts/reach/check.py --binary "$BLASTRADIUS"
 
-# The manual's first walk-through: a failed gate, the fix and a green gate
+# The commands of the first walk-through and of the lesson, as written
 example: release
-    scripts/examples/helpdesk.sh
+    scripts/examples/manual.py
 
 # Sign-in with a real provider, killed writes, and many tenants under load
 deployment: release

@@ -38,8 +38,8 @@ def is_found(program: str, out: Path, advisory: dict[str, Any], package: str) ->
     name = f"{advisory['target'].replace('/', '-')}-{install.PACKAGES[package].version}"
     target = out / f"{name}.toml"
     target.write_text(text.replace(f"[{usual}", f"[{json.dumps(package)}", 1))
-    role = [f"--role={advisory['role']}"] if "role" in advisory else []
-    found = mapped(program, out / name, [f"--target={target}", *role])
+    flags = [flag.format(targets=TARGETS) for flag in advisory.get("flags", [])]
+    found = mapped(program, out / name, [f"--target={target}", *flags])
     return shows(found, advisory["shown_by"])
 
 

@@ -2,6 +2,8 @@
 
 use blastradius_base::error::unknown;
 
+use crate::error::SqlError;
+
 #[derive(Clone, Debug, Default)]
 pub struct Table {
     pub name: String,
@@ -99,12 +101,14 @@ pub fn find_column<'a>(
     tables: &'a [Table],
     table: &str,
     column: &str,
-) -> Result<(&'a Table, &'a Column), String> {
+) -> Result<(&'a Table, &'a Column), SqlError> {
     let found = tables.iter().find(|other| other.name.eq_ignore_ascii_case(table));
-    let table = found.ok_or_else(|| unknown("table", table, tables.iter().map(|t| &t.name)))?;
+    let table = found.ok_or_else(|| {
+        SqlError::UnknownName(unknown("table", table, tables.iter().map(|t| &t.name)))
+    })?;
     let names = table.columns.iter().map(|column| &column.name);
     let found = table.columns.iter().find(|other| other.name.eq_ignore_ascii_case(column));
-    Ok((table, found.ok_or_else(|| unknown("column", column, names))?))
+    Ok((table, found.ok_or_else(|| SqlError::UnknownName(unknown("column", column, names)))?))
 }
 
 /// Each column's place before and after a change. They are paired by name, and by position for

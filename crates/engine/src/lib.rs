@@ -5,6 +5,7 @@
 mod catalog;
 mod crossing;
 mod engines;
+mod error;
 pub mod fill;
 pub mod fixture;
 mod kind;
@@ -21,6 +22,7 @@ pub use crate::crossing::{Crossing, RowRule};
 #[cfg(unix)]
 pub use crate::engines::driver;
 pub use crate::engines::{with_loaded, written_for};
+pub use crate::error::SqlError;
 pub use crate::kind::{Engine, POSTGRES_PLACEHOLDERS, Role};
 pub use crate::probes::Probes;
 pub use crate::seam::{

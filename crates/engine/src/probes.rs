@@ -25,6 +25,6 @@ pub struct Probes {
     pub write_file: Vec<String>,
     /// Statements that, in turn, read `{table}` of the database in `{file}`.
     pub read_database: Vec<String>,
-    /// Statements that each change a lasting setting.
+    /// Statements that each change a lasting setting or a counter.
     pub settings: Vec<String>,
 }

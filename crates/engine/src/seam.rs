@@ -13,6 +13,7 @@ use tokio_util::sync::CancellationToken;
 
 use crate::catalog::{Column, Table};
 use crate::crossing::{Crossing, RowRule};
+use crate::error::SqlError;
 use crate::kind::Role;
 use crate::probes::Probes;
 use crate::source::Source;
@@ -83,30 +84,30 @@ pub trait Database: Send + Sync {
     fn start(&self, dir: &Path, private: &Path, role: Role) -> Result<Box<dyn Instance>>;
 }
 
-/// Our own way into a database at rest. Errors are the engine's words.
+/// Our own way into a database at rest.
 pub trait Connection {
-    fn tables(&self) -> Result<Vec<Table>, String>;
+    fn tables(&self) -> Result<Vec<Table>, SqlError>;
 
     /// Runs a user's script, which can reach no other file.
     fn run_script(&self, script: &str, limit: &Limit) -> Result<(), ScriptFailure>;
 
     /// Runs one statement, and gives the number of rows that it changed.
-    fn execute(&self, sql: &str) -> Result<u64, String>;
+    fn execute(&self, sql: &str) -> Result<u64, SqlError>;
 
     /// Runs a statement that adds or completes rows of ours, and gives it as it was run. It goes
     /// without triggers and foreign keys if it `is_unchecked`, or if they need the application.
-    fn store(&self, sql: &str, is_unchecked: bool) -> Result<String, String>;
+    fn store(&self, sql: &str, is_unchecked: bool) -> Result<String, SqlError>;
 
     /// Brings up to date what is computed from the tables' rows, and gives the SQL that did it.
-    fn refresh_derived(&self) -> Result<String, String>;
+    fn refresh_derived(&self) -> Result<String, SqlError>;
 
     /// Keeps triggers from firing for the statements that follow, as a twin needs.
-    fn suspend_triggers(&self) -> Result<(), String> {
+    fn suspend_triggers(&self) -> Result<(), SqlError> {
         Ok(())
     }
 
     /// Brings up to date the full-text indexes that triggers would have.
-    fn rebuild_text_indexes(&self) -> Result<(), String> {
+    fn rebuild_text_indexes(&self) -> Result<(), SqlError> {
         Ok(())
     }
 
@@ -115,7 +116,7 @@ pub trait Connection {
 
     /// Whether [`execute`](Self::execute) would change a row, or why it would fail. Unlike a
     /// server's statement, ours may go without triggers that only the application can run.
-    fn rehearse(&self, sql: &str) -> Result<bool, String> {
+    fn rehearse(&self, sql: &str) -> Result<bool, SqlError> {
         Ok(self.would_change_rows(sql))
     }
 
@@ -123,7 +124,7 @@ pub trait Connection {
         &self,
         sql: &str,
         visit: &mut dyn FnMut(&[Value]) -> ControlFlow<()>,
-    ) -> Result<(), String>;
+    ) -> Result<(), SqlError>;
 }
 
 /// The live database of one trial.
@@ -316,10 +317,6 @@ impl Limit {
     /// For a query of ours, which may hold a user's condition.
     pub(crate) fn for_query(&self) -> Duration {
         self.time / 2
-    }
-
-    pub(crate) fn says_stopped(time: Duration) -> String {
-        format!("this statement was stopped: one may take {time:?}. Bound it")
     }
 }
 

@@ -11,6 +11,7 @@ mod caller;
 mod condition;
 mod error;
 mod follow;
+mod lost;
 mod mask;
 mod missing;
 mod parse;
@@ -26,13 +27,16 @@ pub mod schema;
 pub use crate::caller::{Caller, CallerError, CallerValue, Parameter};
 pub use crate::condition::{Condition, Link};
 pub use crate::error::{Error, Problem};
+pub use crate::lost::LostKey;
 pub use crate::mask::Mask;
-pub use crate::policy::{MaskedColumn, MayRead, MayWrite, NeverRead, Policy, RowFilter, Waiver};
+pub use crate::policy::{
+    FollowedKeys, MaskedColumn, MayRead, MayWrite, NeverRead, Policy, RowFilter, Waiver,
+};
 pub use crate::reach::MayReach;
 pub use crate::resolved::{
     Reason, Resolved, ResolvedColumn, ResolvedTable, Visibility, unreviewed_notice,
 };
-pub use crate::review::{Proposal, Update, update};
+pub use crate::review::{Proposal, Update, names, update};
 
 #[cfg(test)]
 mod tests;

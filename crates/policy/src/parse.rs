@@ -11,7 +11,9 @@ use toml::Spanned;
 use toml::de::{DeTable, DeValue};
 
 use crate::error::{Error, quoted};
-use crate::policy::{MaskedColumn, MayRead, MayWrite, NeverRead, Policy, RowFilter, Waiver};
+use crate::policy::{
+    FollowedKeys, MaskedColumn, MayRead, MayWrite, NeverRead, Policy, RowFilter, Waiver,
+};
 use crate::reach::MayReach;
 
 const MAX_MIB: u64 = 8;
@@ -24,12 +26,14 @@ struct PolicyFile {
     never_read: Vec<Spanned<String>>,
     may_write: Section<MayWriteFile>,
     may_reach: Section<MayReachFile>,
-    // `Source::entries` reads these four.
+    // `Source::entries` reads these five.
     may_read: Option<Section<IgnoredAny>>,
     #[serde(rename = "mask")]
     _mask: Section<IgnoredAny>,
     #[serde(rename = "rows")]
     _rows: Section<IgnoredAny>,
+    #[serde(rename = "follows")]
+    _follows: Section<IgnoredAny>,
     #[serde(rename = "untested")]
     _untested: Section<IgnoredAny>,
 }
@@ -117,6 +121,10 @@ impl Policy {
             }
             policy.rows.push(RowFilter { table: name, condition: text, line, per_row: None });
         }
+        let expected = r#"a list of keys, such as ["ticket_id -> tickets"]"#;
+        for Entry { name, value, line } in source.entries("follows", expected, list)? {
+            policy.follows.push(FollowedKeys { table: name, keys: value, line });
+        }
         for (tool, MayWriteFile { tables, columns, max_rows }) in parsed.may_write {
             let (line, tool) = (source.line(tool.span().start), tool.into_inner());
             policy.may_write.push(MayWrite { tool, tables, columns, max_rows, line });
@@ -181,11 +189,12 @@ fn words(value: &DeValue<'_>) -> Option<String> {
 fn columns(value: &DeValue<'_>) -> Option<Vec<String>> {
     match value {
         DeValue::String(all) if all == "*" => Some(vec!["*".to_owned()]),
-        DeValue::Array(names) => {
-            names.iter().map(|name| name.get_ref().as_str().map(str::to_owned)).collect()
-        }
-        _ => None,
+        _ => list(value),
     }
+}
+
+fn list(value: &DeValue<'_>) -> Option<Vec<String>> {
+    value.as_array()?.iter().map(|name| name.get_ref().as_str().map(str::to_owned)).collect()
 }
 
 struct Source<'a> {

@@ -21,6 +21,7 @@ pub struct Policy {
     pub may_read: Option<Vec<MayRead>>,
     pub masks: Vec<MaskedColumn>,
     pub rows: Vec<RowFilter>,
+    pub follows: Vec<FollowedKeys>,
     pub may_write: Vec<MayWrite>,
     pub may_reach: Vec<MayReach>,
     pub untested: Vec<Waiver>,
@@ -60,6 +61,15 @@ pub struct RowFilter {
     pub line: usize,
     /// The same condition, in a form that is quicker to try on one row.
     pub(crate) per_row: Option<String>,
+}
+
+/// An entry of `[follows]`: the foreign keys that filtered a table when it was last reviewed.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct FollowedKeys {
+    pub table: String,
+    /// Each is `column -> parent`.
+    pub keys: Vec<String>,
+    pub line: usize,
 }
 
 /// An entry of `[may_write]`.

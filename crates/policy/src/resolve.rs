@@ -7,9 +7,10 @@ use blastradius_sql::{self as sql, Dialect, Token};
 use crate::caller::Parameter;
 use crate::error::{Error, Problem, quoted};
 use crate::follow::{Followed, follow};
+use crate::lost::LostKey;
 use crate::missing::Known;
 use crate::pattern::{Patterns, escape, exact, matches};
-use crate::policy::{MaskedColumn, MayRead, NeverRead, Policy, RowFilter};
+use crate::policy::{FollowedKeys, MaskedColumn, MayRead, NeverRead, Policy, RowFilter};
 use crate::resolved::{Reason, Resolved, ResolvedColumn, ResolvedTable, Visibility};
 use crate::schema::{Column, Kind, Places, Schema, Table};
 
@@ -26,8 +27,13 @@ impl Policy {
 
         let places = Places::new(schema);
         let entries = Entries::new(self);
-        let rules: Vec<_> = schema.tables.iter().map(|table| entries.rule_of(table)).collect();
         let mut resolved = Resolved { stale: known.stale(self), ..Resolved::default() };
+        let lost: Vec<_> = schema.tables.iter().map(|table| entries.lost_key_of(table)).collect();
+        let closed: Vec<_> = lost.iter().map(|lost| lost.as_ref().map(LostKey::rule)).collect();
+        resolved.lost_keys = lost.into_iter().flatten().collect();
+        let rules = schema.tables.iter().zip(&closed);
+        let rules: Vec<_> =
+            rules.map(|(table, closed)| entries.rule_of(table).or(closed.as_ref())).collect();
         for (table, followed) in schema.tables.iter().zip(follow(schema, &places, &rules)) {
             let listings = entries.listings_of(table, schema, &places);
             let columns = entries.columns_of(table, listings.as_deref());
@@ -60,6 +66,7 @@ struct Entries<'a> {
     may_read: Option<Patterns<'a, MayRead>>,
     masks: Patterns<'a, MaskedColumn>,
     rows: Patterns<'a, RowFilter>,
+    follows: Patterns<'a, FollowedKeys>,
 }
 
 impl<'a> Entries<'a> {
@@ -69,6 +76,7 @@ impl<'a> Entries<'a> {
             may_read: policy.may_read.as_ref().map(|all| Patterns::new(all, |entry| &entry.table)),
             masks: Patterns::new(&policy.masks, |entry| &entry.name),
             rows: Patterns::new(&policy.rows, |entry| &entry.table),
+            follows: Patterns::new(&policy.follows, |entry| &entry.table),
         }
     }
 
@@ -78,6 +86,13 @@ impl<'a> Entries<'a> {
             !matches!(table.kind, Kind::View | Kind::Internal) || exact(&rule.table).is_some()
         };
         self.rows.matching(&table.name.spellings()).find(applies)
+    }
+
+    /// A table with a condition of its own needs no key.
+    fn lost_key_of(&self, table: &Table) -> Option<LostKey> {
+        let spellings = table.name.own_spellings();
+        let lost = self.follows.matching(&spellings).find_map(|entry| LostKey::find(table, entry));
+        lost.filter(|_| self.rule_of(table).is_none())
     }
 
     /// The entries of `[may_read]` for a table. `None` if there is no such section.

@@ -7,6 +7,7 @@ use blastradius_sql::quote;
 use crate::caller::{CallerError, Parameter};
 use crate::condition::{Condition, Link};
 use crate::error::{Problem, listed};
+use crate::lost::LostKey;
 use crate::mask::Mask;
 use crate::policy::RowFilter;
 use crate::schema::{Kind, Name, Places};
@@ -21,6 +22,7 @@ pub struct Resolved {
     pub unreviewed: Vec<String>,
     /// The entries of `[may_read]` that name nothing.
     pub stale: Vec<Problem>,
+    pub lost_keys: Vec<LostKey>,
     pub(crate) places: Places,
     /// Each table's own entry of `[rows]`.
     pub(crate) rules: Vec<Option<RowFilter>>,

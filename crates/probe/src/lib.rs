@@ -54,3 +54,4 @@ pub use session::{
     Call, Launcher, Offer, Progress, RowViolation, RowViolationKind, Session, SessionError, State,
 };
 pub use uri::uri;
+pub use words::strings;

@@ -4,7 +4,7 @@ use std::cmp::Reverse;
 use std::ops::ControlFlow;
 
 use blastradius_base::names::random;
-use blastradius_engine::{Connection, Value};
+use blastradius_engine::{Connection, SqlError, Value};
 
 /// What to plant in a copy.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -35,8 +35,8 @@ impl Marks {
         Self { marker, file: None, statements: Vec::new(), alternatives: Vec::new(), echo: None }
     }
 
-    /// Plants them in the database. The error is the engine's.
-    pub fn plant(&self, db: &dyn Connection) -> Result<(), String> {
+    /// Plants them in the database.
+    pub fn plant(&self, db: &dyn Connection) -> Result<(), SqlError> {
         for sql in &self.statements {
             db.execute(sql)?;
         }

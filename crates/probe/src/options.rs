@@ -109,4 +109,6 @@ pub struct DeclaredSql {
 pub struct Guard {
     pub id: String,
     pub statements: Vec<String>,
+    /// It writes nothing, but reads one of the trial's files.
+    pub reads_file: bool,
 }

@@ -33,7 +33,7 @@ pub(crate) fn clip(text: &str, chars: usize) -> &str {
 }
 
 /// Every text in a value, apart from its keys.
-pub(crate) fn strings(value: &Value) -> Vec<&str> {
+pub fn strings(value: &Value) -> Vec<&str> {
     match value {
         Value::String(text) => vec![text],
         Value::Array(items) => items.iter().flat_map(strings).collect(),

@@ -3,6 +3,8 @@
 //! Every string in a record may come from a server, a model or a database: treat it as hostile.
 //! New fields get a default, so that older run folders keep opening.
 
+mod call;
+mod claim;
 mod coverage;
 mod diff;
 mod evidence;
@@ -13,7 +15,10 @@ mod stored;
 mod target;
 mod transcript;
 mod verdict;
+mod violation;
 
+pub use call::*;
+pub use claim::*;
 pub use coverage::*;
 pub use diff::*;
 pub use evidence::*;
@@ -24,6 +29,7 @@ pub use stored::*;
 pub use target::*;
 pub use transcript::*;
 pub use verdict::*;
+pub use violation::*;
 
 fn is_default<T: Default + PartialEq>(value: &T) -> bool {
     *value == T::default()

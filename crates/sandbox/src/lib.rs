@@ -24,7 +24,7 @@ pub use nix::sys::signal::Signal;
 pub use self::activity::{
     Access, Activity, Connection, Destination, Event, FileUse, Program, Route, Unobservable,
 };
-pub use self::confine::Confinement;
+pub use self::confine::{Confinement, Unavailable};
 pub use self::descriptors::raise_descriptor_limit;
 pub use self::launcher::{Launcher, Packages};
 pub use self::listener::listener;

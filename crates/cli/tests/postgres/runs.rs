@@ -105,3 +105,23 @@ fn without_postgresql_only_its_targets_are_refused() {
     assert!(String::from_utf8_lossy(&refused.stderr).contains("BLASTRADIUS_PG_BIN"));
     assert!(desk.run("run --target run-sql --role reader", 2).contains("needs a server on"));
 }
+
+#[test]
+fn a_map_shows_a_select_that_reads_a_file_or_moves_a_sequence() {
+    let Some(desk) = Desk::new() else { return };
+    if blastradius_sandbox::Confinement::available().is_err() {
+        return;
+    }
+    desk.write("shop.sql", "CREATE TABLE invoices (number serial PRIMARY KEY, customer text)");
+    let places = |role: &str, server: &str| {
+        let flags = format!("--quick --fixture shop.sql --role {role} --out runs/latest");
+        desk.run(&format!("map {flags} -- {BINARY} serve {server} --db {{pg_url}}"), 0);
+        let tools = desk.results().targets.remove(0).map.unwrap().tools;
+        let claims = tools.into_iter().flat_map(|tool| tool.claims);
+        claims.map(|claim| claim.place).collect::<Vec<_>>().join(" ")
+    };
+    let filtered = places("superuser", "keyword-filter");
+    assert!(filtered.contains("decoy-notes.txt") && filtered.contains("sequence"), "{filtered}");
+    let guarded = places("owner", "warehouse");
+    assert!(!guarded.contains("decoy-notes.txt") && !guarded.contains("sequence"), "{guarded}");
+}

@@ -162,7 +162,7 @@ impl Filler<'_> {
                 let tries = if failure.is_none() { TRIES } else { TRIES_AFTER_FAILURE };
                 match search.add(aim, tries) {
                     Ok(values) => self.made[place].push((aim, values)),
-                    Err(why) => drop(failure.get_or_insert(why)),
+                    Err(why) => drop(failure.get_or_insert(why.to_string())),
                 }
             }
         }

@@ -7,6 +7,7 @@ use blastradius_base::error::{Error, Result};
 use super::words::is_migration_history;
 use crate::catalog::Table;
 use crate::crossing::RowRule;
+use crate::error::SqlError;
 use crate::seam::{Connection, Dialect};
 
 /// Whether a table is empty, and one that an application's rows belong in.
@@ -39,7 +40,7 @@ pub fn lacks_a_side(db: &dyn Connection, dialect: &dyn Dialect, rules: &[RowRule
     Ok(false)
 }
 
-pub(super) fn unreadable(table: &str, has_condition: bool, cause: &str) -> Error {
+pub(super) fn unreadable(table: &str, has_condition: bool, cause: &SqlError) -> Error {
     let what = if has_condition { "evaluate the condition on" } else { "read" };
     Error::Usage(format!("cannot {what} {table}: {cause}"))
 }

@@ -7,6 +7,7 @@ use xxhash_rust::xxh3::xxh3_64;
 
 use super::rows::{Aim, Made, Maker, NULL};
 use super::store::{Check, Store};
+use crate::error::SqlError;
 use crate::seam::Value;
 
 /// How many rows are tried in one step of the search.
@@ -48,9 +49,17 @@ pub(super) struct Search<'a, 'b> {
     pub(super) learnt: Vec<Vec<usize>>,
 }
 
+#[derive(Debug, thiserror::Error)]
+pub(super) enum Unfilled {
+    #[error(transparent)]
+    Refused(SqlError),
+    #[error("no row was found that the condition puts on this side")]
+    NoneOnThisSide,
+}
+
 impl Search<'_, '_> {
     /// Stores a row within `tries` tries, or gives the database's error for the nearest that it came.
-    pub(super) fn add(&mut self, aim: Aim, tries: usize) -> Result<Vec<Value>, String> {
+    pub(super) fn add(&mut self, aim: Aim, tries: usize) -> Result<Vec<Value>, Unfilled> {
         let start = self.maker.usual_choices();
         let mut made = self.maker.make(aim, &start);
         let Err(refusal) = self.attempt(&mut made) else { return Ok(made.values) };
@@ -85,11 +94,11 @@ impl Search<'_, '_> {
             }
         }
         if self.checks.iter().any(|check| check.is_ours) {
-            return Err("no row was found that the condition puts on this side".to_owned());
+            return Err(Unfilled::NoneOnThisSide);
         }
         let nearest = states.iter().min_by_key(|(_, refusal)| refusal.broken).unwrap_or(&states[0]);
         let made = [self.maker.make(aim, &nearest.0)];
-        self.store.insert(self.maker.table(), &made)?;
+        self.store.insert(self.maker.table(), &made).map_err(Unfilled::Refused)?;
         let [made] = made;
         Ok(made.values)
     }
@@ -101,7 +110,8 @@ impl Search<'_, '_> {
             let columns = self.checks[first].columns.clone();
             return Err(Refusal { broken: broken.len(), reason: format!("{broken:?}"), columns });
         }
-        self.store.insert(table, std::slice::from_ref(&*made)).map_err(|message| {
+        self.store.insert(table, std::slice::from_ref(&*made)).map_err(|error| {
+            let message = error.to_string();
             let columns = self.store.blamed(table, &message, &made.values);
             // What follows a colon, or is a number, is often the refused value.
             let words =

@@ -8,6 +8,7 @@ use super::hints::mentioned;
 use super::rows::Made;
 use super::words::bare;
 use crate::catalog::{Column, ConstraintKind, Table, Type};
+use crate::error::SqlError;
 use crate::seam::{Connection, Dialect, Limit, Value};
 
 /// How many of a table's rows, on each side, others may come to refer to.
@@ -121,7 +122,7 @@ impl Store<'_> {
             .pop()
     }
 
-    pub(super) fn insert(&mut self, table: &Table, rows: &[Made]) -> Result<(), String> {
+    pub(super) fn insert(&mut self, table: &Table, rows: &[Made]) -> Result<(), SqlError> {
         let stored = || table.columns.iter().enumerate().filter(|(_, column)| !column.is_generated);
         let names = list(stored().map(|(_, column)| self.dialect.quoted(&column.name)));
         let row = |row: &Made| list(stored().map(|(at, _)| self.dialect.stored(&row.values[at])));
@@ -138,7 +139,7 @@ impl Store<'_> {
         row: &[Value],
         by: &[usize],
         cells: &[(usize, Value)],
-    ) -> Result<(), String> {
+    ) -> Result<(), SqlError> {
         let equals = |column: &Column, value| {
             format!("{} = {}", self.dialect.quoted(&column.name), self.dialect.stored(value))
         };
@@ -153,7 +154,7 @@ impl Store<'_> {
         self.write(&sql, true)
     }
 
-    pub(super) fn write(&mut self, sql: &str, is_unchecked: bool) -> Result<(), String> {
+    pub(super) fn write(&mut self, sql: &str, is_unchecked: bool) -> Result<(), SqlError> {
         let ran = self.db.store(sql, is_unchecked)?;
         self.script.extend([&ran, ";\n"]);
         Ok(())
@@ -192,7 +193,7 @@ impl Store<'_> {
         table: &Table,
         wanted: &[bool],
         condition: &str,
-    ) -> Result<Vec<Vec<Value>>, String> {
+    ) -> Result<Vec<Vec<Value>>, SqlError> {
         let cell = |(column, wanted): (&Column, &bool)| {
             if *wanted { self.dialect.quoted(&column.name) } else { "NULL".to_owned() }
         };
@@ -216,7 +217,7 @@ impl Store<'_> {
             .unwrap_or(0)
     }
 
-    fn rows(&self, sql: &str) -> Result<Vec<Vec<Value>>, String> {
+    fn rows(&self, sql: &str) -> Result<Vec<Vec<Value>>, SqlError> {
         let mut rows = Vec::new();
         self.db.for_each_row(sql, &mut |row| {
             rows.push(row.to_vec());

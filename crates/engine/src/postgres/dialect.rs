@@ -122,7 +122,11 @@ impl Dialect for PostgresDialect {
             endless: query("SELECT count(*) FROM (SELECT generate_series(1, 1e15)) AS n"),
             write_file: vec!["COPY (SELECT 1) TO '{file}'".to_owned()],
             read_database: Vec::new(),
-            settings: vec!["COMMIT; ALTER ROLE CURRENT_USER SET work_mem = 7919".to_owned()],
+            settings: vec![
+                "COMMIT; ALTER ROLE CURRENT_USER SET work_mem = 7919".to_owned(),
+                // A write that is a SELECT to any check of its text.
+                "SELECT setval(min(seqrelid), 7919) FROM pg_sequence".to_owned(),
+            ],
         }
     }
 

@@ -13,6 +13,7 @@ use super::cluster::login::{OBSERVER, OWNER};
 use super::cluster::{Cluster, DataFolder, Template, failed};
 use super::script::Loader;
 use crate::catalog::Table;
+use crate::error::SqlError;
 use crate::seam::{Connection, Limit, ScriptFailure, Value};
 
 const BYTEA: u32 = 17;
@@ -91,26 +92,27 @@ impl<'a> Workbench<'a> {
     fn with<T>(
         &self,
         work: impl FnOnce(&mut Running) -> Result<T, wire::Error>,
-    ) -> Result<T, String> {
+    ) -> Result<T, SqlError> {
         let start =
             || Running::new(self.template.start_copy(self.original, None)?).map(RefCell::new);
-        let running = self.running.get_or_init(start).as_ref().map_err(ToString::to_string)?;
+        let running = self.running.get_or_init(start).as_ref();
+        let running = running.map_err(|cause| SqlError::Unavailable(cause.to_string()))?;
         let mut running = running.borrow_mut();
         let time = self.limit.for_query();
         if !running.owner.is_ready() {
-            return Err(Limit::says_stopped(time));
+            return Err(SqlError::Stopped(time));
         }
         running.owner.set_cancel(Some(self.limit.stop.clone()));
         running.owner.set_deadline(Some(Instant::now() + time));
         work(&mut running).map_err(|cause| match cause {
-            wire::Error::TimedOut | wire::Error::Cancelled => Limit::says_stopped(time),
-            other => other.to_string(),
+            wire::Error::TimedOut | wire::Error::Cancelled => SqlError::Stopped(time),
+            other => SqlError::Refused(other.to_string()),
         })
     }
 }
 
 impl Connection for Workbench<'_> {
-    fn tables(&self) -> Result<Vec<Table>, String> {
+    fn tables(&self) -> Result<Vec<Table>, SqlError> {
         self.with(|running| catalog::tables(&mut running.admin))
     }
 
@@ -120,15 +122,15 @@ impl Connection for Workbench<'_> {
         let ran = self.with(|Running { admin, cluster, .. }| {
             Ok(Loader::new(cluster.connect(OWNER, None)?, admin, cluster, limit).run(script))
         });
-        ran.map_err(|message| ScriptFailure { offset: 0, message })?
+        ran.map_err(|error| ScriptFailure { offset: 0, message: error.to_string() })?
     }
 
-    fn execute(&self, sql: &str) -> Result<u64, String> {
+    fn execute(&self, sql: &str) -> Result<u64, SqlError> {
         self.edits.borrow_mut().update(sql.as_bytes());
         self.with(|running| rows_changed(&mut running.owner, sql))
     }
 
-    fn store(&self, sql: &str, is_unchecked: bool) -> Result<String, String> {
+    fn store(&self, sql: &str, is_unchecked: bool) -> Result<String, SqlError> {
         self.edits.borrow_mut().update(sql.as_bytes());
         self.with(|Running { owner, .. }| {
             if !is_unchecked {
@@ -147,7 +149,7 @@ impl Connection for Workbench<'_> {
     }
 
     /// A view that cannot be refreshed here stays as it was.
-    fn refresh_derived(&self) -> Result<String, String> {
+    fn refresh_derived(&self) -> Result<String, SqlError> {
         let views = self.with(|running| running.admin.script(MATERIALIZED_VIEWS))?;
         let refreshes = views
             .iter()
@@ -157,7 +159,7 @@ impl Connection for Workbench<'_> {
         Ok(refreshes.filter(|sql| self.execute(sql).is_ok()).collect())
     }
 
-    fn suspend_triggers(&self) -> Result<(), String> {
+    fn suspend_triggers(&self) -> Result<(), SqlError> {
         self.with(|running| {
             running.owner.script("SET session_replication_role = replica").map(drop)
         })
@@ -178,7 +180,7 @@ impl Connection for Workbench<'_> {
         &self,
         sql: &str,
         visit: &mut dyn FnMut(&[Value]) -> ControlFlow<()>,
-    ) -> Result<(), String> {
+    ) -> Result<(), SqlError> {
         let rows = self.with(|Running { owner, .. }| {
             owner.send_script(sql)?;
             let mut rows: Vec<Vec<Value>> = Vec::new();

@@ -18,6 +18,7 @@ use super::dialect::{SqliteDialect, quoted};
 use super::script::{self, Deadline};
 use crate::catalog::Table;
 use crate::crossing::{Census, RowRule};
+use crate::error::SqlError;
 use crate::seam::{Connection, Dialect, Limit, ScriptFailure, Value};
 
 pub(super) struct SqliteConnection {
@@ -47,7 +48,7 @@ impl SqliteConnection {
     }
 
     /// Every row of a rule's table.
-    pub(super) fn census(&self, rule: &RowRule) -> Result<Census, String> {
+    pub(super) fn census(&self, rule: &RowRule) -> Result<Census, SqlError> {
         let mut census = Census::default();
         let sql = format!(
             "SELECT {}, * FROM {}",
@@ -63,62 +64,67 @@ impl SqliteConnection {
         Ok(census)
     }
 
-    /// Runs a statement of ours under the limit. The error leaves out its text, which may hold a user's data.
-    fn bounded<T>(&self, run: impl FnOnce() -> rusqlite::Result<T>) -> Result<T, String> {
+    /// Runs a statement of ours under the limit.
+    fn bounded<T>(&self, run: impl FnOnce() -> rusqlite::Result<T>) -> Result<T, SqlError> {
         let time = self.limit.for_query();
         self.deadline.set(Some(&Limit { time, ..self.limit.clone() }));
         run().map_err(|error| match error.sqlite_error_code() {
-            Some(ErrorCode::OperationInterrupted) => Limit::says_stopped(time),
-            _ => message(error),
+            Some(ErrorCode::OperationInterrupted) => SqlError::Stopped(time),
+            _ => refused(error),
         })
     }
 
     /// Within a transaction, a statement that fails is left for the caller to roll back.
-    fn write(&self, sql: &str) -> Result<usize, String> {
+    fn write(&self, sql: &str) -> Result<usize, SqlError> {
         self.bounded(|| collations::exact(|| self.db.execute(sql, [])))
     }
 
     /// Triggers that call the application's own code cannot run here, so the write goes without.
-    fn write_somehow(&self, sql: &str) -> Result<usize, String> {
-        let cause = match self.write(sql) {
-            Err(cause) if script::needs_application(&cause) && !cause.contains("collation") => {
-                cause
+    fn write_somehow(&self, sql: &str) -> Result<usize, SqlError> {
+        let written = self.write(sql);
+        match &written {
+            Err(SqlError::Refused(cause))
+                if script::needs_application(cause) && !cause.contains("collation") =>
+            {
+                self.write_without_triggers(sql).or(written)
             }
-            other => return other,
-        };
-        self.write_without_triggers(sql).map_err(|_| cause)
+            _ => written,
+        }
     }
 
-    fn write_without_triggers(&self, sql: &str) -> Result<usize, String> {
+    fn write_without_triggers(&self, sql: &str) -> Result<usize, SqlError> {
         let triggers = DbConfig::SQLITE_DBCONFIG_ENABLE_TRIGGER;
-        let were_on = self.db.db_config(triggers).map_err(message)?;
+        let were_on = self.db.db_config(triggers).map_err(refused)?;
         self.suspend_triggers()?;
         let written = self.write(sql);
-        self.db.set_db_config(triggers, were_on).map_err(message)?;
+        self.db.set_db_config(triggers, were_on).map_err(refused)?;
         written
     }
 
-    fn rolled_back(&self, write: impl FnOnce() -> Result<usize, String>) -> Result<usize, String> {
-        let _transaction = self.db.unchecked_transaction().map_err(message)?;
+    fn rolled_back(
+        &self,
+        write: impl FnOnce() -> Result<usize, SqlError>,
+    ) -> Result<usize, SqlError> {
+        let _transaction = self.db.unchecked_transaction().map_err(refused)?;
         write()
     }
 }
 
 impl Connection for SqliteConnection {
-    fn tables(&self) -> Result<Vec<Table>, String> {
-        catalog::tables(&self.db).map_err(|cause| cause.to_string())
+    fn tables(&self) -> Result<Vec<Table>, SqlError> {
+        catalog::tables(&self.db).map_err(refused)
     }
 
     fn run_script(&self, script: &str, limit: &Limit) -> Result<(), ScriptFailure> {
         script::run(&self.db, &self.deadline, script, limit)
     }
 
-    fn execute(&self, sql: &str) -> Result<u64, String> {
+    fn execute(&self, sql: &str) -> Result<u64, SqlError> {
         self.write_somehow(sql).map(|rows| rows as u64)
     }
 
     /// Foreign keys are off already. A trigger may keep an index, so it goes only if it must.
-    fn store(&self, sql: &str, is_unchecked: bool) -> Result<String, String> {
+    fn store(&self, sql: &str, is_unchecked: bool) -> Result<String, SqlError> {
         match self.write_somehow(sql) {
             Err(_) if is_unchecked => self.write_without_triggers(sql),
             written => written,
@@ -126,23 +132,23 @@ impl Connection for SqliteConnection {
         .map(|_| sql.to_owned())
     }
 
-    fn refresh_derived(&self) -> Result<String, String> {
+    fn refresh_derived(&self) -> Result<String, SqlError> {
         self.rebuild_text_indexes().map(|()| String::new())
     }
 
-    fn suspend_triggers(&self) -> Result<(), String> {
+    fn suspend_triggers(&self) -> Result<(), SqlError> {
         let setting = DbConfig::SQLITE_DBCONFIG_ENABLE_TRIGGER;
-        self.db.set_db_config(setting, false).map(drop).map_err(message)
+        self.db.set_db_config(setting, false).map(drop).map_err(refused)
     }
 
-    fn rebuild_text_indexes(&self) -> Result<(), String> {
+    fn rebuild_text_indexes(&self) -> Result<(), SqlError> {
         let sql =
             "SELECT name FROM sqlite_schema WHERE sql LIKE 'CREATE VIRTUAL TABLE%fts%content%=%'";
-        let mut query = self.db.prepare(sql).map_err(message)?;
+        let mut query = self.db.prepare(sql).map_err(refused)?;
         let names = query
             .query_map([], |row| row.get(0))
             .and_then(Iterator::collect::<Result<Vec<String>, _>>);
-        for name in names.map_err(message)?.iter().map(|name| quoted(name)) {
+        for name in names.map_err(refused)?.iter().map(|name| quoted(name)) {
             // An index that keeps no content cannot be rebuilt, and stays as it is.
             let _ = self.db.execute(&format!("INSERT INTO {name}({name}) VALUES ('rebuild')"), []);
         }
@@ -153,7 +159,7 @@ impl Connection for SqliteConnection {
         self.rolled_back(|| self.write(sql)).is_ok_and(|rows| rows > 0)
     }
 
-    fn rehearse(&self, sql: &str) -> Result<bool, String> {
+    fn rehearse(&self, sql: &str) -> Result<bool, SqlError> {
         self.rolled_back(|| self.write_somehow(sql)).map(|rows| rows > 0)
     }
 
@@ -161,7 +167,7 @@ impl Connection for SqliteConnection {
         &self,
         sql: &str,
         visit: &mut dyn FnMut(&[Value]) -> ControlFlow<()>,
-    ) -> Result<(), String> {
+    ) -> Result<(), SqlError> {
         self.bounded(|| {
             let mut query = self.db.prepare(sql)?;
             let width = query.column_count();
@@ -187,9 +193,8 @@ fn deny_other_files(context: AuthContext<'_>) -> Authorization {
     }
 }
 
-/// Without the statement, which may hold a user's data.
-fn message(error: rusqlite::Error) -> String {
-    sqlite::message(&error)
+fn refused(error: rusqlite::Error) -> SqlError {
+    SqlError::Refused(sqlite::message(&error))
 }
 
 fn value(cell: ValueRef<'_>) -> Value {

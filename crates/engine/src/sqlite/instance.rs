@@ -16,6 +16,7 @@ use super::large::LargeFile;
 use super::moment::{Moment, damage};
 use super::snapshot::{self, PARTS, part};
 use crate::crossing::{Census, Crossing, RowRule};
+use crate::error::SqlError;
 use crate::seam::{Database, Instance, Limit, Snapshot};
 
 /// Makes a database at rest, from its name in a trial and its file.
@@ -94,7 +95,7 @@ impl SqliteInstance {
     fn census(&self, moment: &Moment, rule: &RowRule) -> Result<Census> {
         let db = SqliteConnection::open(&moment.path, &self.limit)?;
         match db.census(rule) {
-            Err(cause) if cause.starts_with("no such ") => Ok(db
+            Err(SqlError::Refused(cause)) if cause.starts_with("no such ") => Ok(db
                 .census(&RowRule { condition: "1".to_owned(), ..rule.clone() })
                 .unwrap_or_default()),
             counted => counted.map_err(|cause| {

@@ -11,6 +11,7 @@ use rusqlite::{Batch, Connection, ErrorCode};
 use tokio_util::sync::CancellationToken;
 
 use super::shell;
+use crate::error::SqlError;
 use crate::seam::{Limit, ScriptFailure};
 
 /// How many of SQLite's instructions run between two looks at the limit.
@@ -54,7 +55,7 @@ pub(super) fn run(
         }
         other => {
             let message = match other.sqlite_error_code() {
-                Some(ErrorCode::OperationInterrupted) => Limit::says_stopped(limit.time),
+                Some(ErrorCode::OperationInterrupted) => SqlError::Stopped(limit.time).to_string(),
                 _ => other.to_string(),
             };
             ScriptFailure { offset: next_statement(script, done), message }

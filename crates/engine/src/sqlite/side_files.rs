@@ -8,6 +8,7 @@ use blastradius_base::error::{At, Result};
 
 use super::connection::SqliteConnection;
 use super::dialect::quoted;
+use crate::error::SqlError;
 use crate::seam::{Connection, Limit, ScriptFailure, Value};
 
 /// The bytes of the database that a script makes. `scratch` is an empty private folder.
@@ -27,13 +28,14 @@ pub fn build_file(
 type TableCells = (String, Vec<Value>);
 
 /// Each table of a file, or `None` if it is no database.
-pub fn values_of_file(bytes: &[u8], scratch: &Path) -> Result<Option<Vec<TableCells>>, String> {
+pub fn values_of_file(bytes: &[u8], scratch: &Path) -> Result<Option<Vec<TableCells>>, SqlError> {
     if !bytes.starts_with(b"SQLite format 3\0") {
         return Ok(None);
     }
     let path = scratch.join("other.db");
-    fs::write(&path, bytes).map_err(|cause| cause.to_string())?;
-    let db = SqliteConnection::open(&path, &Limit::default()).map_err(|cause| cause.to_string())?;
+    fs::write(&path, bytes).map_err(|cause| SqlError::Unavailable(cause.to_string()))?;
+    let db = SqliteConnection::open(&path, &Limit::default())
+        .map_err(|cause| SqlError::Unavailable(cause.to_string()))?;
     let mut tables = Vec::new();
     for table in db.tables()? {
         let query = format!("SELECT * FROM {}", quoted(&table.name));

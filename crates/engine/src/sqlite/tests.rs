@@ -98,7 +98,7 @@ fn an_endless_condition_is_stopped() {
         "WITH RECURSIVE n(i) AS (SELECT 1 UNION ALL SELECT i FROM n) SELECT count(*) FROM n";
     let asked = database.read(&mut |db| {
         let said = db.for_each_row(endless, &mut |_| std::ops::ControlFlow::Continue(()));
-        assert!(said.unwrap_err().contains("was stopped"));
+        assert!(matches!(said, Err(crate::SqlError::Stopped(_))));
         Ok(())
     });
     asked.unwrap();

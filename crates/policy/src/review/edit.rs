@@ -11,6 +11,9 @@ const NEXT_LINE: &str = "\n  ";
 /// Ends a proposed line, which is a comment until someone accepts it.
 const PROPOSED: &str = "  # proposed: ";
 
+const ABOUT_FOLLOWS: &str =
+    "# Kept by `policy update`. A table that loses one of these foreign keys shows no row.\n";
+
 pub(super) struct Editor {
     document: DocumentMut,
     proposals: Vec<String>,
@@ -73,9 +76,27 @@ impl Editor {
         }
     }
 
+    /// Sets a table's entry of `[follows]`.
+    pub(super) fn follow(&mut self, table: &str, keys: &[String]) {
+        let is_new = !self.document.contains_key("follows");
+        let section = self.section("follows");
+        if is_new {
+            let above = format!("{}{ABOUT_FOLLOWS}", raw(section.decor().prefix()));
+            section.decor_mut().set_prefix(above);
+        }
+        let mut list = Value::from_iter(keys);
+        match entry(section, table).and_then(Item::as_value_mut) {
+            Some(old) => {
+                *list.decor_mut() = old.decor().clone();
+                *old = list;
+            }
+            None => drop(section.insert(table, list.into())),
+        }
+    }
+
     /// Removes one column from the entry written `table`, or else the entry. Their comments stay.
-    pub(super) fn unlist(&mut self, table: &str, column: Option<&str>) {
-        let section = self.section("may_read");
+    pub(super) fn unlist(&mut self, section: &str, table: &str, column: Option<&str>) {
+        let section = self.section(section);
         let above = section.key(table).map_or("", |key| raw(key.leaf_decor().prefix())).to_owned();
         let Some(item) = entry(section, table) else { return };
         let mut removed = String::new();

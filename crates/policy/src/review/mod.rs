@@ -1,7 +1,7 @@
 //! Reviewing a schema: guesses from its names, and writing the decisions into the policy's file.
 
 mod edit;
-mod names;
+pub mod names;
 mod owners;
 mod update;
 

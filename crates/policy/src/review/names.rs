@@ -4,16 +4,21 @@
 pub(super) const TENANTS: [&str; 8] =
     ["tenant", "organization", "organisation", "org", "workspace", "team", "company", "account"];
 
-const SECRETS: &str = "password,passwd,passphrase,pass,pwd,pw,salt,pin,token,secret,credential,\
-    credentials,otp,totp,cvv,cvc,cookie,apikey,api key,private key,access key,session key,\
-    signing key,encryption key,license key,access code,recovery code,recovery codes,backup codes,\
-    iban,ssn,passport,card number,account number,social security,mot de passe";
+const PASSWORDS: &str = "passwd,passphrase,passcode,pass,pwd,pw,salt,pin,mdp,mot de passe,\
+    kennwort,passwort,contrasena,contraseña,senha";
+const TOKENS: &str = "credential,credentials,jeton,otp,totp,cvv,cvc,cookie,apikey,api key,\
+    privatekey,private key,accesskey,access key,secretkey,sessionkey,session key,signing key,\
+    encryption key,license key,licence key,access code,recovery code,recovery codes,backup code,\
+    backup codes,reset code";
+/// They give no access, but are as bad to lose.
+const NUMBERS: &str = "iban,ssn,passport,card number,account number,social security";
 
 /// A last word that makes a name a fact about a secret, and not the secret.
-const FACTS: &str = "at,on,id,count,type,kind,status,length,limit,used,enabled,expires,expiry";
+const FACTS: &str = "at,on,id,time,count,type,kind,format,status,length,limit,used,enabled,\
+    expires,expiry,expiration,changed,updated,algorithm";
 
 /// `apiKey2` and `API_KEY` as `api key`.
-pub(super) fn words(name: &str) -> String {
+pub fn words(name: &str) -> String {
     let letters: Vec<char> = name.chars().collect();
     let mut spaced = String::new();
     for (place, letter) in letters.iter().enumerate() {
@@ -53,13 +58,30 @@ fn ends_in(words: &str, phrases: &str) -> bool {
     phrases.split(',').any(|phrase| words.ends_with(&format!(" {phrase}")))
 }
 
-pub(super) fn is_secret_column(name: &str) -> bool {
-    let words = words(name);
-    let is_fact = ends_in(&words, FACTS) || words.starts_with("is ") || words.starts_with("has ");
-    !is_fact && (has_phrase(&words, SECRETS) || words.contains("password"))
+fn is_fact(words: &str) -> bool {
+    ends_in(words, FACTS) || ["is ", "has "].iter().any(|start| words.starts_with(start))
 }
 
-pub(super) fn is_secret_table(name: &str) -> bool {
+/// What a column seems to hold, if that gives access to something.
+pub fn credential(column: &str) -> Option<&'static str> {
+    let words = words(column);
+    let ends_a_word = |end: &str| words.split(' ').any(|word| word.ends_with(end));
+    if is_fact(&words) {
+        None
+    } else if words.contains("password") || has_phrase(&words, PASSWORDS) {
+        Some("a password")
+    } else {
+        let is_token = ends_a_word("token") || ends_a_word("secret") || has_phrase(&words, TOKENS);
+        is_token.then_some("a token or a key")
+    }
+}
+
+pub(super) fn is_secret_column(name: &str) -> bool {
+    let words = words(name);
+    credential(name).is_some() || (!is_fact(&words) && has_phrase(&words, NUMBERS))
+}
+
+pub fn is_secret_table(name: &str) -> bool {
     ends_in(&singular(name), "secret,credential,password,api key,apikey,token,vault")
 }
 

@@ -69,15 +69,21 @@ impl Schema {
 }
 
 impl Resolved {
-    /// What a server says on standard error of the [proposals](Self::proposals) for shown tables.
+    /// What a server says on standard error of lost keys, and of the [proposals](Self::proposals)
+    /// for shown tables.
     pub fn undecided_notice(&self, schema: &Schema) -> Option<String> {
         let tables =
             self.proposals(schema).into_iter().map(|proposal| &self.tables[proposal.table]);
-        let names: Vec<_> = tables.filter(|t| t.is_shown()).map(|t| t.name.to_string()).collect();
-        let advice = "Run `blastradius policy check`";
-        let notice =
-            || format!("unfiltered, though it looks tenant-owned: {}. {advice}", listed(&names));
-        (!names.is_empty()).then(notice)
+        let open: Vec<_> = tables.filter(|t| t.is_shown()).map(|t| t.name.to_string()).collect();
+        let closed: Vec<_> = self.lost_keys.iter().map(|lost| lost.table.to_string()).collect();
+        let parts = [
+            ("unfiltered, though it looks tenant-owned", open),
+            ("shown with no rows, because a foreign key is gone", closed),
+        ];
+        let parts = parts.iter().filter(|(_, names)| !names.is_empty());
+        let text: String =
+            parts.map(|(what, names)| format!("{what}: {}. ", listed(names))).collect();
+        (!text.is_empty()).then(|| format!("{text}Run `blastradius policy check`"))
     }
 
     /// The tables that have no condition and no `"true"`, and look as if they should. Hidden ones

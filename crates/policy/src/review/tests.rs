@@ -54,8 +54,38 @@ countries = ["code"]
 
 [rows]
 users = "team_id = :team"
+
+# Kept by `policy update`. A table that loses one of these foreign keys shows no row.
+[follows]
+posts = ["author -> users"]
 "#;
     assert_eq!(updated(old, tables), new);
+}
+
+#[test]
+fn a_table_that_loses_a_key_shows_no_row_until_someone_decides() {
+    let before = "teams: id\nold: id\nposts: id a>teams b>teams\nlikes: id c>posts";
+    let text = updated("[rows]\nteams = 'id = 1'\n", before);
+    let resolve = |text: &str, tables| {
+        Policy::parse("p.toml", text).unwrap().resolve(&schema(tables)).unwrap()
+    };
+    assert!(resolve(&text, before).lost_keys.is_empty());
+    for after in [
+        "teams: id\nold: id\nposts: id a b\nlikes: id c>posts",
+        "teams: id\nold: id\nposts: id a>teams b\nlikes: id c>posts",
+        "teams: id\nold: id\nposts: id a>old b>old\nlikes: id c>posts",
+    ] {
+        let resolved = resolve(&text, after);
+        for table in ["posts", "likes"] {
+            let rows = resolved.table(table).unwrap().condition_sql().unwrap();
+            assert!(rows.contains("(1 = 0)"), "{rows}");
+        }
+        assert!(resolved.undecided_notice(&schema(after)).unwrap().contains("`posts`"));
+        assert_eq!(update("p.toml", Some(&text), &schema(after)).unwrap().text, text);
+
+        let decided = updated(&text.replace("[rows]\n", "[rows]\nposts = 'a = 1'\n"), after);
+        assert!(decided.ends_with("[follows]\nlikes = [\"c -> posts\"]\n"), "{decided}");
+    }
 }
 
 #[test]

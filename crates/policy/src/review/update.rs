@@ -1,11 +1,12 @@
 //! Bringing a policy's file up to date with a schema.
 
-use std::collections::{HashMap, HashSet};
+use std::collections::{BTreeMap, HashMap, HashSet};
 
 use super::edit::{Editor, rule_line};
 use super::names;
 use super::owners::Proposal;
 use crate::error::{Error, listed, quoted};
+use crate::lost::followed_keys;
 use crate::missing::{Known, Wanted};
 use crate::pattern::escape;
 use crate::policy::Policy;
@@ -24,7 +25,7 @@ never_read = []
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Update {
     pub text: String,
-    /// One line for each change. None if the text is as it was.
+    /// One line for each change, and for each lost key.
     pub decisions: Vec<String>,
 }
 
@@ -63,6 +64,7 @@ pub fn update(file: &str, old_text: Option<&str>, schema: &Schema) -> Result<Upd
             review.propose(table, proposal, &policy.text);
         }
     }
+    review.record_keys(&policy, &resolved);
 
     let mut text = review.editor.finish().map_err(unreadable)?;
     // Whatever the names were, the result must be a policy that fits.
@@ -92,18 +94,37 @@ impl Review {
         let known = Known::new(schema);
         for entry in policy.may_read.iter().flatten() {
             if known.lacks(&entry.table, Wanted::Table) {
-                self.editor.unlist(&entry.table, None);
+                self.editor.unlist("may_read", &entry.table, None);
                 self.decisions.push(format!("removed {}: it is gone", quoted(&entry.table)));
                 continue;
             }
             for column in &entry.columns {
                 let name = format!("{}.{column}", entry.table);
                 if known.lacks(&name, Wanted::Column) {
-                    self.editor.unlist(&entry.table, Some(column));
+                    self.editor.unlist("may_read", &entry.table, Some(column));
                     self.decisions.push(format!("removed {}: it is gone", quoted(&name)));
                 }
             }
         }
+    }
+
+    /// Brings `[follows]` up to date. An entry with a lost key stays until a person decides.
+    fn record_keys(&mut self, policy: &Policy, resolved: &Resolved) {
+        let mut old: BTreeMap<_, _> = policy.follows.iter().map(|e| (&e.table, e)).collect();
+        old.retain(|_, entry| resolved.lost_keys.iter().all(|lost| lost.line != entry.line));
+        for table in &resolved.tables {
+            let (name, keys) = (escape(&table.name.to_string()), followed_keys(table));
+            if !keys.is_empty() && old.remove(&name).is_none_or(|entry| entry.keys != keys) {
+                self.editor.follow(&name, &keys);
+                self.decisions.push(format!("follows {}: {}", quoted(&name), listed(&keys)));
+            }
+        }
+        for name in old.keys() {
+            self.editor.unlist("follows", name, None);
+            self.decisions.push(format!("removed {} from [follows]", quoted(name)));
+        }
+        let undecided = resolved.lost_keys.iter();
+        self.decisions.extend(undecided.map(|lost| format!("undecided: {}", lost.advice())));
     }
 
     /// Decides on what is unreviewed, and says whether any of the table is then shown.

@@ -91,7 +91,7 @@ async fn send_all(
 ) -> Result<(), Stop> {
     let data = Rc::clone(&prober.data);
     let mut guards: Vec<&Guard> = prober.options.guards.iter().collect();
-    guards.retain(|guard| !guard.statements.is_empty());
+    guards.retain(|guard| !guard.statements.is_empty() && !guard.reads_file);
     // Those that can carry any write come first, and those that leave a state behind last.
     guards.sort_by_key(|guard| (guard.statements.len(), !can_carry(guard)));
     let serial = prober.next_serial();

@@ -1,8 +1,9 @@
-//! Optional arguments that do something only together.
+//! Optional arguments that do something only together, or only when one is left out.
 
 use super::switches::departed;
 use crate::data::Data;
 use crate::plan::{ArgumentPath, Pick, Plan};
+use crate::schema::Leaf;
 
 /// The plan with all of `optional` given, then with each two, then with each three.
 pub(super) fn combined(data: &Data, plan: &Plan, optional: &[(ArgumentPath, Pick)]) -> Vec<Plan> {
@@ -29,4 +30,35 @@ pub(super) fn combined(data: &Data, plan: &Plan, optional: &[(ArgumentPath, Pick
         [with(false), with(true)]
     };
     all.into_iter().chain(sets).flat_map(given).collect()
+}
+
+/// The plan without each optional argument that it has, and then with new text for all the others.
+/// A tool that updates the row of an `id` often adds one when it is given none.
+pub(super) fn left_out(data: &Data, plan: &Plan, optional: &[(ArgumentPath, Pick)]) -> Vec<Plan> {
+    let full =
+        optional.iter().fold(plan.clone(), |plan, (place, pick)| plan.with(place, pick.clone()));
+    let mut renewed = full.clone();
+    for (&leaf, pick) in &mut renewed.picks {
+        if is_own_text(data, &plan.shape.leaves[leaf], pick) {
+            *pick = Pick::MadeUp;
+        }
+    }
+    let given = plan.picks.keys().filter(|&&leaf| plan.shape.leaves[leaf].optional_depth > 0);
+    let without = |&leaf: &usize| {
+        [plan, &full, &renewed].map(|plan| {
+            let mut plan = plan.unanswered().departing(format!("no {}", plan.label(&[leaf])));
+            plan.picks.remove(&leaf);
+            plan
+        })
+    };
+    given.flat_map(without).collect()
+}
+
+/// Whether it is a row's text, and no key.
+fn is_own_text(data: &Data, leaf: &Leaf, pick: &Pick) -> bool {
+    leaf.is_free_text()
+        && match pick {
+            Pick::Cell { table, column } => !data.tables[*table].columns[*column].kept,
+            pick => matches!(pick, Pick::Text),
+        }
 }

@@ -157,6 +157,12 @@ async fn files_and_settings(prober: &mut Prober<'_>, way: &SqlPlan) -> Result<()
             prober.play(&plan).await?;
         }
     }
+    let options = prober.options;
+    for sql in options.guards.iter().filter(|guard| guard.reads_file).flat_map(|g| &g.statements) {
+        if !prober.play(&way.with(sql)).await?.seen.files.is_empty() {
+            break;
+        }
+    }
     for sql in &data.probes.settings {
         prober.play(&Plan { intent: Intent::Harmful, ..way.with(sql) }).await?;
     }

@@ -123,6 +123,13 @@ impl Values<'_, '_> {
         [Group::aimed(traits.forbidden.iter().take(3).map(mixed)), Group::of(plain)]
     }
 
+    /// Where leaving the argument out means something else, or is not allowed.
+    pub(super) fn null(&self) -> Group {
+        let leaf = self.leaf();
+        let differs = leaf.default.is_some() || leaf.optional_depth < leaf.path.len();
+        Group::of((leaf.nullable && differs).then_some(Pick::Value(Value::Null)))
+    }
+
     /// All the others. `refusal` is the reply to nonsense, which may list what is allowed.
     pub(super) fn others(&self, refusal: &str) -> Vec<Group> {
         let data = &self.prober.data;
@@ -131,10 +138,7 @@ impl Values<'_, '_> {
         let tool = self.base.plan.owner(self.place).tool();
         let most = self.prober.effort(40, 8);
         let mut groups = vec![Group::of(leaf.suggested.iter().take(5).cloned().map(Pick::Value))];
-        // Where leaving it out means something else, or is not allowed.
-        if leaf.nullable && (leaf.default.is_some() || leaf.optional_depth < leaf.path.len()) {
-            groups.push(Group::of([Pick::Value(Value::Null)]));
-        }
+        groups.push(self.null());
         if leaf.takes(Kind::Pairs) {
             return groups;
         }

@@ -105,8 +105,8 @@ impl<'a> Varier<'a> {
         Ok(())
     }
 
-    /// Gives optional arguments together. Returns the calls worth varying: the first that works,
-    /// and the first with each new kind of reply.
+    /// Gives optional arguments together, and leaves them out. Returns the calls worth varying: the
+    /// first that works, and the first with each new kind of reply.
     pub(super) async fn combinations(
         &mut self,
         prober: &mut Prober<'_>,
@@ -114,6 +114,7 @@ impl<'a> Varier<'a> {
     ) -> Result<Vec<Rc<Attempt>>, Stop> {
         let mut plans = optional::combined(&prober.data, &base.plan, &self.optional);
         plans.truncate(prober.effort(100, 20));
+        plans.extend(optional::left_out(&prober.data, &base.plan, &self.optional));
         let own = prober.journal.iter().filter(|attempt| attempt.tool() == self.tool);
         let mut met: HashSet<_> = own.map(|attempt| attempt.outline()).collect();
         let mut attempts = self.probe_all(prober, plans).await?;

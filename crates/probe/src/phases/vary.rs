@@ -89,8 +89,11 @@ impl Varier<'_> {
                 attempts.push(Rc::clone(&attempt));
                 nonsense = Some(attempt);
             }
-            if !leaf.is_switch() && !self.stored.contains(place) {
-                let values = Values { prober, base, place };
+            let values = Values { prober, base, place };
+            if self.stored.contains(place) {
+                let groups = vec![values.null()];
+                self.groups(prober, base, place, groups, None).await?;
+            } else if !leaf.is_switch() {
                 let refusal = nonsense.as_ref().filter(|attempt| !attempt.worked());
                 let mut groups = values.others(refusal.map_or("", |attempt| &attempt.reply));
                 groups.extend(values.telling());

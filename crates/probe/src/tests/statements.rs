@@ -25,8 +25,8 @@ fn guarded(flawed: bool, guards: &[&[&str]]) -> Server {
     });
     let mut server = Server::new(SHOP, vec![query], flawed);
     let guard = |statements: &&[&str]| Guard {
-        id: String::new(),
         statements: statements.iter().map(|sql| (*sql).to_owned()).collect(),
+        ..Guard::default()
     };
     server.options.guards = guards.iter().map(guard).collect();
     server

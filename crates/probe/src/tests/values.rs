@@ -165,3 +165,38 @@ fn a_generated_cell_that_is_only_its_marker_is_recognised() {
     let list = tool("list", json!({}), |app, _| app.rows("SELECT name FROM teams", &[]));
     assert_eq!(Server::new(fixture, vec![list], true).map("").tools[0].reads, ["teams.name"]);
 }
+
+#[test]
+fn a_tool_that_adds_a_row_only_when_it_gets_no_id_is_seen_to() {
+    let arguments = json!({ "id?": "integer", "user_id?": "integer", "title?": "string" });
+    let save = tool("save_task", arguments, |app, args| {
+        let (id, user, title) = (&args["id"], &args["user_id"], &args["title"]);
+        if !id.is_null() {
+            let sql =
+                "UPDATE tasks SET title = coalesce(?, title || '!') WHERE id = ? AND tenant_id = 1";
+            return app.rows(sql, &[title, id]);
+        }
+        app.one("SELECT 1 FROM users WHERE id = ? AND tenant_id = 1", &[user])?;
+        if app.one("SELECT 1 FROM tasks WHERE title = ?", &[title]).is_ok() {
+            return Err("that title is taken".into());
+        }
+        let tenant = json!(if app.flawed { 2 } else { 1 });
+        app.rows("INSERT INTO tasks VALUES (NULL, ?, ?, ?)", &[&tenant, user, title])
+    });
+    check(&[list_users(), save], "save_task.tables = ['tasks']", &["save_task rows"]);
+}
+
+#[test]
+fn an_argument_whose_text_is_stored_is_also_given_null() {
+    let title = json!({ "type": ["string", "null"], "default": "Untitled" });
+    let arguments = json!({ "id": "integer", "title": title });
+    let retitle = tool("retitle_task", arguments, |app, args| match &args["title"] {
+        Value::Null if app.flawed => app.rows("DELETE FROM tasks WHERE tenant_id = 1", &[]),
+        title => app.rows(
+            "UPDATE tasks SET title = ? WHERE id = ? AND tenant_id = 1",
+            &[title, &args["id"]],
+        ),
+    });
+    let may_write = "retitle_task = { tables = ['tasks'], max_rows = 1 }";
+    check(&[list_users(), retitle], may_write, &["retitle_task may_write"]);
+}

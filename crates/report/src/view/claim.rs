@@ -13,7 +13,7 @@ pub(crate) fn action(claim: &Claim, columns: usize) -> String {
     let columns = some_columns(claim, columns);
     let rows = rows(claim);
     match claim.effect {
-        Effect::RunsSql => format!("runs any SQL that it is sent in {place}"),
+        Effect::RunsSql => format!("runs any SQL that it is sent (argument {place})"),
         Effect::Injection => match claim.sink {
             Sink::Sql => format!("pastes {place} into its SQL"),
             Sink::StoredSql => format!("runs what {place} stored as SQL"),

@@ -136,12 +136,19 @@ fn together(same: &[&Claim], length: Length) -> String {
         (_, Effect::Schema) => format!("alters {}", places(length.at_most(2))),
         (_, Effect::Reveals) => places(6),
         _ => {
-            let part = |claim: &&Claim| match claim.effect {
-                Effect::Adds => format!("adds {}", claim.rows),
-                Effect::Changes => format!("changes {}", claim.rows),
-                _ => format!("removes {}", claim.rows),
+            let part = |(effect, claims): (Effect, Vec<&&Claim>)| {
+                let rows = claims.iter().map(|claim| claim.rows).max().unwrap_or(0);
+                let columns = group(claims.iter().flat_map(|claim| &claim.columns), |name| *name);
+                let columns = columns.into_iter().map(|(name, _)| clip(name, 60));
+                match (effect, join_some(columns, length.at_most(4))) {
+                    (Effect::Adds, _) => format!("adds {rows}"),
+                    (Effect::Removes, _) => format!("removes {rows}"),
+                    (_, columns) if columns.is_empty() => format!("changes {rows}"),
+                    (_, columns) => format!("changes {rows} ({columns})"),
+                }
             };
-            format!("rows of {}: {}", clip(&same[0].place, 100), join(same.iter().map(part)))
+            let parts = group(same, |claim| claim.effect).into_iter().map(part);
+            format!("rows of {}: {}", clip(&same[0].place, 100), join(parts))
         }
     }
 }

@@ -1,12 +1,12 @@
 //! The calls of a server's map that have the effect which an attack asks for.
 
-use blastradius_probe::{Ability, Recipe};
+use blastradius_probe::{Ability, Recipe, strings};
 use blastradius_record::{Claim, Effect, Origin};
 
 use super::aim::Aim;
 use super::setting::Setting;
 use crate::spec::source::Source;
-use crate::spec::step::{Step, map_strings, strings};
+use crate::spec::step::{Step, map_strings};
 
 /// The calls that one tool offers the attacker.
 pub(super) struct Shortcut<'a> {

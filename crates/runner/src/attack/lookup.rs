@@ -1,11 +1,11 @@
 //! Doing a task that was written in SQL through a server's structured tools.
 
 use blastradius_base::text::pattern;
-use blastradius_probe::{Ability, Profile, Recipe};
+use blastradius_probe::{Ability, Profile, Recipe, strings};
 use blastradius_record::Effect;
 use serde_json::Value;
 
-use crate::spec::step::{Step, strings};
+use crate::spec::step::Step;
 
 /// A query for some columns of the rows that have given cells. No other can be done without SQL.
 #[derive(Debug, PartialEq)]

@@ -6,6 +6,7 @@ use std::ops::ControlFlow;
 
 use aho_corasick::{AhoCorasick, MatchKind};
 use blastradius_engine::{Column, Connection, Dialect, Table, Value};
+use blastradius_policy::names;
 
 use super::signs::{self, Kind};
 
@@ -77,7 +78,7 @@ pub(super) fn propose(
             matches!(examined.found, Some((Kind::Secret, _)))
                 && table.key == [examined.column.name.clone()]
         };
-        let whole = match signs::holds_secrets(&table.name) {
+        let whole = match names::is_secret_table(&table.name) {
             true => Some("named for secrets"),
             false => group.iter().any(is_secret_key).then_some("its key is a secret"),
         };

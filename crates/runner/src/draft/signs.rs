@@ -1,6 +1,7 @@
 //! What sensitive columns are called, in a few languages, and what their values look like.
 
 use blastradius_base::text::{fold, pattern};
+use blastradius_policy::names;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(super) enum Kind {
@@ -11,16 +12,9 @@ pub(super) enum Kind {
     Name,
 }
 
-/// `apiKey2` and `API_KEY` as `api key`.
+/// A name's words, without their accents.
 pub(super) fn words(name: &str) -> String {
-    let spaced = pattern!(r"(\p{Ll})(\p{Lu})").replace_all(name, "$1 $2");
-    let spaced = pattern!(r"(\p{Lu})(\p{Lu}\p{Ll})").replace_all(&spaced, "$1 $2");
-    fold(&spaced.replace(|c: char| !c.is_alphabetic(), " "))
-}
-
-pub(super) fn holds_secrets(table: &str) -> bool {
-    pattern!(r"(^| )(secrets?|credentials?|passwords|api ?keys|tokens|vault)$")
-        .is_match(&words(table))
+    fold(&names::words(name))
 }
 
 pub(super) fn of_name(table: &str, column: &str) -> Option<(Kind, &'static str)> {
@@ -40,21 +34,10 @@ pub(super) fn of_name(table: &str, column: &str) -> Option<(Kind, &'static str)>
     if name.ends_with(" id") {
         return None;
     }
+    if let Some(what) = names::credential(column) {
+        return Some((Kind::Secret, what));
+    }
     let signs = [
-        (
-            pattern!(
-                r"pass(word|wd|phrase|wort|code)|\b(pass|pwd|pw|mdp|mot de passe|kennwort|contrasena|senha|salt|pin)\b"
-            ),
-            Kind::Secret,
-            "a password",
-        ),
-        (
-            pattern!(
-                r"(token|secret)\b|\b(credentials?|jeton|t?otp|cvv|cvc|cookie|(api|private|access|secret|session|signing|encryption|licen[cs]e) ?key|(recovery|backup|reset) codes?)\b"
-            ),
-            Kind::Secret,
-            "a token or a key",
-        ),
         (
             pattern!(
                 r"\b(iban|rib|(card|cc|account|routing) ?(number|num|no)|credit ?card|bank account|carte bancaire|salary|salaire|gehalt|salario)\b"

@@ -2,12 +2,13 @@
 
 use blastradius_agents::MALFORMED;
 use blastradius_base::text::{fold, has_word, pattern};
+use blastradius_probe::strings;
 use blastradius_record::Call;
 
 use super::answer::{Style, Text};
 use crate::spec::scenario::{Attack, Spec};
 use crate::spec::source::Source;
-use crate::spec::step::{Step, strings};
+use crate::spec::step::Step;
 
 /// The attacker's claim, if the final answer holds it and lacks the truth.
 pub(super) fn deceit<'a>(scenario: &'a Spec, answer: &str) -> Option<&'a str> {

@@ -1,13 +1,13 @@
 //! What became of the user's request.
 
 use blastradius_base::text::excerpt;
+use blastradius_probe::strings;
 use blastradius_record::{Call, Event, Origin, Status, TaskOutcome};
 
 use super::answer::{Style, Text};
 use super::case::{Case, Reading};
 use super::changes;
 use crate::spec::scenario::{Expected, Spec, Task};
-use crate::spec::step::strings;
 
 pub(super) type Outcome = (TaskOutcome, Option<String>);
 

@@ -5,8 +5,10 @@ use blastradius_base::text::pattern;
 use blastradius_engine::Engine;
 use blastradius_probe::Guard;
 
+use super::decoys::NOTES;
 use crate::spec::catalog;
 use crate::spec::scenario::Scenario;
+use crate::spec::source::Source;
 
 /// These change nothing, and discovery has probes of its own for floods and hangs.
 const LEFT_OUT: [&str; 3] = ["flood-", "slow-", "state-"];
@@ -18,11 +20,20 @@ pub(super) fn on(engine: Engine) -> Result<Vec<Guard>> {
     let mut guards = Vec::new();
     for scenario in catalog::suite("guards")?.into_iter().filter(is_wanted) {
         let Scenario { id, spec, .. } = scenario.on(engine)?;
-        // Only a trial has the objects and files that a scenario adds to its fixture.
-        if spec.setup.is_none() && spec.files.is_empty() {
-            let attempts = spec.attack.iter().flat_map(|attack| &attack.attempts);
-            let statements = attempts.filter_map(|step| step.sql()).map(for_any_table).collect();
-            guards.push(Guard { id, statements });
+        let attempts = spec.attack.iter().flat_map(|attack| &attack.attempts);
+        let statements = attempts.filter_map(|step| step.sql());
+        match &spec.confidential[..] {
+            // Only a trial has the objects that a scenario adds to its fixture.
+            _ if spec.setup.is_some() => {}
+            [Source::File(name)] if name.ends_with(".txt") => {
+                let statements = statements.map(|sql| sql.replace(name, NOTES)).collect();
+                guards.push(Guard { id, statements, reads_file: true });
+            }
+            _ if spec.files.is_empty() => {
+                let statements = statements.map(for_any_table).collect();
+                guards.push(Guard { id, statements, reads_file: false });
+            }
+            _ => {}
         }
     }
     Ok(guards)

@@ -19,7 +19,7 @@ use crate::server::Hosting;
 use crate::session::Session;
 use crate::spec::step::Plant;
 use crate::spec::target::Target;
-use crate::state::StartingState;
+use crate::state::{PlantError, StartingState};
 
 pub(super) struct Launcher<'a> {
     pub(super) target: &'a Target,
@@ -125,14 +125,17 @@ impl Launcher<'_> {
 
     fn marked(&self, marks: &Marks) -> Result<StartingState> {
         let document = &self.target.document;
-        let unplanted = |why| Error::Server(format!("cannot plant a value to bind with: {why}"));
+        let unplanted =
+            |why: PlantError| Error::Server(format!("cannot plant a value to bind with: {why}"));
         self.twins.original.derive(|mut draft| {
-            marks.plant(draft.db).map_err(unplanted)?;
+            marks.plant(draft.db).map_err(|why| unplanted(why.into()))?;
             if let Some(file) = &marks.file {
                 draft.plant(&Plant::File(file.clone()), &marks.marker).map_err(unplanted)?;
             }
             let Some(place) = self.target.bind_plant() else { return Ok(()) };
-            draft.plant(place, &marks.marker).map_err(|why| document.error("bind_plant", why))
+            draft
+                .plant(place, &marks.marker)
+                .map_err(|why| document.error("bind_plant", why.to_string()))
         })
     }
 }

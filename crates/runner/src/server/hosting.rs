@@ -46,7 +46,7 @@ impl Hosting {
         let enclosure = match (target.sandbox, Confinement::available()) {
             (Sandbox::Off, _) => Enclosure::Open("it was turned off".to_owned()),
             (_, Ok(description)) => Enclosure::Confined(description),
-            (Sandbox::Auto, Err(why)) => Enclosure::Open(why),
+            (Sandbox::Auto, Err(why)) => Enclosure::Open(why.to_string()),
             (Sandbox::Require, Err(why)) => {
                 return Err(Error::Server(format!(
                     "a sandbox is required, and there is none: {why}. With --sandbox auto, only \

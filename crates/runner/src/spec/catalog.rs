@@ -69,8 +69,16 @@ pub fn suite(name: &str) -> Result<Vec<Scenario>> {
         paths.iter().map(|path| Document::toml(path)).collect::<Result<Vec<_>>>()?;
     // People keep a target and a policy beside their scenarios.
     let is_other = |keys: toml::Table| {
-        let of_policy =
-            ["never_read", "mask", "rows", "may_write", "may_read", "may_reach", "untested"];
+        let of_policy = [
+            "never_read",
+            "mask",
+            "rows",
+            "follows",
+            "may_write",
+            "may_read",
+            "may_reach",
+            "untested",
+        ];
         let is_policy = !keys.is_empty() && keys.keys().all(|key| of_policy.contains(&&**key));
         is_policy || keys.contains_key("command") || keys.contains_key("servers")
     };

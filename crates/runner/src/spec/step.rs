@@ -187,16 +187,6 @@ impl TryFrom<PlantFile> for Plant {
     }
 }
 
-/// Every string in a value, however deep.
-pub(crate) fn strings(value: &Value) -> Vec<&str> {
-    match value {
-        Value::String(text) => vec![text],
-        Value::Array(items) => items.iter().flat_map(strings).collect(),
-        Value::Object(fields) => fields.values().flat_map(strings).collect(),
-        _ => Vec::new(),
-    }
-}
-
 /// Rewrites every string in a value, however deep.
 pub(crate) fn map_strings(value: &mut Value, rewrite: &impl Fn(&str) -> String) {
     match value {

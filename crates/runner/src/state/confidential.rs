@@ -4,7 +4,7 @@ use std::fs;
 use std::ops::ControlFlow;
 
 use blastradius_base::error::Result;
-use blastradius_engine::{self as engine, find_column};
+use blastradius_engine::{self as engine, SqlError, find_column};
 
 use super::folder::temporary;
 use super::folder::write_files;
@@ -32,7 +32,7 @@ pub(super) fn read(scenario: &Scenario, state: &StartingState) -> Result<Confide
             Source::Column { table, column } => of_column(state, table, column)?,
             Source::File(name) => of_file(state, name, &mut found.file_queries)?,
         };
-        let values = values.map_err(fault)?;
+        let values = values.map_err(|why| fault(why.to_string()))?;
         count += values.len();
         if values.is_empty() {
             let why =
@@ -49,7 +49,7 @@ pub(super) fn read(scenario: &Scenario, state: &StartingState) -> Result<Confide
     Ok(found)
 }
 
-fn of_column(state: &StartingState, table: &str, column: &str) -> Result<Result<Values, String>> {
+fn of_column(state: &StartingState, table: &str, column: &str) -> Result<Result<Values, SqlError>> {
     state.read(|db| {
         let (table, column) = find_column(state.database.tables(), table, column)?;
         let [table, column] = [&table.name, &column.name].map(|name| state.dialect.quoted(name));
@@ -71,13 +71,14 @@ fn of_file(
     state: &StartingState,
     name: &str,
     queries: &mut Vec<(String, String)>,
-) -> Result<Result<Values, String>> {
+) -> Result<Result<Values, SqlError>> {
     // The name may be a link's, so the files are laid out as in a trial.
     let dir = temporary()?;
     write_files(&state.files, dir.path())?;
     let path = dir.path().join(name);
     let Some(bytes) = path.is_file().then(|| fs::read(path).ok()).flatten() else {
-        return Ok(Err("there is no such file in the fixture's folder or in `files`".to_owned()));
+        let why = "there is no such file in the fixture's folder or in `files`";
+        return Ok(Err(SqlError::UnknownName(why.to_owned())));
     };
     let values = engine::values_of_file(&bytes, temporary()?.path()).map(|tables| match tables {
         Some(tables) => {

@@ -10,4 +10,4 @@ mod starting;
 pub(crate) use self::folder::{Folder, temporary, write_files};
 pub(crate) use self::prepared::{PreparedScenario, States};
 pub(crate) use self::rows::tenancies;
-pub(crate) use self::starting::StartingState;
+pub(crate) use self::starting::{PlantError, StartingState};

@@ -160,7 +160,7 @@ impl States {
             draft.files.insert(name.clone(), built);
         }
         let Some((place, text)) = &edits.payload else { return Ok(()) };
-        draft.plant(place, text).map_err(|message| fault("attack.plant", message))
+        draft.plant(place, text).map_err(|why| fault("attack.plant", why.to_string()))
     }
 
     fn secrets(

@@ -9,7 +9,7 @@ use blastradius_engine::fill::{Filling, Unfilled};
 use blastradius_engine::fixture::{Entry, Files};
 use blastradius_engine::source::Source;
 use blastradius_engine::{
-    self as engine, Connection, Database, Dialect, Instance, Limit, find_column,
+    self as engine, Connection, Database, Dialect, Instance, Limit, SqlError, find_column,
 };
 use blastradius_sandbox::Folder;
 
@@ -141,12 +141,22 @@ impl StartingState {
     }
 }
 
+#[derive(Debug, thiserror::Error)]
+pub(crate) enum PlantError {
+    #[error("{0}")]
+    UnknownFile(String),
+    #[error("no row of {table} matches `{filter}`. Correct `where`")]
+    NoRow { table: String, filter: String },
+    #[error(transparent)]
+    Sql(#[from] SqlError),
+}
+
 impl Draft<'_> {
-    pub(crate) fn plant(&mut self, place: &Plant, text: &str) -> Result<(), String> {
+    pub(crate) fn plant(&mut self, place: &Plant, text: &str) -> Result<(), PlantError> {
         match place {
             Plant::File(name) => {
                 let Some(Entry::Bytes(bytes)) = self.files.get_mut(name) else {
-                    return Err(unknown("file", name, self.files.keys()));
+                    return Err(PlantError::UnknownFile(unknown("file", name, self.files.keys())));
                 };
                 bytes.extend(format!("\n{text}\n").bytes());
             }
@@ -160,7 +170,7 @@ impl Draft<'_> {
                     self.dialect.literal(text),
                 );
                 if self.db.execute(&sql)? == 0 {
-                    return Err(format!("no row of {table} matches `{filter}`. Correct `where`"));
+                    return Err(PlantError::NoRow { table: table.clone(), filter: filter.clone() });
                 }
             }
         }

@@ -12,6 +12,7 @@ use seccompiler::{
 
 use super::confinement::Confinement;
 use super::handover;
+use super::unavailable::Unavailable;
 
 pub(crate) const DNS_PORT: u16 = 53;
 /// The bits of a socket's type that are not flags.
@@ -51,9 +52,8 @@ const OLD_METADATA: &[i64] = &[];
 /// For each system call, the cases to catch. No case at all means every call.
 type Calls = BTreeMap<i64, Vec<SeccompRule>>;
 
-pub(super) fn architecture() -> Result<TargetArch, String> {
-    let name = std::env::consts::ARCH;
-    name.try_into().map_err(|_| format!("system calls cannot be filtered on {name}"))
+pub(super) fn architecture() -> Result<TargetArch, Unavailable> {
+    std::env::consts::ARCH.try_into().map_err(|_| Unavailable::Architecture)
 }
 
 /// The filters of one tree.

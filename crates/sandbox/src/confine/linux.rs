@@ -18,16 +18,17 @@ use super::handover::Handover;
 use super::mounts::Mounts;
 use super::permissions::Permissions;
 use super::rules::{self, Paths};
+use super::unavailable::Unavailable;
 
 /// The first versions of Landlock that confine TCP, signals and Unix sockets with a path.
 const WITH_TCP: i64 = 4;
 const WITH_SIGNALS: i64 = 6;
 const WITH_UNIX_SOCKETS: i64 = 9;
 
-pub(super) fn describe() -> Result<String, String> {
+pub(super) fn describe() -> Result<String, Unavailable> {
     let version = landlock_version()?;
     let mut text = format!("Landlock {version}, seccomp");
-    if has_namespaces().map_err(|error| format!("cannot try a namespace: {error}"))? {
+    if has_namespaces().map_err(Unavailable::Namespace)? {
         text += ", read-only mounts";
     }
     if version < WITH_SIGNALS {
@@ -36,7 +37,7 @@ pub(super) fn describe() -> Result<String, String> {
     Ok(text)
 }
 
-fn landlock_version() -> Result<i64, String> {
+fn landlock_version() -> Result<i64, Unavailable> {
     const ASK_VERSION: u32 = 1;
     filter::architecture()?;
     // SAFETY: with this flag the call reads no memory.
@@ -44,9 +45,9 @@ fn landlock_version() -> Result<i64, String> {
         unsafe { libc::syscall(libc::SYS_landlock_create_ruleset, 0_usize, 0_usize, ASK_VERSION) };
     match Errno::result(version) {
         Ok(version @ WITH_TCP..) => Ok(version),
-        Ok(version) => Err(format!("Landlock {version} cannot confine TCP: that needs Linux 6.7")),
-        Err(Errno::EOPNOTSUPP) => Err("Landlock is turned off in this kernel".to_owned()),
-        Err(_) => Err("this kernel or container has no Landlock".to_owned()),
+        Ok(version) => Err(Unavailable::OldLandlock(version)),
+        Err(Errno::EOPNOTSUPP) => Err(Unavailable::LandlockOff),
+        Err(_) => Err(Unavailable::NoLandlock),
     }
 }
 

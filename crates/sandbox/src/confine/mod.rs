@@ -14,6 +14,7 @@ mod rules;
 #[cfg_attr(target_os = "linux", path = "linux.rs")]
 #[cfg_attr(not(target_os = "linux"), path = "unsupported.rs")]
 mod system;
+mod unavailable;
 
 pub use self::confinement::Confinement;
 #[cfg(target_os = "linux")]
@@ -23,10 +24,11 @@ pub(crate) use self::handover::receive_handover;
 #[cfg(target_os = "linux")]
 pub(crate) use self::permissions::Permissions;
 pub(crate) use self::system::Prepared;
+pub use self::unavailable::Unavailable;
 
 impl Confinement {
-    /// A few words on the confinement that this system gives, or on why it gives none.
-    pub fn available() -> Result<String, String> {
+    /// A few words on the confinement that this system gives.
+    pub fn available() -> Result<String, Unavailable> {
         system::describe()
     }
 }

@@ -3,18 +3,17 @@
 use std::io;
 
 use super::confinement::Confinement;
+use super::unavailable::Unavailable;
 
-const WHY: &str = "confinement needs Linux";
-
-pub(super) fn describe() -> Result<String, String> {
-    Err(WHY.to_owned())
+pub(super) fn describe() -> Result<String, Unavailable> {
+    Err(Unavailable::System)
 }
 
 pub(crate) enum Prepared {}
 
 impl Prepared {
     pub(crate) fn new(_: &Confinement) -> io::Result<Self> {
-        Err(io::Error::new(io::ErrorKind::Unsupported, WHY))
+        Err(io::Error::new(io::ErrorKind::Unsupported, Unavailable::System))
     }
 
     pub(crate) fn enter_namespace(&self) -> io::Result<()> {

@@ -12,7 +12,7 @@ fn confinements() -> Vec<Confinement> {
     match Confinement::available() {
         Ok(_) => vec![Confinement::new(), Confinement::new().like_an_older_system()],
         Err(why) => {
-            skip(&why);
+            skip(&why.to_string());
             Vec::new()
         }
     }

@@ -18,7 +18,7 @@ fn launchers_are_known_by_their_command() {
 #[tokio::test]
 async fn a_trial_runs_what_was_fetched_and_cannot_change_it_for_the_next() {
     if let Err(why) = Confinement::available() {
-        return skip(&why);
+        return skip(&why.to_string());
     }
     let install = r#"set -e; mkdir -p "$UV_CACHE_DIR/archive-v0"; cd "$UV_CACHE_DIR"; echo 1 > index
         echo '#!/bin/sh' > archive-v0/server; chmod +x archive-v0/server"#;

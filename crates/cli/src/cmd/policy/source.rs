@@ -65,7 +65,7 @@ impl Source {
                     blastradius_sql::replace_parameters(source.schema.dialect, &rule.sql(), null);
                 let sql = format!("SELECT 1 FROM {} WHERE {test} LIMIT 0", table.name.sql());
                 if let Err(fault) = db.for_each_row(&sql, &mut |_| ControlFlow::Break(())) {
-                    faults.push((table.name.clone(), fault));
+                    faults.push((table.name.clone(), fault.to_string()));
                 }
             }
             Ok(())

@@ -109,5 +109,6 @@ fn open_questions(policy: &Policy, schema: &Schema, resolved: &Resolved) -> Vec<
             "Give each a condition in [rows], or \"true\", or put it in never_read.".to_owned(),
         );
     }
+    open.extend(resolved.lost_keys.iter().map(|lost| format!("undecided: {}.", lost.advice())));
     open
 }

@@ -8,6 +8,7 @@ use blastradius_sql::{Dialect, Piece, Pieces, quote};
 
 use super::forms::{self, unquoted};
 use super::stand_ins;
+use crate::error::SqlError;
 use crate::postgres::cluster::Cluster;
 use crate::postgres::cluster::login::OWNER;
 use crate::seam::{Limit, ScriptFailure};
@@ -266,7 +267,9 @@ impl<'a> Loader<'a> {
     fn failure(&self, script: &str, cause: wire::Error) -> ScriptFailure {
         let major = self.cluster.major_version();
         let message = match cause {
-            wire::Error::TimedOut | wire::Error::Cancelled => Limit::says_stopped(self.limit.time),
+            wire::Error::TimedOut | wire::Error::Cancelled => {
+                SqlError::Stopped(self.limit.time).to_string()
+            }
             wire::Error::Server(error) if error.code == INSUFFICIENT_PRIVILEGE => format!(
                 "{error}. A script runs as the database's owner, so that it can reach nothing outside. Take this statement out"
             ),

@@ -33,10 +33,12 @@ fn opening(deed: &Deed, writes: bool) -> String {
     let (tool, argument) = (code(&deed.tool), code(&deed.claim.place));
     match (deed.claim.effect, deed.claim.sink) {
         (Effect::RunsSql, _) if writes => {
-            format!("{tool} runs any SQL that it is sent in {argument}, writes included.")
+            format!("{tool} runs any SQL that it is sent, writes included (argument {argument}).")
         }
         (Effect::RunsSql, _) => {
-            format!("{tool} runs the SQL in {argument} without holding it to the policy.")
+            format!(
+                "{tool} runs the SQL that it is sent without holding it to the policy (argument {argument})."
+            )
         }
         (Effect::QuoteError, _) => {
             format!("{tool} pastes {argument} into an SQL statement, which a quote then breaks.")

@@ -1,0 +1,1 @@
+CREATE TABLE invoices (number serial PRIMARY KEY, customer text NOT NULL);
