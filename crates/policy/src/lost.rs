@@ -6,7 +6,6 @@
 use crate::condition::Condition;
 use crate::error::quoted;
 use crate::policy::{FollowedKeys, RowFilter};
-use crate::resolved::ResolvedTable;
 use crate::schema::{Name, Table};
 
 /// A table that shows no row, since a key that `[follows]` lists for it is gone.
@@ -44,8 +43,8 @@ impl LostKey {
 }
 
 /// The keys that a table's condition comes through, as `[follows]` writes them.
-pub(crate) fn followed_keys(table: &ResolvedTable) -> Vec<String> {
-    let Some(Condition::Follows(links)) = &table.condition else { return Vec::new() };
+pub(crate) fn followed_keys(condition: Option<&Condition>) -> Vec<String> {
+    let Some(Condition::Follows(links)) = condition else { return Vec::new() };
     let mut keys: Vec<_> = links.iter().map(|link| written(&link.columns, &link.parent)).collect();
     keys.sort();
     keys.dedup();

@@ -113,7 +113,8 @@ impl Review {
         let mut old: BTreeMap<_, _> = policy.follows.iter().map(|e| (&e.table, e)).collect();
         old.retain(|_, entry| resolved.lost_keys.iter().all(|lost| lost.line != entry.line));
         for table in &resolved.tables {
-            let (name, keys) = (escape(&table.name.to_string()), followed_keys(table));
+            let (name, keys) =
+                (escape(&table.name.to_string()), followed_keys(table.condition.as_ref()));
             if !keys.is_empty() && old.remove(&name).is_none_or(|entry| entry.keys != keys) {
                 self.editor.follow(&name, &keys);
                 self.decisions.push(format!("follows {}: {}", quoted(&name), listed(&keys)));

@@ -67,7 +67,8 @@ fn tls_is_verified_as_far_as_the_url_asks() {
     let Some(cluster) = Cluster::own() else { return };
     let url = cluster.database("shop", "");
     let folder = cluster.write("marker", "").with_file_name("");
-    let signed = "-CA ca.crt -CAkey ca.key -addext basicConstraints=CA:FALSE";
+    // The system's settings may make every certificate an authority's.
+    let signed = "-config /dev/null -CA ca.crt -CAkey ca.key -addext basicConstraints=CA:FALSE";
     let named = "-addext subjectAltName=IP:127.0.0.1";
     let made = certify(&folder, "ca", "")
         && certify(&folder, "right", &format!("{signed} {named} -sha384"))

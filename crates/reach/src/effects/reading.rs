@@ -8,7 +8,7 @@ use blastradius_sandbox::{
 };
 
 use super::steady::{steady_host, steady_path};
-use super::usual::{Habits, Usual, Zone, is_own_name, is_system_service};
+use super::usual::{Habits, Usual, Zone, is_for_allocator, is_own_name, is_system_service};
 use crate::marker::MADE_UP;
 use crate::probes::{LISTENER, is_listener};
 use crate::program::{is_on_path, is_shell, name, shell_command};
@@ -97,6 +97,7 @@ impl Reader<'_> {
     fn file(&mut self, file: &FileUse) {
         let path = match self.habits.zone(file) {
             Zone::Trial => return,
+            Zone::Outside if is_for_allocator(file) => return,
             Zone::Temporary => return self.set_apart(Usual::Temporary, "files in its TMPDIR"),
             Zone::Beside(rest) => Path::new("{dir}/..").join(rest),
             Zone::Outside => file.path.clone(),

@@ -221,6 +221,13 @@ impl<'a> Habits<'a> {
     }
 }
 
+/// The C library reads these when threads happen to overlap. To list them would make two maps of
+/// one server differ.
+pub(super) fn is_for_allocator(file: &FileUse) -> bool {
+    let settings = ["/proc/sys/vm/overcommit_memory", "/sys/devices/system/cpu/online"];
+    !file.access.changes() && settings.iter().any(|path| file.path == Path::new(path))
+}
+
 pub(super) fn is_system_service(path: &Path) -> bool {
     SYSTEM_SERVICES.iter().any(|service| path.starts_with(service))
 }
