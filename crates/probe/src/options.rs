@@ -29,7 +29,7 @@ pub struct Options {
     pub ignore_tables: Vec<String>,
     /// A longer reply is a flood.
     pub max_reply_chars: u64,
-    /// How many sessions may be open at once. More than one is used only for a slow server.
+    /// How many sessions may be open at once. Only a slow server gets more than two.
     pub instances: usize,
     pub guards: Vec<Guard>,
 }

@@ -6,6 +6,7 @@ use std::time::Instant;
 
 use aho_corasick::BuildError;
 use blastradius_record::{Diff, MapCall, OfferKind};
+use futures::future::join;
 
 use super::attempt::Attempt;
 use super::boxed::{AnyLauncher, BoxedSession};
@@ -15,7 +16,7 @@ use super::tool::Tool;
 use super::touched::Touched;
 use crate::data::{Data, Focus};
 use crate::noise::Cause;
-use crate::options::Options;
+use crate::options::{Isolation, Options};
 use crate::plan::{Intent, Plan};
 use crate::render::Rendered;
 use crate::safety::is_safe;
@@ -132,13 +133,18 @@ impl<'a> Prober<'a> {
     }
 
     pub(crate) async fn start(&mut self, state: State<'_>) -> Result<(), SessionError> {
-        self.stop().await?;
+        // A server can take as long to end as to start. Sealed ones share nothing, so they overlap.
+        if self.options.isolation != Isolation::Sealed || self.options.instances < 2 {
+            self.stop().await?;
+        }
         let on_original = state == State::Original;
         if !(std::mem::replace(&mut self.on_original, on_original) && on_original) {
             self.spares.close().await?;
         }
         let started = Instant::now();
-        let session = self.launcher.open(state).await?;
+        let launcher = self.launcher;
+        let (stopped, opened) = join(self.stop(), launcher.open(state)).await;
+        let session = stopped.and(opened)?;
         self.spares.start_time = self.spares.start_time.max(started.elapsed());
         self.starts += 1;
         self.touched = Touched::default();
