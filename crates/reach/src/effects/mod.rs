@@ -1,5 +1,6 @@
 //! What all the calls reached outside the trial, and whether a policy allows it.
 
+mod client;
 mod judge;
 mod reading;
 mod steady;

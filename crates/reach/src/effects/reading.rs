@@ -134,8 +134,13 @@ impl Reader<'_> {
         if let Some(usual) = self.habits.of_program(program) {
             return self.set_apart(usual, format!("runs {own_name}"));
         }
-        let earlier =
-            || all().take_while(|run| !std::ptr::eq(*run, program)).filter(|run| run.exists);
+        let is_client = |run: &&Program| self.habits.clients.include(run, self.activity);
+        if is_client(&program) {
+            return self.set_apart(Usual::Client, format!("runs {own_name}"));
+        }
+        let before = || all().take_while(|run| !std::ptr::eq(*run, program));
+        // A client is not judged, so what it starts must be.
+        let earlier = || before().filter(|run| run.exists && !is_client(run));
         let is_parent =
             |run: &Program| run.path.canonicalize().is_ok_and(|path| path == program.started_by);
         let is_by_command =
@@ -149,6 +154,9 @@ impl Reader<'_> {
         }
         let path = program.path.display().to_string();
         let mut names = vec![path.clone()];
+        if is_by_other {
+            names.extend(before().filter(is_client).map(|run| run.path.display().to_string()));
+        }
         if is_by_command {
             let shells = earlier().filter(|run| shell_command(run).is_some());
             names.extend(shells.map(|shell| shell.path.display().to_string()));

@@ -8,6 +8,7 @@ use std::path::{Path, PathBuf};
 use blastradius_probe::Observed;
 use blastradius_sandbox::{Access, Activity, Destination, Event, FileUse, Program};
 
+use super::client::Clients;
 use super::steady::steady_name;
 use crate::marker::{MADE_UP, OURS};
 use crate::program::name;
@@ -49,6 +50,7 @@ pub(super) enum Usual {
     Temporary,
     Cache,
     Database,
+    Client,
     Log,
     Worker,
     Helper,
@@ -64,6 +66,7 @@ impl Usual {
             Self::Temporary => "temporary",
             Self::Cache => "a cache",
             Self::Database => "the trial's own",
+            Self::Client => "every tool reaches the database through it",
             Self::Log => "the server's own log",
             Self::Worker => "another process of the server itself",
             Self::Helper => "started by another program, which is judged",
@@ -89,6 +92,7 @@ pub(super) struct Habits<'a> {
     code_folders: BTreeSet<&'a Path>,
     installations: BTreeSet<PathBuf>,
     logs: BTreeSet<PathBuf>,
+    pub(super) clients: Clients<'a>,
 }
 
 impl<'a> Habits<'a> {
@@ -109,6 +113,7 @@ impl<'a> Habits<'a> {
         let by_all = appenders.into_iter().filter(|(_, by)| by.len() >= tools.max(2));
         Self {
             site,
+            clients: Clients::learn(site.database.as_deref(), calls, tools),
             read_at_start: opened().map(|file| &*file.path).collect(),
             code_folders: code.filter_map(|file| file.path.parent()).collect(),
             installations: programs.into_iter().flat_map(installation).collect(),
