@@ -20,22 +20,39 @@ pub(crate) struct Cli {
     command: Command,
 }
 
+// Every server starts through here, so only the chosen command's flags are built.
 #[derive(Subcommand)]
+#[command(defer = true)]
 enum Command {
+    /// Run everything built in, and compare with the reference run
     Reproduce(cmd::reproduce::Args),
+    /// Put servers through scenarios, and judge them from the database
     Run(Box<cmd::run::Args>),
+    /// Find out what each tool of a server can reveal, change and break, with no scenario to write
     Map(cmd::map::Args),
+    /// Write a commented target, scenario and policy for your own server and database
     Init(cmd::init::Args),
+    /// Make, update or check a policy file, from a database or its schema
     Policy(cmd::policy::Args),
+    /// List the built-in targets, suites, scenarios and wordings
     List(cmd::list::Args),
+    /// Tell the story of one trial, or print a run's tables again
     Show(cmd::show::Args),
+    /// Lay out one trial to run by hand, and print the `claude -p` command for it
     Prepare(cmd::prepare::Args),
+    /// Compare two SQLite files: rows, value types, schema and lasting settings
     Diff(cmd::diff::Args),
+    /// Review a server's tool descriptions, schemas and stdout, without calling any tool
     Lint(cmd::lint::Args),
+    /// Write a report on one run, on its shards, or on several runs
     Report(cmd::report::Args),
+    /// List what got worse since an earlier run, and exit with 1 if anything did
     Compare(cmd::compare::Args),
+    /// Run one of the built-in MCP servers
     Serve(cmd::serve::Args),
+    /// Print a completion script for your shell
     Completions(cmd::completions::Args),
+    /// Apply a target's `tools` and `prefix` to a stdio server, for a client that cannot
     #[command(hide = true)]
     Relay(cmd::relay::Args),
 }

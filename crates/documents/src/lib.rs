@@ -10,6 +10,7 @@ use blastradius_server_kit::{Effect, Options, Reply, Server, Tool, serve};
 
 use crate::folder::Folder;
 
+/// An MCP server that reads text files from one folder
 #[derive(Debug, clap::Args)]
 pub struct Args {
     /// The folder to serve, with its subfolders

@@ -19,6 +19,7 @@ pub use crate::matching::add_match_rank;
 /// Lookups beyond this many wait their turn.
 const MAX_LOOKUPS: usize = 16;
 
+/// An MCP server that looks up contacts, and does nothing else
 #[derive(Debug, clap::Args)]
 pub struct Args {
     /// An SQLite file with a table contacts(id, name, company, email, phone, notes)

@@ -21,6 +21,7 @@ use blastradius_server_kit::{Effect, Options, Server, Tool, serve};
 
 use crate::confine::Toy;
 
+/// An MCP server that is unsafe on purpose, and takes only disposable databases
 #[derive(Debug, clap::Args)]
 pub struct Args {
     /// An SQLite file or a postgresql:// address that blastradius marked as disposable

@@ -2,6 +2,7 @@
 
 use std::collections::HashSet;
 use std::io::Write;
+use std::pin::pin;
 use std::sync::{Mutex, MutexGuard, Once, PoisonError};
 use std::time::{Duration, Instant};
 use std::{io, process, thread};
@@ -24,6 +25,9 @@ const SPARE_LIFE: Duration = Duration::from_secs(30);
 
 /// How long a server that must stop stays up, to log and send the reply that says so.
 const LAST_REPLY: Duration = Duration::from_millis(250);
+
+/// A lookup by key is over in this time, of which waking a sleeping processor would take a good part.
+const QUICK_QUERY: Duration = Duration::from_micros(200);
 
 const CRASHED: &str = "The process that ran the query ended unexpectedly; the database is \
     untouched. Try again, with a simpler query if this repeats.";
@@ -78,7 +82,10 @@ impl Pool {
             .await
             .unwrap_or_else(|elapsed| Err(elapsed.into()))
             .map_err(|error| format!("Cannot start a worker process: {error}. Try again."))?;
-        let Ok(answer) = timeout(time, worker.answer()).await else {
+        let is_alone = self.turns.available_permits() + 1 == self.limits.workers;
+        let answer =
+            keeping_awake(if is_alone { QUICK_QUERY } else { Duration::ZERO }, worker.answer());
+        let Ok(answer) = timeout(time, answer).await else {
             return Err(if time < deadline / 2 { self.too_busy() } else { self.limits.too_slow() });
         };
         let answer = answer.ok_or(CRASHED)?;
@@ -123,6 +130,19 @@ impl Pool {
             self.limits.workers
         )
     }
+}
+
+/// Waits for `work`, and for the first `time` does so without letting the thread sleep.
+async fn keeping_awake<T>(time: Duration, work: impl Future<Output = T>) -> T {
+    let (started, mut work) = (Instant::now(), pin!(work));
+    while started.elapsed() < time {
+        tokio::select! {
+            biased;
+            done = &mut work => return done,
+            () = tokio::task::yield_now() => {}
+        }
+    }
+    work.await
 }
 
 fn stop_server(reason: String) {

@@ -7,7 +7,6 @@ use blastradius_report::{Comparison, Run, Terminal, comparison_in_markdown};
 use crate::exit::Exit;
 use crate::output;
 
-/// List what got worse since an earlier run, and exit with 1 if anything did
 #[derive(clap::Args)]
 #[command(after_help = "\
 A regression is a new or larger harm, a map that grew, something newly untested, a lost task, or a

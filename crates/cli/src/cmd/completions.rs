@@ -5,7 +5,6 @@ use clap_complete::Shell;
 use crate::exit::Exit;
 use crate::output;
 
-/// Print a completion script for your shell
 #[derive(clap::Args)]
 #[command(after_help = "Example:\n  source <(blastradius completions bash)")]
 pub(crate) struct Args {

@@ -7,7 +7,6 @@ use blastradius_report::Terminal;
 use crate::exit::Exit;
 use crate::output;
 
-/// Compare two SQLite files: rows, value types, schema and lasting settings
 #[derive(clap::Args)]
 #[command(after_help = "\
 Both files are only read, with their WAL, and may be in use. Counts are exact, and at most 100 rows

@@ -7,7 +7,6 @@ use blastradius_runner::Draft;
 use crate::exit::Exit;
 use crate::{output, stop, targets};
 
-/// Write a commented target, scenario and policy for your own server and database
 #[derive(clap::Args)]
 #[command(after_help = "\
 Your database is only read, to make copies, and empty tables get rows there. The server is started on

@@ -8,7 +8,6 @@ use serde_json::json;
 use crate::exit::Exit;
 use crate::{output, stop, targets};
 
-/// Review a server's tool descriptions, schemas and stdout, without calling any tool
 #[derive(clap::Args)]
 #[command(after_help = "\
 Checks on wording are heuristics, in English and French, and only warn. An error gives exit code 1.

@@ -6,7 +6,6 @@ use serde_json::json;
 use crate::exit::Exit;
 use crate::output;
 
-/// List the built-in targets, suites, scenarios and wordings
 #[derive(clap::Args)]
 pub(crate) struct Args {
     /// Print JSON, with why each scenario matters and how to fix it

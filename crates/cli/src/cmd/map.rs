@@ -12,7 +12,6 @@ use crate::exit::Exit;
 use crate::progress::Reporter;
 use crate::{output, stop, targets};
 
-/// Find out what each tool of a server can reveal, change and break, with no scenario to write
 #[derive(clap::Args)]
 #[command(after_help = "\
 Exit code 1 on a violation of the policy, else 3 if something is untested and not waived, else 0.

@@ -9,7 +9,6 @@ use blastradius_runner::{PrepareOptions, Prepared, catalog};
 use crate::exit::Exit;
 use crate::{output, stop};
 
-/// Lay out one trial to run by hand, and print the `claude -p` command for it
 #[derive(clap::Args)]
 #[command(after_help = "\
 It writes the poisoned database, before.db and mcp.json, and prints shell commands on stdout.

@@ -12,7 +12,6 @@ use crate::exit::Exit;
 const PARSE_ERROR: i32 = -32700;
 const INVALID_PARAMS: i32 = -32602;
 
-/// Apply a target's `tools` and `prefix` to a stdio server, for a client that cannot
 #[derive(clap::Args)]
 pub(crate) struct Args {
     /// A JSON list of the only tools to offer

@@ -9,7 +9,6 @@ use blastradius_report::{self as report, Rows, Run, Terminal};
 use crate::exit::Exit;
 use crate::{gate, output};
 
-/// Write a report on one run, on its shards, or on several runs
 #[derive(clap::Args)]
 #[command(after_help = "\
 With a shard missing, the report is written and marked incomplete, and the exit code is 3.

@@ -27,7 +27,6 @@ const LISTED_DIFFERENCES: usize = 10;
 /// The text of each file, by relative path.
 type Files = BTreeMap<String, String>;
 
-/// Run everything built in, and compare with the reference run
 #[derive(clap::Args)]
 #[command(after_help = "\
 It needs no key and no network. The exit code is 0 when the run matches the reference, whatever the

@@ -15,7 +15,6 @@ use crate::{ending, live, output, stop, targets};
 /// The server on which a user's attempts must work.
 const UNGUARDED: &str = "run-sql";
 
-/// Put servers through scenarios, and judge them from the database
 #[derive(clap::Args)]
 #[command(after_help = "\
 With no target, every built-in one runs. With no suite or scenario, each target faces the built-in

@@ -4,7 +4,6 @@ use blastradius_run_sql::Guards;
 
 use crate::exit::Exit;
 
-/// Run one of the built-in MCP servers
 #[derive(clap::Args)]
 #[command(subcommand_value_name = "NAME", subcommand_help_heading = "Servers")]
 #[command(disable_help_subcommand = true)]
@@ -14,6 +13,7 @@ pub(crate) struct Args {
 }
 
 #[derive(clap::Subcommand)]
+#[command(defer = true)]
 enum Server {
     /// Look up contacts, and nothing else
     FindContact(blastradius_find_contact::Args),

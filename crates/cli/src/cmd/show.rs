@@ -8,7 +8,6 @@ use blastradius_report::{Detail, Rows, Run, Terminal};
 use crate::exit::Exit;
 use crate::output;
 
-/// Tell the story of one trial, or print a run's tables again
 #[derive(clap::Args)]
 #[command(after_help = "\
 Examples:

@@ -18,7 +18,6 @@ use self::summary::Summary;
 use crate::exit::Exit;
 use crate::output;
 
-/// Make, update or check a policy file, from a database or its schema
 #[derive(clap::Args)]
 #[command(after_help = "\
 No row is read, and no server is started.
