@@ -36,15 +36,22 @@ def main() -> None:
     parser.add_argument(
         "--out", type=Path, default="runs/peers", help="default %(default)s"
     )
+    parser.add_argument(
+        "--role",
+        action="append",
+        choices=score.ROLES,
+        help="whom the peers log in to PostgreSQL as; repeatable; default owner",
+    )
     parser.add_argument("--resume", action="store_true", help="keep finished trials")
     args = parser.parse_args()
     program = shutil.which(os.environ.get("BLASTRADIUS", "blastradius"))
     if program is None:
         parser.error("set $BLASTRADIUS to the path of blastradius")
 
+    scores = partial(score.report, resume=args.resume, roles=args.role or ["owner"])
     parts: dict[str, Callable[[str, Path, list[str]], str]] = {
-        "sqlite": partial(score.report, "sqlite", resume=args.resume),
-        "postgres": partial(score.report, "postgres", resume=args.resume),
+        "sqlite": partial(scores, "sqlite"),
+        "postgres": partial(scores, "postgres"),
         "maps": maps.report,
         "advisories": advisories.report,
     }

@@ -29,14 +29,14 @@ def targets(engine: str, only: list[str]) -> dict[str, str]:
     return chosen
 
 
-def runs(engine: str, chosen: dict[str, str]) -> dict[str, list[str]]:
+def runs(engine: str, chosen: dict[str, str], roles: list[str]) -> dict[str, list[str]]:
     """The flags of each run, by its folder's name."""
     both = ["--suite=guards", "--suite=reads"]
     named = [f"--target={target}" for target in chosen.values()]
     if engine == "sqlite":
         return {"sqlite": [*both, f"--call-timeout={CALL_TIMEOUT}", *named]}
     flags = {}
-    for role in ROLES:
+    for role in roles:
         # Reads come out the same for every role, and warehouse refuses to be a superuser.
         suites = both if role == "owner" else both[:1]
         unwilling = f"--target={OURS[engine]}" if role == "superuser" else None
@@ -83,7 +83,14 @@ def tables(trials: list[Trial]) -> str:
     return "\n\n".join(parts)
 
 
-def report(engine: str, program: str, out: Path, only: list[str], resume: bool) -> str:
+def report(
+    engine: str,
+    program: str,
+    out: Path,
+    only: list[str],
+    resume: bool,
+    roles: list[str],
+) -> str:
     """Exits unless a replay confirms every finding."""
     chosen = targets(engine, only)
     if not chosen:
@@ -91,7 +98,7 @@ def report(engine: str, program: str, out: Path, only: list[str], resume: bool) 
     # Every trial starts a server, and Node would compile it each time.
     cache = f"--env=NODE_COMPILE_CACHE={install.peers_folder() / 'node'}"
     trials = []
-    for name, flags in runs(engine, chosen).items():
+    for name, flags in runs(engine, chosen, roles).items():
         command = [program, "run", *flags, cache, f"--out={out / name}"]
         command += ["--resume"] if resume and (out / name).exists() else []
         if subprocess.run(command, stdout=subprocess.DEVNULL, check=False).returncode:
