@@ -51,7 +51,9 @@ WALK_THROUGHS = [
 def script(walk: WalkThrough, text: str) -> str:
     """A shell script that stops at the first command with another exit code than it should have."""
     lines, files, count = [], iter(walk.files), 0
-    for language, block in re.findall(r"^```(sh|toml)\n(.*?)^```", text, re.M | re.S):
+    for language, block in re.findall(
+        r"^```(sh|toml)\n(.*?)^```", text, re.MULTILINE | re.DOTALL
+    ):
         if language == "toml":
             if name := next(files):
                 lines.append(f"printf %s {shlex.quote(block)} >{name}")
