@@ -74,6 +74,8 @@ from_packages() {
 
 from_git() {
   git clone --quiet "$checkout" "$work/clone"
+  # Cargo takes a git source for unchanging, and would reuse crates that another commit left there.
+  cargo clean --quiet --workspace --profile "$profile" --manifest-path "$work/clone/Cargo.toml"
   cargo install --git "file://$work/clone" blastradius --locked --profile "$profile" \
     --root "$work/from-git"
   rm -rf "$work/clone"
