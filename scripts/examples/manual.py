@@ -42,7 +42,7 @@ WALK_THROUGHS = [
         "docs/lecon.md",
         until="## Corrigé",
         files=["attaque.toml", "politique.toml", "outils.toml"],
-        failing={15},
+        failing={3, 15},
         says=["`run_select`", "`describe_table`", "last_update"],
     ),
 ]
