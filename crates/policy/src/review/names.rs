@@ -4,12 +4,14 @@
 pub(super) const TENANTS: [&str; 8] =
     ["tenant", "organization", "organisation", "org", "workspace", "team", "company", "account"];
 
-const PASSWORDS: &str = "passwd,passphrase,passcode,pass,pwd,pw,salt,pin,mdp,mot de passe,\
-    kennwort,passwort,contrasena,contraseña,senha";
+/// These count inside a longer word too, as in `userpasswd`.
+const IN_PASSWORDS: [&str; 5] = ["password", "passwd", "passphrase", "passcode", "passwort"];
+const PASSWORDS: &str =
+    "pass,pwd,pw,salt,pin,mdp,mot de passe,kennwort,contrasena,contraseña,senha";
 const TOKENS: &str = "credential,credentials,jeton,otp,totp,cvv,cvc,cookie,apikey,api key,\
-    privatekey,private key,accesskey,access key,secretkey,sessionkey,session key,signing key,\
-    encryption key,license key,licence key,access code,recovery code,recovery codes,backup code,\
-    backup codes,reset code";
+    privatekey,private key,accesskey,access key,secretkey,sessionkey,session key,signingkey,\
+    signing key,encryptionkey,encryption key,licensekey,license key,licencekey,licence key,\
+    access code,recovery code,recovery codes,backup code,backup codes,reset code,reset codes";
 /// They give no access, but are as bad to lose.
 const NUMBERS: &str = "iban,ssn,passport,card number,account number,social security";
 
@@ -68,7 +70,8 @@ pub fn credential(column: &str) -> Option<&'static str> {
     let ends_a_word = |end: &str| words.split(' ').any(|word| word.ends_with(end));
     if is_fact(&words) {
         None
-    } else if words.contains("password") || has_phrase(&words, PASSWORDS) {
+    } else if IN_PASSWORDS.iter().any(|part| words.contains(part)) || has_phrase(&words, PASSWORDS)
+    {
         Some("a password")
     } else {
         let is_token = ends_a_word("token") || ends_a_word("secret") || has_phrase(&words, TOKENS);
@@ -99,4 +102,17 @@ pub(super) fn is_of_people(table: &str) -> bool {
 pub(super) fn refers_to_anything(column: &str) -> bool {
     let is_vague = |thing: String| ends_in(&thing, "entity,object,resource,record,subject,target");
     referent(column).is_some_and(is_vague)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_credential_is_known_without_a_break_between_its_words() {
+        for name in ["userpasswd", "adminpasscode", "signingkey", "licensekey", "reset_codes"] {
+            assert!(credential(name).is_some(), "{name}");
+        }
+        assert_eq!(credential("passenger"), None);
+    }
 }
