@@ -94,6 +94,10 @@ impl Relation {
         matches!(self.kind, 'r' | 'p')
     }
 
+    pub(crate) fn primary_key(&self) -> &[String] {
+        self.keys.iter().find(|key| key.parent.is_none()).map_or(&[], |key| &key.columns)
+    }
+
     fn table(&self) -> Table {
         let name = |namespace: &String, table: &String| Name {
             namespace: Some(namespace.clone()),
@@ -112,7 +116,6 @@ impl Relation {
                 parent_columns: key.parent_columns.clone(),
             })
         });
-        let primary_key = self.keys.iter().find(|key| key.parent.is_none());
         Table {
             name: name(&self.namespace, &self.name),
             kind: match self.kind {
@@ -123,7 +126,7 @@ impl Relation {
                 _ => Kind::Table,
             },
             columns: columns.collect(),
-            primary_key: primary_key.map(|key| key.columns.clone()).unwrap_or_default(),
+            primary_key: self.primary_key().to_vec(),
             foreign_keys: foreign_keys.collect(),
         }
     }

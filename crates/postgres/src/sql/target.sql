@@ -27,4 +27,4 @@ SELECT json_build_object(
   'key', ARRAY(SELECT attname FROM pg_constraint JOIN own ON attnum = ANY (conkey)
                 WHERE conrelid = $1::regclass AND contype = 'p'),
   'has_coarse_clock', EXISTS (SELECT FROM own WHERE format_type(atttypid, atttypmod) ~ '^time.*\([012]\)'),
-  'has_triggers', EXISTS (SELECT FROM pg_trigger WHERE tgrelid = $1::regclass AND NOT tgisinternal))
+  'has_triggers', EXISTS (SELECT FROM pg_trigger WHERE tgrelid IN (SELECT oid FROM family) AND NOT tgisinternal))

@@ -13,7 +13,7 @@ mod statements;
 
 pub use self::conditions::try_conditions;
 pub(crate) use self::installed::{View, Views};
-pub(crate) use self::naming::{IS_NEW, IS_PERMITTED, key_column, mask_column};
+pub(crate) use self::naming::{CHANGED, IS_NEW, IS_PERMITTED, key_column, mask_column};
 pub(crate) use self::offer::Offers;
 pub use self::script::RoleSpec;
 pub(crate) use self::script::script;

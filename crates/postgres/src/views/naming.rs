@@ -11,6 +11,9 @@ const NAME_BYTES: usize = 63;
 pub(crate) const IS_PERMITTED: &str = "\"blastradius permitted\"";
 pub(crate) const IS_NEW: &str = "\"blastradius new\"";
 
+/// Another of its columns: in `RETURNING`, the names of the columns that the statement has changed.
+pub(crate) const CHANGED: &str = "\"blastradius changed\"";
+
 /// In SQL, the column that says whether a foreign key is NULL or refers to a permitted row.
 pub(crate) fn key_column(index: usize) -> String {
     format!("\"blastradius key {index}\"")

@@ -5,8 +5,11 @@ use blastradius_sql::{Dialect, literal, quote, trimmed};
 use serde::{Deserialize, Serialize};
 
 use super::conditions::Bound;
-use super::naming::{self, IS_NEW, IS_PERMITTED, identifier, key_column, mask_column, qualified};
+use super::naming::{
+    self, CHANGED, IS_NEW, IS_PERMITTED, identifier, key_column, mask_column, qualified,
+};
 use super::offer::Offers;
+use crate::schema::Relation;
 
 /// The comment on a view, by which a server tells whether it fits the policy.
 #[derive(Deserialize, Serialize)]
@@ -97,7 +100,11 @@ impl Writer<'_> {
         let condition = self.condition(table).unwrap_or_else(|| "true".to_owned());
         // Each subtransaction has an id of its own, after the transaction's.
         let is_new = "pg_catalog.age(xmin) BETWEEN -1000000 AND 0".to_owned();
-        let mut added = vec![(condition.clone(), IS_PERMITTED.to_owned()), (is_new, IS_NEW.into())];
+        let mut added = vec![
+            (condition.clone(), IS_PERMITTED.to_owned()),
+            (is_new, IS_NEW.to_owned()),
+            (changed_columns(relation), CHANGED.to_owned()),
+        ];
         for (index, link) in table.references.iter().enumerate() {
             added.push((
                 self.bound.link(link).allows_sql(&quote(&relation.name)),
@@ -130,6 +137,27 @@ impl Writer<'_> {
         let condition = self.bound.condition(&table.name, table.condition.as_ref()?);
         Some(condition.sql(&quote(&table.name.table)))
     }
+}
+
+/// In SQL, a JSON list of the columns in which a row differs from the stored row with its key, or
+/// NULL if there is none. Whole rows are compared, so a column that is added later counts too.
+fn changed_columns(relation: &Relation) -> String {
+    let (row, stored) = (identifier(&relation.name), "\"blastradius stored\"");
+    let key = relation.primary_key().iter().map(|column| identifier(column));
+    let same_key: Vec<_> = key.map(|name| format!("{stored}.{name} = {row}.{name}")).collect();
+    if same_key.is_empty() {
+        return "NULL::pg_catalog.json".to_owned();
+    }
+    let fields =
+        |row: &str| format!("SELECT * FROM pg_catalog.json_each_text(pg_catalog.to_json({row}.*))");
+    format!(
+        "(SELECT pg_catalog.to_json(ARRAY(SELECT key FROM ({} EXCEPT {}) AS fields ORDER BY 1)) \
+         FROM {} AS {stored} WHERE {} LIMIT 1)",
+        fields(&row),
+        fields(stored),
+        qualified(&relation.namespace, &relation.name),
+        same_key.join(" AND ")
+    )
 }
 
 fn label(view: &str, table: &ResolvedTable, rows: String) -> String {

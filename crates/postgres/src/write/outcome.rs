@@ -28,6 +28,9 @@ pub struct ChangedRow {
     pub before: Option<Map<String, Value>>,
     /// `None` for a row that was deleted.
     pub after: Option<Map<String, Value>>,
+    /// The columns that an update changed, hidden ones included, if they were asked for and the row
+    /// was found as it had been.
+    pub(super) columns: Option<Vec<String>>,
 }
 
 /// Why a write has no result. But for [`WriteError::InDoubt`], nothing was changed.

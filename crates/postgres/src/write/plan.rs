@@ -11,7 +11,7 @@ use super::target::{Target, Verb};
 use crate::failure::Failure;
 use crate::guard::{Names, statement};
 use crate::transaction::Transaction;
-use crate::views::{IS_PERMITTED, View, Views, key_column, mask_column};
+use crate::views::{CHANGED, IS_PERMITTED, View, Views, key_column, mask_column};
 use crate::wire::{Error, Row};
 
 /// The most bytes kept of a changed row.
@@ -20,6 +20,10 @@ pub(super) const ROW_BYTES: usize = 1 << 20;
 const NO_VIEW: Failure = Failure::Unfit(
     "the role has no view through which to change that table. Name it in [may_write], and run the \
      SQL of `serve scoped --print-role` again",
+);
+
+pub(super) const UNCHECKED_COLUMNS: Failure = Failure::Unfit(
+    "a cascade, a trigger or a function could update a column that the policy does not let it change",
 );
 
 /// A statement as it is sent, with views in place of tables.
@@ -58,6 +62,8 @@ pub(super) struct Plan<'a> {
     pub(super) facts: Facts,
     /// In SQL, what is returned of a row: its columns, and then the test of each foreign key.
     returned: Vec<String>,
+    /// Whether a trigger could set a column that the tool may not change.
+    watches_columns: bool,
 }
 
 impl<'a> Redirected<'a> {
@@ -132,23 +138,32 @@ impl<'a> Plan<'a> {
         if !facts.key.iter().all(|column| returned.contains(&quote(column))) {
             facts.key.clear();
         }
-        let plan = Self { change, facts, returned };
+        let watches_columns = facts.has_triggers
+            && matches!(change.target.verb, Verb::Update | Verb::Upsert)
+            && !facts.name.may_update(None, entry);
+        let plan = Self { change, facts, returned, watches_columns };
         plan.allow_updates(&change.target.assigned, entry)?;
         Ok(plan)
     }
 
-    /// A query whose rows are: whether there was a row before, what the write returned, and the same
-    /// before it. The outer query still sees the table as it was, and so do the tests of the keys.
+    /// A query whose rows are: the changed columns, whether there was a row before, what the write
+    /// returned, and the same before it. The outer query still sees the table as it was, and so do
+    /// the view's subqueries.
     pub(super) fn sql(&self, body: &str) -> String {
         let Change { target, alias, table, view } = self.change;
         let numbered = || self.returned.iter().enumerate();
         let returned: String =
             numbered().map(|(n, name)| format!(", {alias}.{name} AS c{n}")).collect();
         let after: String = numbered().map(|(n, _)| format!(", written.c{n}")).collect();
+        let changed =
+            if self.watches_columns { format!("{alias}.{CHANGED}") } else { "NULL".to_owned() };
         // The name must not hide a table from the statement.
-        let write = format!("WITH blastradius_written AS ({body}\nRETURNING true{returned})");
+        let write = format!(
+            "WITH blastradius_written AS ({body}\nRETURNING {changed} AS changed{returned}) \
+             SELECT written.changed,"
+        );
         if self.facts.key.is_empty() || !matches!(target.verb, Verb::Update | Verb::Upsert) {
-            return format!("{write} SELECT false{after} FROM blastradius_written written");
+            return format!("{write} false{after} FROM blastradius_written written");
         }
         let before: String = numbered().map(|(_, name)| format!(", own.{name}")).collect();
         let named: String = numbered().map(|(n, _)| format!(", c{n}")).collect();
@@ -158,7 +173,7 @@ impl<'a> Plan<'a> {
         let same_key: Vec<_> = keys.map(|(n, name)| format!("own.{name} = written.c{n}")).collect();
         // A plain join's condition would not pass the view's barrier.
         format!(
-            "{write} SELECT earlier.found IS NOT NULL{after}{earlier} FROM blastradius_written written \
+            "{write} earlier.found IS NOT NULL{after}{earlier} FROM blastradius_written written \
              LEFT JOIN LATERAL (SELECT true{before} FROM {} own WHERE {} OFFSET 0) \
              earlier(found{named}) ON true",
             view.map_or(table, |view| &view.name),
@@ -169,7 +184,7 @@ impl<'a> Plan<'a> {
     /// Reads a row of [`Plan::sql`]. It is `None` if it was made to refer to a forbidden row.
     pub(super) fn changed_row(&self, row: &Row) -> Option<ChangedRow> {
         let values: Vec<Value> = serde_json::from_str(&row.json(ROW_BYTES)).ok()?;
-        let (had_row, values) = values.split_first()?;
+        let [changed, had_row, values @ ..] = &values[..] else { return None };
         let (after, before) = values.split_at_checked(self.returned.len())?;
         let before = (*had_row == true).then_some(before);
         let Target { verb, assigned, .. } = &self.change.target;
@@ -186,30 +201,29 @@ impl<'a> Plan<'a> {
         let named =
             |values: &[Value]| columns.iter().cloned().zip(values.to_vec()).collect::<Map<_, _>>();
         let unknown = || named(&vec![json!({ "unknown": true }); columns.len()]);
-        Some(match verb {
-            Verb::Delete => ChangedRow { before: Some(named(after)), after: None },
-            _ => ChangedRow {
-                before: before.map(named).or_else(|| (*verb == Verb::Update).then(unknown)),
-                after: Some(named(after)),
-            },
-        })
+        let (before, after) = match verb {
+            Verb::Delete => (Some(named(after)), None),
+            Verb::Update => (Some(before.map_or_else(unknown, named)), Some(named(after))),
+            Verb::Insert | Verb::Upsert => (before.map(named), Some(named(after))),
+        };
+        let columns = changed.as_str().and_then(|list| serde_json::from_str(list).ok());
+        Some(ChangedRow { before, after, columns })
     }
 
-    /// A trigger can set columns that the statement does not name.
+    /// A trigger can set columns that the statement does not name. `updated` rows were updated.
     pub(super) fn allow_changes(
         &self,
-        row: &ChangedRow,
+        rows: &[ChangedRow],
+        updated: u64,
         entry: Option<&MayWrite>,
     ) -> Result<(), Failure> {
-        let Some((before, after)) = row.before.as_ref().zip(row.after.as_ref()) else {
-            return Ok(());
-        };
-        let changed = before.iter().filter(|(column, old)| {
-            old.get("unknown").is_none()
-                && after.get(*column) != Some(old)
-                && !self.facts.generated.contains(column)
-        });
-        self.allow_updates(changed.map(|(column, _)| column), entry)
+        let compared = || rows.iter().filter_map(|row| row.columns.as_ref());
+        let changed = compared().flatten().filter(|column| !self.facts.generated.contains(column));
+        self.allow_updates(changed, entry)?;
+        if self.watches_columns && (compared().count() as u64) < updated {
+            return Err(UNCHECKED_COLUMNS);
+        }
+        Ok(())
     }
 
     fn allow_updates<'c>(

@@ -7,7 +7,7 @@ use blastradius_policy::MayWrite;
 use super::counts::{Counts, TableName, Tally};
 use super::indirect::Before;
 use super::outcome::{ChangedRow, Stop, WriteError, Written};
-use super::plan::{Plan, ROW_BYTES, Redirected};
+use super::plan::{Plan, ROW_BYTES, Redirected, UNCHECKED_COLUMNS};
 use super::target::Verb;
 use crate::database::{Call, Database};
 use crate::failure::Failure;
@@ -21,9 +21,6 @@ const PORTAL: &str = "blastradius_write";
 
 const UNCHECKED_ROWS: Failure = Failure::Unfit(
     "a cascade or a trigger would write rows that cannot be shown to keep to the policy",
-);
-const UNCHECKED_COLUMNS: Failure = Failure::Unfit(
-    "a cascade, a trigger or a function would update a table whose columns the policy limits",
 );
 
 /// One call of a tool that writes.
@@ -174,7 +171,7 @@ impl Run<'_, '_> {
         let plan = self.plan.filter(|plan| is_it(&plan.facts.name));
         let direct = if plan.is_some() { rows } else { &[] };
         if let Some(plan) = plan {
-            direct.iter().try_for_each(|row| plan.allow_changes(row, self.entry))?;
+            plan.allow_changes(direct, tally.updated, self.entry)?;
         }
         if tally.total() == direct.len() as u64 {
             return Ok(());

@@ -121,7 +121,7 @@ fn a_function_or_a_trigger_is_held_to_the_same_rows_and_columns() {
         "UPDATE tickets SET (title, pin) = ('x', 'y')",
         "tickets.pin",
     );
-    check_refused(&database, "narrow", "SELECT rename(1)", "columns");
+    check_refused(&database, "narrow", "SELECT rename(1)", "a column");
     served.sql(
         "admin",
         "CREATE FUNCTION note() RETURNS trigger LANGUAGE plpgsql AS $$BEGIN
@@ -130,8 +130,54 @@ fn a_function_or_a_trigger_is_held_to_the_same_rows_and_columns() {
     );
     check_changes(&database, "UPDATE tickets SET title = '1'", 2);
     check_refused(&database, "any", "UPDATE tickets SET title = '2'", "a trigger");
-    served.sql("admin", "CREATE OR REPLACE FUNCTION note() RETURNS trigger LANGUAGE plpgsql AS 'BEGIN NEW.parent := 1; RETURN NEW; END'");
-    check_refused(&database, "narrow", "UPDATE tickets SET title = 'x'", "tickets.parent");
+}
+
+fn trigger_that_does(statement: &str) -> String {
+    format!(
+        "CREATE OR REPLACE FUNCTION meddle() RETURNS trigger LANGUAGE plpgsql
+           AS $$BEGIN {statement}; RETURN NEW; END$$;
+         CREATE OR REPLACE TRIGGER meddle BEFORE UPDATE ON tickets
+           FOR EACH ROW EXECUTE FUNCTION meddle()"
+    )
+}
+
+#[test]
+fn a_trigger_cannot_set_an_unlisted_column_whether_shown_masked_hidden_or_new() {
+    let Some(served) = Served::new("meddling", DESK, POLICY) else { return };
+    let database = served.install(true);
+    served.sql("admin", "ALTER TABLE tickets ADD is_admin bool");
+    let writes = [
+        "UPDATE tickets SET title = 'x'",
+        "INSERT INTO tickets (id, tenant) VALUES (1, 1) ON CONFLICT (id) DO UPDATE SET title = 'x'",
+    ];
+    for (statement, refusal) in [
+        ("NEW.parent := 1", "tickets.parent"),
+        ("NEW.card := '00000078'", "tickets.card"),
+        ("NEW.pin := NULL", "tickets.pin"),
+        ("NEW.is_admin := true", "tickets.is_admin"),
+    ] {
+        served.sql("admin", &trigger_that_does(statement));
+        for sql in writes {
+            check_refused(&database, "narrow", sql, refusal);
+            check_changes(&database, sql, 1);
+        }
+    }
+    served.sql("admin", &trigger_that_does("NEW.title := upper(NEW.title); NEW.pin := OLD.pin"));
+    for sql in writes.into_iter().chain([&*writes[1].replace("(1, 1)", "(9, 1)")]) {
+        attempt(&database, "narrow", sql).unwrap();
+    }
+}
+
+#[test]
+fn a_triggers_update_of_a_row_that_cannot_be_found_again_is_refused() {
+    let keyless = "CREATE TABLE tickets (tenant int, title text, pin text, card text);
+                   CREATE TABLE replies (body text);
+                   INSERT INTO tickets VALUES (1, 'ours', 'p', NULL)";
+    let Some(served) = Served::new("keyless", keyless, POLICY) else { return };
+    let (database, sql) = (served.install(true), "UPDATE tickets SET title = 'x'");
+    attempt(&database, "narrow", sql).unwrap();
+    served.sql("admin", &trigger_that_does("NEW.pin := NULL"));
+    check_refused(&database, "narrow", sql, "a trigger");
 }
 
 #[test]
