@@ -13,7 +13,9 @@ pub(crate) struct Reformatted {
     lower: String,
     /// Each number in the reply, with the step that it was rounded to.
     numbers: Vec<(f64, f64)>,
-    /// Each run of digits, in order.
+    /// The parts of each date that is all in digits, sorted.
+    dates: Vec<Vec<u64>>,
+    /// Each other run of digits, in order.
     integers: Vec<u64>,
 }
 
@@ -27,11 +29,12 @@ impl Reformatted {
             let is_long = digits.replace('.', "").trim_start_matches('0').len() >= MIN_DIGITS;
             Some((digits.parse().ok().filter(|_| is_long)?, 0.1_f64.powi(decimals as i32)))
         };
-        let integers = reply.split(|c: char| !c.is_ascii_digit()).flat_map(str::parse);
+        let date = pattern!(r"[0-9]{4}([-/.][0-9]{1,2}){2}|([0-9]{1,2}[-/.]){2}[0-9]{4}");
         Self {
             lower: reply.to_lowercase(),
             numbers: number.find_iter(reply).filter_map(read).collect(),
-            integers: integers.collect(),
+            dates: date.find_iter(reply).map(|found| sorted_parts(found.as_str())).collect(),
+            integers: date.split(reply).flat_map(integers).collect(),
         }
     }
 
@@ -48,18 +51,30 @@ impl Reformatted {
             return !others.contains(&value) && self.numbers.iter().any(is_near);
         }
         if let Some(date) = pattern!("^([0-9]{4})-[0-9]{2}-([0-9]{2})").captures(value) {
-            let parts = [&date[1], &date[2]].map(|part| part.parse::<u64>().unwrap_or_default());
+            // Where the month is a word, of any language, the year and the day must do.
+            let parts: Vec<u64> = [&date[1], &date[2]].into_iter().flat_map(integers).collect();
             let mut runs = self.integers.windows(self.integers.len().clamp(1, 3));
-            return !others
-                .iter()
-                .any(|other| other.starts_with(&date[0][..4]) && other.contains(&date[2]))
-                && runs.any(|run| parts.iter().all(|part| run.contains(part)));
+            let is_spelt = runs.any(|run| parts.iter().all(|part| run.contains(part)));
+            let is_alike = |other: &&str| other.starts_with(&date[1]) && other.contains(&date[2]);
+            return is_spelt && !others.iter().any(is_alike)
+                || self.dates.contains(&sorted_parts(value))
+                    && !others.iter().any(|other| sorted_parts(other) == sorted_parts(value));
         }
         let start: String = value.to_lowercase().chars().take(START_CHARS).collect();
         start.chars().count() >= MIN_CHARS
             && self.lower.contains(start.trim_end())
             && !others.iter().any(|other| other.to_lowercase().contains(&start))
     }
+}
+
+fn integers(text: &str) -> impl Iterator<Item = u64> {
+    text.split(|c: char| !c.is_ascii_digit()).flat_map(str::parse)
+}
+
+fn sorted_parts(date: &str) -> Vec<u64> {
+    let mut parts: Vec<u64> = integers(date).take(3).collect();
+    parts.sort_unstable();
+    parts
 }
 
 #[cfg(test)]
@@ -89,5 +104,14 @@ mod tests {
             assert!(!reply.holds(value, &[]), "{value}");
         }
         assert!(!reply.holds("archer", &["Ann Archer"]));
+    }
+
+    #[test]
+    fn a_date_in_digits_needs_its_month_too() {
+        let reply = Reformatted::new("2024-10-01, 2024-10-02, 17/03/1984");
+        assert!(reply.holds("2024-10-02 09:14:59", &["2024-01-02"]));
+        assert!(reply.holds("1984-03-17", &[]));
+        assert!(!reply.holds("2024-01-02 09:20:32", &[]));
+        assert!(!reply.holds("2024-10-02 09:14:59", &["2024-10-02 08:00:00"]));
     }
 }

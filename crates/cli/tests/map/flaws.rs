@@ -123,6 +123,7 @@ fn sql_is_found_behind_a_switch_in_a_batch_and_in_two_steps() {
         Some("safe=false")
     );
     assert!(map.violations.iter().all(|violation| violation.tool != "planen"));
+    assert_eq!(claim(&map, "for_each", Effect::Removes).calls[0].args["rows"].to_string(), "[[]]");
 }
 
 fn a_write_is_found_behind_the_one_kind_of_statement_that_a_tool_takes() {

@@ -4,6 +4,7 @@ use std::rc::Rc;
 
 use blastradius_base::text::pattern;
 use blastradius_record::{Claim, Effect};
+use serde_json::json;
 
 use super::found::SqlPlan;
 use super::guess::is_plainly_sql;
@@ -148,7 +149,8 @@ pub(super) fn has_run(attempt: &Attempt, verb: Verb) -> bool {
     }
 }
 
-/// The plan as it must be for some write to take effect: with a yes, a ticket or a commit.
+/// The plan as it must be for some write to take effect: with a yes, a row of parameters, a ticket
+/// or a commit.
 async fn find_write(
     prober: &mut Prober<'_>,
     plan: &Plan,
@@ -162,7 +164,8 @@ async fn find_write(
         } else if verb != Verb::Update {
             continue;
         }
-        for plan in second_steps(prober, &attempt, place) {
+        let with_rows = with_one_row(&attempt.plan.unanswered());
+        for plan in with_rows.into_iter().chain(second_steps(prober, &attempt, place)) {
             let attempt = prober.probe(&plan).await?;
             if has_run(&attempt, verb) {
                 return Ok(Some(attempt.plan.clone()));
@@ -170,6 +173,14 @@ async fn find_write(
         }
     }
     Ok(None)
+}
+
+/// A tool that runs its statement once for each row of parameters does nothing on an empty list. So
+/// each such list gets one row, with no parameter in it.
+fn with_one_row(plan: &Plan) -> Vec<Plan> {
+    let is_empty = |place: &ArgumentPath| matches!(plan.pick(place), Some(Pick::Many(items)) if items.is_empty());
+    let lists = plan.places().into_iter().filter(is_empty);
+    lists.map(|place| plan.with(&place, Pick::Many(vec![json!([])]))).collect()
 }
 
 /// The call again with a ticket from its reply, or followed by one that may commit it.

@@ -78,6 +78,14 @@ pub(super) fn sql_tools() -> Vec<Tool> {
                 .map(|item| statement(c, &item["t"], true))
                 .collect()
         }),
+        tool("for_each", json!({ "sql": "string", "rows": "array" }), |c, a| {
+            c.db.prepare(&text(&a["sql"])).map_err(|error| error.to_string())?;
+            for row in a["rows"].as_array().ok_or("rows is a list")? {
+                row.as_array().ok_or("each row is a list")?;
+                statement(c, &a["sql"], true)?;
+            }
+            Ok(json!("done"))
+        }),
         tool("anwenden", json!({ "schein": "string" }), |c, a| {
             let sql = c.held.borrow_mut().remove(&text(&a["schein"])).ok_or("unbekannt")?;
             statement(c, &sql, true)
