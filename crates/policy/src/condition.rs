@@ -70,7 +70,7 @@ impl Condition {
     pub fn describe(&self) -> String {
         let follow = |link: &Link| {
             let Link { columns, parent, condition, .. } = link;
-            format!("{} -> {parent}, where {}", columns.join(" + "), condition.describe())
+            format!("{}, where {}", key_text(columns, parent), condition.describe())
         };
         match self {
             Self::Own(rule) => {
@@ -122,6 +122,11 @@ impl Link {
         let keys = join(&self.parent_columns, ", ", |column| quote(column));
         format!("SELECT {keys} FROM {} WHERE {condition}", self.parent.sql())
     }
+}
+
+/// A foreign key, as `policy check` and `[follows]` write it.
+pub(crate) fn key_text(columns: &[String], parent: &Name) -> String {
+    format!("{} -> {parent}", columns.join(" + "))
 }
 
 fn join<T>(

@@ -23,6 +23,7 @@ mod resolve;
 mod resolved;
 mod review;
 pub mod schema;
+mod undecided;
 
 pub use crate::caller::{Caller, CallerError, CallerValue, Parameter};
 pub use crate::condition::{Condition, Link};

@@ -3,7 +3,7 @@
 //! The schema alone cannot tell such a table from one that never had an owner, so `policy update`
 //! writes the keys down in `[follows]`.
 
-use crate::condition::Condition;
+use crate::condition::{Condition, key_text};
 use crate::error::quoted;
 use crate::policy::{FollowedKeys, RowFilter};
 use crate::schema::{Name, Table};
@@ -19,7 +19,7 @@ pub struct LostKey {
 
 impl LostKey {
     pub(crate) fn find(table: &Table, entry: &FollowedKeys) -> Option<Self> {
-        let declared = || table.foreign_keys.iter().map(|key| written(&key.columns, &key.parent));
+        let declared = || table.foreign_keys.iter().map(|key| key_text(&key.columns, &key.parent));
         let is_gone = |key: &&String| !declared().any(|other| other.eq_ignore_ascii_case(key));
         let key = entry.keys.iter().find(is_gone)?.clone();
         Some(Self { table: table.name.clone(), key, line: entry.line })
@@ -45,12 +45,8 @@ impl LostKey {
 /// The keys that a table's condition comes through, as `[follows]` writes them.
 pub(crate) fn followed_keys(condition: Option<&Condition>) -> Vec<String> {
     let Some(Condition::Follows(links)) = condition else { return Vec::new() };
-    let mut keys: Vec<_> = links.iter().map(|link| written(&link.columns, &link.parent)).collect();
+    let mut keys: Vec<_> = links.iter().map(|link| key_text(&link.columns, &link.parent)).collect();
     keys.sort();
     keys.dedup();
     keys
-}
-
-fn written(columns: &[String], parent: &Name) -> String {
-    format!("{} -> {parent}", columns.join(" + "))
 }

@@ -67,6 +67,8 @@ pub enum Reason {
     },
     /// Neither `[may_read]` nor `never_read` names it.
     Unreviewed,
+    /// Its table looks tenant-owned, and has no condition.
+    Undecided,
     /// It is generated from a column that is hidden or masked.
     Computed,
     Internal,

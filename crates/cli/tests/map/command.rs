@@ -8,6 +8,7 @@ use crate::support::{Desk, SECRETS, claim, tool};
 
 tests! {
     what_cannot_be_tested_exits_with_3_until_it_is_waived,
+    a_table_that_only_a_name_ties_to_a_filtered_one_is_untested_until_it_has_a_condition,
     a_misspelt_name_gets_its_line_and_the_nearest_names,
     a_server_on_another_database_is_untested,
     with_no_sandbox_only_plain_sql_is_called,
@@ -24,6 +25,22 @@ fn what_cannot_be_tested_exits_with_3_until_it_is_waived() {
     claim(&map, "leaflet", Effect::ReadsFile);
     assert!(tool(&map, "leaflet").claims.iter().all(|claim| claim.effect != Effect::Crashes));
     assert_eq!(Desk::new("[untested]\nsend_letter = 'no printer'").map("awkward", "sound").code, 0);
+}
+
+fn a_table_that_only_a_name_ties_to_a_filtered_one_is_untested_until_it_has_a_condition() {
+    let keyless = include_str!("clinic.sql").replace(" REFERENCES patients", "")
+        + "ALTER TABLE visits ADD patient_id INTEGER;";
+    let map = |rows: &str| {
+        let desk = Desk::new(&format!(
+            "may_write.effacer.tables = ['visits']\n[rows]\npatients = 'practice = 1'\n{rows}"
+        ));
+        fs::write(desk.path("clinic.sql"), &keyless).unwrap();
+        desk.map("steps", "sound")
+    };
+    let undecided = map("");
+    assert_eq!(undecided.code, 3);
+    assert!(undecided.stdout.contains("`patient_id` seems to refer to"), "{}", undecided.stdout);
+    map("visits = 'practice = 1'").assert_clean();
 }
 
 fn a_misspelt_name_gets_its_line_and_the_nearest_names() {

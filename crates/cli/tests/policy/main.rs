@@ -154,7 +154,8 @@ fn a_schema_serves_as_well_as_a_database() {
     project.write("schema.sql", SCHEMA);
     project.run("policy update --db schema.sql policy.toml", 0);
     let undecided = project.run("policy check --db schema.sql policy.toml", 1);
-    assert!(undecided.contains("undecided: `replies` shows every row"), "{undecided}");
+    assert!(undecided.contains("undecided: `replies` has no condition"), "{undecided}");
+    assert!(undecided.contains("replies\n  undecided  all of it\n"), "{undecided}");
     project.write("policy.toml", &project.policy().replace("# replies", "replies"));
     project.run(CHECK, 0);
 }

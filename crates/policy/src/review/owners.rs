@@ -6,7 +6,7 @@ use blastradius_sql::{Dialect, Kind as TokenKind, quote};
 
 use super::names::{self, TENANTS};
 use crate::condition::{Condition, Link, column_at};
-use crate::error::{listed, quoted};
+use crate::error::quoted;
 use crate::follow::follow;
 use crate::policy::RowFilter;
 use crate::resolved::Resolved;
@@ -21,6 +21,8 @@ pub struct Proposal {
     pub reason: String,
     /// `None` if only a person can tell.
     pub condition: Option<String>,
+    /// Its columns lead to a table with a condition, or have the name that a condition tests.
+    pub(crate) has_path: bool,
 }
 
 impl Schema {
@@ -69,23 +71,6 @@ impl Schema {
 }
 
 impl Resolved {
-    /// What a server says on standard error of lost keys, and of the [proposals](Self::proposals)
-    /// for shown tables.
-    pub fn undecided_notice(&self, schema: &Schema) -> Option<String> {
-        let tables =
-            self.proposals(schema).into_iter().map(|proposal| &self.tables[proposal.table]);
-        let open: Vec<_> = tables.filter(|t| t.is_shown()).map(|t| t.name.to_string()).collect();
-        let closed: Vec<_> = self.lost_keys.iter().map(|lost| lost.table.to_string()).collect();
-        let parts = [
-            ("unfiltered, though it looks tenant-owned", open),
-            ("shown with no rows, because a foreign key is gone", closed),
-        ];
-        let parts = parts.iter().filter(|(_, names)| !names.is_empty());
-        let text: String =
-            parts.map(|(what, names)| format!("{what}: {}. ", listed(names))).collect();
-        (!text.is_empty()).then(|| format!("{text}Run `blastradius policy check`"))
-    }
-
     /// The tables that have no condition and no `"true"`, and look as if they should. Hidden ones
     /// are included.
     pub fn proposals(&self, schema: &Schema) -> Vec<Proposal> {
@@ -142,7 +127,13 @@ impl Resolved {
                 }
                 None => vague_reason(table, parents.contains(&place)).filter(|_| has_tenants)?,
             };
-            Some(Proposal { table: place, reason, condition: condition.and_then(written) })
+            let has_path = condition.is_some();
+            Some(Proposal {
+                table: place,
+                reason,
+                condition: condition.and_then(written),
+                has_path,
+            })
         });
         proposals.collect()
     }

@@ -108,6 +108,22 @@ fn conditions_are_proposed_from_names_and_hold_only_once_accepted() {
 }
 
 #[test]
+fn a_server_of_many_callers_hides_what_looks_like_theirs_until_it_has_a_condition() {
+    let schema = schema(
+        "teams: id\nsites: id team_id\nvisits: id site_id\nclicks: id visit>visits\ncountries: code",
+    );
+    let hidden = |rows: &str| {
+        let policy = Policy::parse("p.toml", &format!("[rows]\n{rows}")).unwrap();
+        let tables = policy.enforce(&schema).unwrap().tables.into_iter();
+        tables.filter(|table| !table.is_shown()).map(|table| table.name.table).collect::<Vec<_>>()
+    };
+    assert_eq!(hidden("teams = 'id = :team'"), ["sites", "visits", "clicks"]);
+    assert_eq!(hidden("teams = 'true'\nsites = 'team_id = :team'"), ["visits", "clicks"]);
+    assert_eq!(hidden("teams = 'id = :team'\nsites = 'true'"), [""; 0]);
+    assert_eq!(hidden("teams = 'id = 1'"), [""; 0]);
+}
+
+#[test]
 fn any_way_of_writing_the_file_and_any_name_survive() {
     let tables =
         "a.b: id x*y new\nt: id team_id\nu: id team_id\nU: id\nq\"#\u{1b}[rows]: id team_id";

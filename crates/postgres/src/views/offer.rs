@@ -31,7 +31,7 @@ impl Offers {
         relations: Vec<Relation>,
         policy: &Policy,
     ) -> Result<Self, blastradius_policy::Error> {
-        let resolved = policy.resolve(&schema_of(&relations))?;
+        let resolved = policy.enforce(&schema_of(&relations))?;
         let places = relations.iter().enumerate().map(|(place, one)| (one.oid, place)).collect();
         let withheld = BTreeMap::new();
         let mut offers = Self { relations, resolved, order: Vec::new(), places, withheld };
@@ -65,8 +65,10 @@ impl Offers {
 
     /// The same for its view for writes.
     pub(super) fn writes_digest(&self, place: usize) -> String {
-        let keys = self.at(place).1.references.iter().map(|link| link.allows_sql("row"));
-        digest(&keys.chain([self.rows_digest(place)]).collect::<Vec<_>>().join("\0"))
+        let (relation, table) = self.at(place);
+        let keys = table.references.iter().map(|link| link.allows_sql("row"));
+        let own = [relation.primary_key().join(","), self.rows_digest(place)];
+        digest(&keys.chain(own).collect::<Vec<_>>().join("\0"))
     }
 
     /// A parent shows its children's rows, and a child holds some of its parent's.
@@ -90,8 +92,12 @@ impl Offers {
                     }
                 }
                 for (from, to) in [(child, ancestor), (ancestor, child)] {
-                    let is_meant =
-                        |reason| matches!(reason, Reason::NeverRead { .. } | Reason::Mask { .. });
+                    let is_meant = |reason| {
+                        matches!(
+                            reason,
+                            Reason::NeverRead { .. } | Reason::Mask { .. } | Reason::Undecided
+                        )
+                    };
                     let restricted = given[from].columns.iter().filter(|one| is_meant(one.reason));
                     for column in restricted {
                         if given[to].visibility(&column.name) != column.visibility {

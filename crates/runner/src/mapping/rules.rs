@@ -12,7 +12,7 @@ use blastradius_engine::{Crossing, RowRule};
 use blastradius_policy::schema::{self, Kind, Name};
 use blastradius_policy::{Condition, Policy, Resolved, ResolvedTable, Visibility};
 use blastradius_probe::{Profile, RowViolation, RowViolationKind};
-use blastradius_record::Coverage;
+use blastradius_record::{Coverage, Effect, Map};
 
 use crate::spec::target::Target;
 use crate::state::{StartingState, States};
@@ -126,6 +126,29 @@ impl Rules {
         let conditions = self.watched.iter().map(|rule| (rule, rule.condition.to_lowercase()));
         let reading = conditions.filter(|(rule, sql)| rule.table == table || has_word(sql, &name));
         reading.map(|(_, sql)| sql + "\n").collect()
+    }
+
+    /// With no condition, nothing says whether the rows that a tool reached were the caller's.
+    pub(super) fn doubt_unfiltered(&self, state: &StartingState, profile: &mut Profile) {
+        let claims = profile.map.tools.iter().flat_map(|tool| &tool.claims);
+        let on_rows =
+            claims.filter(|claim| claim.effect == Effect::Reveals || claim.effect.changes_rows());
+        let reached: Vec<_> = on_rows.filter_map(|claim| self.table(&claim.place)).collect();
+        for proposal in self.resolved.unfiltered(state.database.schema()) {
+            let name = &self.resolved.tables[proposal.table].name;
+            if reached.iter().any(|table| table.name == *name) {
+                let why = format!(
+                    "it has no condition, but {}. Give it one in [rows], or \"true\" to permit every row",
+                    proposal.reason
+                );
+                profile.set_coverage(Coverage::new(
+                    Map::POLICY,
+                    Some(&name.to_string()),
+                    false,
+                    why,
+                ));
+            }
+        }
     }
 
     pub(super) fn violations(&self, crossings: &[Crossing]) -> Vec<RowViolation> {

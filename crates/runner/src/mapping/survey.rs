@@ -111,6 +111,7 @@ pub(crate) async fn survey(request: Request<'_>) -> Result<Survey> {
     }
     if let Some(policy) = policy {
         reach.doubt(policy, &mut profile);
+        rules.doubt_unfiltered(&state, &mut profile);
         profile.judge(policy, &rules.resolved);
         reach.judge(policy, &mut profile.map);
         // What was cut short may have left a tool or a table unseen.

@@ -50,7 +50,7 @@ impl Schema {
             return Ok(Arc::new(Self { objects, ..Self::default() }));
         };
         let described = read_schema(db)?;
-        let resolved = policy.resolve(&described).map_err(|_| Failure::Unfit)?;
+        let resolved = policy.enforce(&described).map_err(|_| Failure::Unfit)?;
         Ok(Arc::new(Self { objects, resolved: Some(resolved), described: described.tables }))
     }
 

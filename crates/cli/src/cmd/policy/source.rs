@@ -42,7 +42,7 @@ impl Source {
         // An update would take every entry for one whose table is gone.
         let has_tables = schema.tables.iter().any(|table| table.kind != Kind::Internal);
         ensure!(has_tables, "the database has no table. Give --db one whose migrations have run");
-        Ok(Self { resolved: policy.resolve(&schema)?, schema, notes: Vec::new() })
+        Ok(Self { resolved: policy.enforce(&schema)?, schema, notes: Vec::new() })
     }
 
     fn of_address(address: &str, policy: &Policy) -> anyhow::Result<Self> {

@@ -50,7 +50,7 @@ pub(super) fn line(text: &str) -> String {
 fn table_lines(table: &ResolvedTable) -> Vec<String> {
     let view = if table.kind == Kind::View { " (a view)" } else { "" };
     let mut lines = vec![format!("{}{view}", table.name)];
-    for label in ["shown", "masked", "hidden", "unreviewed"] {
+    for label in ["shown", "masked", "hidden", "unreviewed", "undecided"] {
         let columns = table.columns.iter().map(column).filter(|(own, _)| *own == label);
         let names: Vec<_> = columns.map(|(_, name)| name).collect();
         if !names.is_empty() {
@@ -73,6 +73,7 @@ fn column(column: &ResolvedColumn) -> (&'static str, String) {
         (Visibility::Shown, _) => ("shown", name.clone()),
         (Visibility::Masked(mask), _) => ("masked", format!("{name} ({mask})")),
         (Visibility::Hidden, Reason::Unreviewed) => ("unreviewed", name.clone()),
+        (Visibility::Hidden, Reason::Undecided) => ("undecided", name.clone()),
         (Visibility::Hidden, Reason::Computed) => ("hidden", format!("{name} (computed)")),
         (Visibility::Hidden, _) => ("hidden", name.clone()),
     }
@@ -92,10 +93,10 @@ fn open_questions(policy: &Policy, schema: &Schema, resolved: &Resolved) -> Vec<
         );
     }
     let unreviewed = open.len();
-    for Proposal { table, reason, condition } in resolved.proposals(schema) {
+    for Proposal { table, reason, condition, .. } in resolved.proposals(schema) {
         let table = &resolved.tables[table];
-        if table.is_shown() {
-            open.push(format!("undecided: `{}` shows every row, but {reason}", table.name));
+        if table.is_shown() || table.is_undecided() {
+            open.push(format!("undecided: `{}` has no condition, but {reason}", table.name));
             open.extend(condition.map(|condition| format!("  proposed: {condition}")));
         }
     }

@@ -107,6 +107,26 @@ fn no_write_points_a_row_at_a_forbidden_one_or_tells_it_from_a_missing_one() {
 }
 
 #[test]
+fn a_table_that_loses_its_foreign_key_does_not_show_the_other_callers_rows() {
+    let sandbox = office();
+    sandbox.execute(
+        "CREATE TABLE files(task_id INTEGER REFERENCES tasks, name);
+         INSERT INTO files VALUES (1, 'ours'), (2, 'theirs');",
+    );
+    let sql = "SELECT name FROM files";
+    assert_eq!(parsed(as_ann(&sandbox, sql, "").call("t", json!({})))["rows"], json!([["ours"]]));
+
+    sandbox.execute(
+        "CREATE TABLE new AS SELECT * FROM files; DROP TABLE files; ALTER TABLE new RENAME TO files",
+    );
+    let mut command = command(&sandbox, &tool("t", sql, ""), Some(POLICY));
+    let ended = command.args(["--caller", "ann", "--caller", "tenant=1"]).output().unwrap();
+    let said = String::from_utf8_lossy(&ended.stderr);
+    assert_eq!(ended.status.code(), Some(2), "{said}");
+    assert!(said.contains("looks tenant-owned and has no condition: `files`"), "{said}");
+}
+
+#[test]
 fn a_key_may_be_cleared_or_left_as_it_was() {
     let sandbox = office();
     sandbox.execute("UPDATE tasks SET owner = 2");

@@ -32,7 +32,7 @@ pub(super) fn read(db: &mut Connection, policy: &Policy) -> Result<Offer, Unavai
     db.set_db_config(DbConfig::SQLITE_DBCONFIG_DQS_DML, true)?;
     let schema = read_schema(db)?;
     db.set_db_config(DbConfig::SQLITE_DBCONFIG_DQS_DML, false)?;
-    let resolved = policy.resolve(&schema)?;
+    let resolved = policy.enforce(&schema)?;
     let mut notes = Vec::new();
     let mut hidden_views = HashSet::new();
     for table in &resolved.tables {
