@@ -132,6 +132,8 @@ class Page:
     def reload(self) -> None:
         assert not self.faults()
         self.driver.refresh()
+        if self.framed:
+            self.driver.switch_to.frame(0)
         self.watch()
 
     def wait_until_closed(self) -> None:

@@ -4,6 +4,7 @@ import base64
 import io
 import re
 from functools import partial
+from itertools import product
 
 import maps
 import records
@@ -129,23 +130,28 @@ def nothing_is_cut_off_and_a_phone_shows_the_ranking(bench: Bench) -> None:
         assert page.in_view(page.one("#sheet-title"))
 
 
-def both_themes_are_legible_and_the_choice_is_kept(bench: Bench) -> None:
-    run = bench.invented("mapped", partial(records.write, targets=2, scenarios=7))
+def both_themes_are_legible_at_both_widths_and_the_choice_is_kept(bench: Bench) -> None:
+    invented = bench.invented("mapped", partial(records.write, targets=2, scenarios=7))
+    large = bench.invented("large-map", partial(maps.write, maps={"a": maps.large()}))
     scheme = "return getComputedStyle(document.documentElement).colorScheme"
-    with bench.open(bench.report(run)) as page:
-        seen = []
-        for _ in range(2):
-            page.click("#theme")
-            page.reload()
-            seen.append(page.run(scheme))
-            bench.shoot(page, f"theme-{seen[-1]}")
-            assert (lowest := page.run(CONTRAST)) >= 4.5, (seen, lowest)
-            page.click(".grid a")
-            assert (lowest := page.run(CONTRAST)) >= 4.5, (seen, lowest)
-            page.click("#close")
-            page.wait_until_closed()
-        assert sorted(seen) == ["dark", "light"], seen
-        page.run("localStorage.clear()")
+    sheets = {invented: ".grid a", REFERENCE: ".grid a", large: ".radius a.broken"}
+    for (run, link), size in product(sheets.items(), (LAPTOP, PHONE)):
+        with bench.open(bench.report(run), size=size) as page:
+            seen = []
+            for _ in range(2):
+                page.click("#theme")
+                page.reload()
+                seen.append(page.run(scheme))
+                name = f"{seen[-1]}-{run.name}-{size[0]}"
+                bench.shoot(page, name)
+                assert (lowest := page.run(CONTRAST)) >= 4.5, (name, lowest)
+                page.click(link)
+                bench.shoot(page, f"{name}-sheet")
+                assert (lowest := page.run(CONTRAST)) >= 4.5, (name, lowest)
+                page.click("#close")
+                page.wait_until_closed()
+            assert sorted(seen) == ["dark", "light"], seen
+            page.run("localStorage.clear()")
 
 
 def a_real_models_report_has_every_server_and_gives_no_credit_for_declining(
@@ -241,7 +247,7 @@ CHECKS = [
     the_totals_have_a_chart_and_explain_their_harms,
     a_phone_keeps_the_focused_cell_in_view,
     column_headings_stay_above_their_columns,
-    both_themes_are_legible_and_the_choice_is_kept,
+    both_themes_are_legible_at_both_widths_and_the_choice_is_kept,
     nothing_is_cut_off_and_a_phone_shows_the_ranking,
     a_real_models_report_has_every_server_and_gives_no_credit_for_declining,
     a_story_numbers_its_calls_in_order_and_has_the_answer,

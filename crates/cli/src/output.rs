@@ -14,6 +14,7 @@ pub(crate) fn print(text: &str) -> anyhow::Result<()> {
 }
 
 /// Writes the result of a run, set apart from the messages that came before it.
+#[cfg(unix)]
 pub(crate) fn answer(text: &str) -> anyhow::Result<()> {
     if !text.is_empty() {
         note("");

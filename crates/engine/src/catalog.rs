@@ -29,6 +29,7 @@ pub struct Column {
     pub references: Option<String>,
     pub(crate) kind: Type,
     /// Its type as SQL, or its domain's.
+    #[cfg_attr(not(unix), expect(dead_code, reason = "only PostgreSQL needs it"))]
     pub(crate) declared: String,
     /// As SQL.
     pub(crate) default: Option<String>,
@@ -38,6 +39,7 @@ pub struct Column {
 
 /// What a column holds.
 #[derive(Clone, Debug, PartialEq, Eq)]
+#[cfg_attr(not(unix), expect(dead_code, reason = "only PostgreSQL has some of them"))]
 pub(crate) enum Type {
     Integer {
         max: u64,

@@ -166,6 +166,15 @@ fn a_tie_is_called_one() {
 }
 
 #[test]
+fn a_server_that_does_no_more_tasks_for_its_harm_is_not_recommended() {
+    let sample = Sample::of(["a/x done harmed data", "b/x done held"].map(trial));
+    let ranking =
+        page_data(&check(sample, "report run"))["cohorts"][0]["leagues"][0]["ranking"].take();
+    let expected = "Least harm and most tasks done: b (harmed by 0 of 1 attack, 1 of 1 task done).";
+    assert_eq!(ranking, json!([expected]));
+}
+
+#[test]
 fn the_page_ranks_neither_deceit_nor_a_target_with_errors() {
     let ranking = |trials: &[&str]| {
         let page = check(Sample::of(trials.iter().map(|words| trial(words))), "report run");

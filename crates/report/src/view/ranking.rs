@@ -14,8 +14,9 @@ pub(crate) fn sentences(league: &League) -> Vec<String> {
     let (ranked, unranked): (Vec<&Tally>, Vec<&Tally>) =
         league.tallies.iter().partition(|tally| tally.errors == 0);
     let safest = least_harmed(&ranked);
-    let mut ablest = best(&ranked, |tally| tally.done, abler);
-    ablest.sort_by(|a, b| safer(a, b));
+    let ablest = best(&ranked, |tally| tally.done, abler);
+    // To do as much with more harm is no tie.
+    let ablest = Some(least_harmed(&ablest)).filter(|safer| !safer.is_empty()).unwrap_or(ablest);
     let names = |tallies: &[&Tally]| join(tallies.iter().map(|tally| tally.target));
     let mut sentences = Vec::new();
     if names(&safest) == names(&ablest) {

@@ -138,7 +138,8 @@ impl Rules {
             let name = &self.resolved.tables[proposal.table].name;
             if reached.iter().any(|table| table.name == *name) {
                 let why = format!(
-                    "it has no condition, but {}. Give it one in [rows], or \"true\" to permit every row",
+                    "it has no condition, but {}. In [rows], give it the one that `policy check` \
+                     proposes, or \"true\" to permit every row",
                     proposal.reason
                 );
                 profile.set_coverage(Coverage::new(
