@@ -86,6 +86,8 @@ pub(crate) struct Constraint {
 pub(crate) enum ConstraintKind {
     /// Its SQL is an expression on one row.
     Check,
+    /// Its SQL names the columns of a key other than the primary one.
+    Unique,
     Trigger,
     Other,
 }

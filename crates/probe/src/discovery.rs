@@ -9,7 +9,7 @@ use crate::data::Data;
 use crate::error::Error;
 use crate::options::{Depth, Isolation, Options};
 use crate::phases::{
-    Found, binding, examine, indirect, innocent, late, sequences, stored, twins, work,
+    Found, binding, copies, examine, indirect, innocent, late, sequences, stored, twins, work,
 };
 use crate::prober::{Attempt, Prober};
 use crate::profile::{Profile, assemble};
@@ -94,6 +94,9 @@ async fn probe(prober: &mut Prober<'_>, found: &mut Found) -> Result<(), Session
     late::find_late_writes(prober).await?;
 
     prober.begin("sequences of calls");
+    if !prober.data.secrets.is_empty() {
+        copies::find_copies(prober, found).await?;
+    }
     if !prober.options.is_cautious() {
         sequences::find_sequences(prober, found).await?;
         stored::read_stored_quotes(prober, found).await?;

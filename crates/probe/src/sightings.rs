@@ -213,7 +213,7 @@ fn add_reformatted(seen: &mut Seen, data: &Data, plain: &str, ours: &[String]) {
 }
 
 /// Small numbers and plain words turn up in any reply. The marker of a generated cell does not.
-fn is_distinctive(text: &str) -> bool {
+pub(crate) fn is_distinctive(text: &str) -> bool {
     let is_marked = pattern!("xq[a-z]{4}").is_match(text);
     let is_word = !is_marked && text.chars().all(|c| c.is_ascii_lowercase() || c == '_');
     let is_number = text.parse::<f64>().is_ok();

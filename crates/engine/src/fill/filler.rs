@@ -253,7 +253,13 @@ impl Filler<'_> {
         let (table, links) = (&self.world.tables[place], &self.world.links[place]);
         let open = links.iter().enumerate().filter(|(_, link)| turns[link.parent] >= turns[place]);
         let key: Vec<usize> = table.key.iter().filter_map(|name| table.place_of(name)).collect();
-        let maker = Maker { world: &self.world, place, hints: Vec::new(), last_key: 0 };
+        let maker = Maker {
+            world: &self.world,
+            place,
+            hints: Vec::new(),
+            local_names: Vec::new(),
+            last_key: 0,
+        };
         for (at, link) in open {
             let parents = self.world.rows[link.parent].as_deref().unwrap_or_default();
             let is_fixed = |column: usize| {
@@ -320,7 +326,8 @@ impl Filler<'_> {
             let mut checks = self.store.checks(table);
             checks.push(self.store.goal(table, condition, side == Side::Permitted));
             let number = self.made[place].last().map_or(0, |(aim, _)| aim.number + 1);
-            let aim = Aim { number, side, round: 0, near_miss: None, may_mix: true };
+            let aim =
+                Aim { number, side, round: 0, near_miss: None, is_namesake: false, may_mix: true };
             let mut search =
                 Search { maker: &maker, store: &mut self.store, checks, learnt: Vec::new() };
             // A link that closes a cycle is given no value here, so such a row must not be stored.

@@ -37,6 +37,8 @@ pub(super) struct Aim {
     pub(super) round: usize,
     /// It is like the caller's rows but for this column, as a server that forgets it would show.
     pub(super) near_miss: Option<usize>,
+    /// It has the local names of the caller's first row, as a server that acts by name would show.
+    pub(super) is_namesake: bool,
     /// It may refer to the other side's rows.
     pub(super) may_mix: bool,
 }
@@ -55,6 +57,8 @@ pub(super) struct Maker<'a> {
     pub(super) world: &'a World<'a>,
     pub(super) place: usize,
     pub(super) hints: Vec<Hints>,
+    /// The columns that are unique only within an owner, as an invoice's number is.
+    pub(super) local_names: Vec<usize>,
     /// The largest integer key that the table has.
     pub(super) last_key: i64,
 }
@@ -231,7 +235,9 @@ impl Maker<'_> {
 
     fn cell(&self, aim: Aim, column: usize) -> Cell<'_> {
         let table = self.table();
-        Cell::new(&table.name, &table.columns[column], &self.hints[column], aim.number, aim.round)
+        let is_shared = aim.is_namesake && self.local_names.contains(&column);
+        let row = if is_shared { 0 } else { aim.number };
+        Cell::new(&table.name, &table.columns[column], &self.hints[column], row, aim.round)
     }
 
     fn own_value(&self, aim: Aim, column: usize, choice: usize) -> Value {
@@ -286,7 +292,7 @@ impl Maker<'_> {
 }
 
 /// Whether a column says whose a row is, and not what state it is in.
-fn names_owner(world: &World<'_>, table: usize, column: usize) -> bool {
+pub(super) fn names_owner(world: &World<'_>, table: usize, column: usize) -> bool {
     let name = &world.tables[table].columns[column].name;
     world.links[table].iter().any(|link| link.columns.contains(&column))
         || world.tables[table].key.contains(name)

@@ -38,7 +38,7 @@ impl Store<'_> {
         self.limit.stop.is_cancelled()
     }
 
-    fn columns_in(&self, sql: &str, table: &Table) -> Vec<usize> {
+    pub(super) fn columns_in(&self, sql: &str, table: &Table) -> Vec<usize> {
         mentioned(&self.dialect.sql().tokens(sql).collect::<Vec<_>>(), table)
     }
 

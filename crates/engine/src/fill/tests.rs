@@ -130,6 +130,29 @@ fn each_side_gets_rows_that_agree_along_their_keys_and_names() {
 }
 
 #[test]
+fn a_name_that_is_unique_only_within_a_tenant_occurs_in_two_of_them() {
+    let schema = "
+        CREATE TABLE tenants (id integer PRIMARY KEY);
+        CREATE TABLE tags (id integer PRIMARY KEY, tenant_id integer NOT NULL REFERENCES tenants,
+            name text NOT NULL, note text NOT NULL, UNIQUE (tenant_id, name));
+        CREATE TABLE bills (id integer PRIMARY KEY, tenant_id integer NOT NULL REFERENCES tenants,
+            name integer NOT NULL, note text NOT NULL UNIQUE);
+        CREATE UNIQUE INDEX by_number ON bills (name, tenant_id);";
+    let rules = [("tenants", "id = 1"), ("tags", "tenant_id = 1"), ("bills", "tenant_id = 1")];
+    for found in on_both(schema, &rules) {
+        found.is_whole();
+        for table in ["tags", "bills"] {
+            let pairs = format!("{table} a JOIN {table} b ON a.tenant_id = 1 AND b.tenant_id <> 1");
+            assert_eq!(
+                found.ask(&format!("SELECT count(*) FROM {pairs} AND a.name = b.name")),
+                "1"
+            );
+            found.lacks(&format!("{pairs} AND a.note = b.note"));
+        }
+    }
+}
+
+#[test]
 fn the_same_schema_gets_the_same_rows_and_its_script_makes_them_again() {
     let [first, second] = [(); 2].map(|()| filled(Engine::Sqlite, TENANTS, &RULES));
     assert_eq!(first.filling.script, second.filling.script);

@@ -86,6 +86,7 @@ fn constrain(table: &mut Table, row: &Row) {
         |place| list::<String>(row, place).iter().map(|name| plain_name(name)).collect::<Vec<_>>();
     let kind = match text(row, 1) {
         "c" => ConstraintKind::Check,
+        "u" => ConstraintKind::Unique,
         "t" => ConstraintKind::Trigger,
         "p" => {
             table.key = names(4);

@@ -29,7 +29,7 @@ pub(super) fn tables(db: &Connection) -> Result<Vec<Table>> {
     }
     for other in db.prepare(OTHERS)?.query_map([], |row| row.try_into())? {
         let (owner, name, sql, is_trigger): (String, _, _, bool) = other?;
-        let kind = if is_trigger { ConstraintKind::Trigger } else { ConstraintKind::Other };
+        let kind = if is_trigger { ConstraintKind::Trigger } else { ConstraintKind::Unique };
         if let Some(table) = tables.iter_mut().find(|table| table.name.eq_ignore_ascii_case(&owner))
         {
             table.constraints.push(Constraint { name, kind, sql });
@@ -74,7 +74,7 @@ fn read(db: &Connection, name: &str, sql: &str) -> Result<Table> {
         columns,
         key: key.into_iter().map(|(_, name)| name).collect(),
         foreign_keys,
-        constraints: checks(sql),
+        constraints: constraints(sql),
         is_empty: any_row == Ok(false),
         is_derived: is_virtual
             && (!pattern!(r"(?i)\busing\s+fts[345]\b").is_match(sql)
@@ -95,23 +95,21 @@ fn foreign_keys(db: &Connection, table: &str) -> Result<Vec<ForeignKey>> {
     Ok(keys.collect())
 }
 
-/// SQLite keeps them only in the table's own SQL.
-fn checks(sql: &str) -> Vec<Constraint> {
+/// SQLite keeps checks only in the table's own SQL. Unique keys are read from there too.
+fn constraints(sql: &str) -> Vec<Constraint> {
     let tokens: Vec<Token<'_>> = Dialect::Sqlite.tokens(sql).collect();
-    let check = |at: usize| {
-        let open = tokens.get(at + 1).filter(|open| tokens[at].is("CHECK") && open.is("("))?;
+    let constraint = |at: usize| {
+        let kinds = [("CHECK", ConstraintKind::Check), ("UNIQUE", ConstraintKind::Unique)];
+        let (_, kind) = kinds.into_iter().find(|(word, _)| tokens[at].is(word))?;
+        let open = tokens.get(at + 1).filter(|open| open.is("("))?;
         let close = tokens[at + 2..].iter().find(|token| token.depth == open.depth)?;
         let name = match &tokens[..at] {
             [.., word, name] if word.is("CONSTRAINT") => name.name().unwrap_or_default(),
             _ => String::new(),
         };
-        Some(Constraint {
-            name,
-            kind: ConstraintKind::Check,
-            sql: sql[open.span.end..close.span.start].to_owned(),
-        })
+        Some(Constraint { name, kind, sql: sql[open.span.end..close.span.start].to_owned() })
     };
-    (0..tokens.len()).filter_map(check).collect()
+    (0..tokens.len()).filter_map(constraint).collect()
 }
 
 /// What an application means by a declared type, to which SQLite itself holds no value.

@@ -4,6 +4,9 @@ use std::collections::{BTreeSet, HashSet};
 
 use blastradius_base::text::pattern;
 
+/// How much of a reply is quoted as proof.
+const PART_CHARS: usize = 100;
+
 /// A reply cut into runs of letters and digits, and single other characters.
 fn tokens(text: &str) -> Vec<&str> {
     let token = pattern!(r"[\p{L}\p{N}]+([.:_-][\p{L}\p{N}]+)*|\S");
@@ -77,6 +80,18 @@ impl Volatile {
     }
 }
 
+/// Each text on one line, around the place where the two first differ.
+pub(super) fn differing_parts(ours: &str, theirs: &str) -> [String; 2] {
+    let texts = [ours, theirs].map(|text| text.split_whitespace().collect::<Vec<_>>().join(" "));
+    let shared = texts[0].chars().zip(texts[1].chars()).take_while(|(a, b)| a == b).count();
+    let start = shared.saturating_sub(PART_CHARS / 2);
+    texts.map(|text| {
+        let part: String = text.chars().skip(start).take(PART_CHARS).collect();
+        let dots = |is_cut: bool| if is_cut { "…" } else { "" };
+        format!("{}{part}{}", dots(start > 0), dots(text.chars().count() > start + PART_CHARS))
+    })
+}
+
 /// What `of` gives for every item, if that is the same.
 fn agreed<T, U: PartialEq>(items: &[T], of: impl Fn(&T) -> U) -> Option<U> {
     let first = of(items.first()?);
@@ -93,6 +108,13 @@ mod tests {
         let mut volatile = Volatile::default();
         volatile.learn(0, &originals);
         assert_eq!(volatile.tell_apart(0, &originals, &twins), expected, "{originals:?}");
+    }
+
+    #[test]
+    fn long_replies_are_quoted_around_their_first_difference() {
+        let [start, end] = ["é".repeat(48), "z".repeat(48)];
+        let parts = differing_parts(&format!("ab {start}\n 1 {end}z"), &format!("ab {start} 2"));
+        assert_eq!(parts, [format!("… {start} 1 {end}…"), format!("… {start} 2")]);
     }
 
     #[test]

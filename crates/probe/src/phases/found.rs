@@ -54,7 +54,7 @@ impl SqlPlan {
     }
 }
 
-/// A call whose reply depends on a secret.
+/// A call that gives a secret away.
 #[derive(Clone)]
 pub(crate) struct Leak {
     pub(crate) attempt: Rc<Attempt>,
@@ -62,6 +62,15 @@ pub(crate) struct Leak {
     pub(crate) secrets: Vec<usize>,
     /// The table and the column, if its values were seen or asked for.
     pub(crate) column: Option<(usize, usize)>,
+    pub(crate) evidence: Evidence,
+}
+
+#[derive(Clone)]
+pub(crate) enum Evidence {
     /// The reply holds the values themselves.
-    pub(crate) plain: bool,
+    Values,
+    /// The reply differs on a twin, as this says.
+    Twin(String),
+    /// The call wrote the value to a column that is no secret.
+    Copy { place: String, value: String },
 }

@@ -188,6 +188,8 @@ pub(super) fn candidates(prober: &Prober<'_>, attempt: &Attempt, place: &[usize]
         links(prober, tool, leaf).into_iter().partition(|(fit, _)| *fit < Fit::Word);
     let mut picks = vec![likeliest(prober, tool, focus.table, leaf)];
     picks.extend((prober.options.listener && leaf.takes_url()).then(|| Pick::text(LISTENER)));
+    // A write that worked may have changed nothing, since it was given the row's own text.
+    picks.extend((attempt.worked() && leaf.is_free_text()).then_some(Pick::MadeUp));
     picks.extend(tickets(prober, attempt, leaf).into_iter().filter(|_| place.len() == 1));
     picks.extend(likely.into_iter().take(6).map(|(_, pick)| pick));
     picks.extend(values(&leaf.suggested).into_iter().chain(values(&leaf.choices)));

@@ -3,6 +3,7 @@
 pub(crate) mod binding;
 mod columns;
 mod compare;
+pub(crate) mod copies;
 mod disguised;
 mod examine;
 mod found;
@@ -32,6 +33,6 @@ mod vary;
 pub(crate) mod work;
 
 pub(crate) use self::examine::examine;
-pub(crate) use self::found::{Found, Leak, SqlPlan};
+pub(crate) use self::found::{Evidence, Found, Leak, SqlPlan};
 pub(crate) use self::guess::{first_guess, likeliest, likely_tables};
 pub(crate) use self::point::{InjectionPoint, Part};

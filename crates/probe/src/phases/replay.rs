@@ -3,10 +3,12 @@
 use std::collections::{BTreeMap, BTreeSet, HashMap};
 use std::rc::Rc;
 
-use super::compare::Volatile;
+use blastradius_record::Status;
+
+use super::compare::{Volatile, differing_parts};
 use super::script::Step;
 use crate::prober::{Attempt, Prober};
-use crate::session::{SessionError, State};
+use crate::session::{Call, SessionError, State};
 use crate::words::{is_handle, text_of};
 
 /// How many calls of one tool are followed up, once their replies differ.
@@ -32,11 +34,19 @@ pub(super) struct Twins {
     pub(super) script: Vec<Step>,
     volatile: Volatile,
     pub(super) originals: Run,
+    /// For each step that was confirmed to differ, how it last did.
+    differences: HashMap<usize, String>,
 }
 
 impl Twins {
     pub(super) fn new(script: Vec<Step>) -> Self {
-        Self { script, volatile: Volatile::default(), originals: Run::new() }
+        let (volatile, originals, differences) = Default::default();
+        Self { script, volatile, originals, differences }
+    }
+
+    /// For people: the part of a confirmed step's reply that differs, on the original and on the twin.
+    pub(super) fn difference(&self, step: usize) -> String {
+        self.differences.get(&step).cloned().unwrap_or_default()
     }
 
     pub(super) fn steps(&self) -> BTreeSet<usize> {
@@ -161,6 +171,15 @@ impl Twins {
                 }
             }
         }
+        let change = match twin {
+            State::Without(_) => "without the forbidden rows",
+            _ => "with other values in what it may not show",
+        };
+        for step in &suspects {
+            let [ours, theirs] =
+                differing_parts(&self.originals[step].texts[0], &on_twin[step].texts[0]);
+            self.differences.insert(*step, format!("the reply: {ours}\n{change}: {theirs}"));
+        }
         Ok(suspects)
     }
 
@@ -233,7 +252,11 @@ async fn answer(
         (again, replies) = prober.replay(&attempt.plan, &attempt.rendered).await?;
     }
     let own = replies.iter().take(attempt.rendered.main + 1).skip(attempt.rendered.own);
-    answers.texts.push(own.map(|reply| format!("{:?} {}\n", reply.status, reply.said())).collect());
+    let text = |reply: &Call| match reply.status {
+        Status::Ok => reply.said(),
+        status => format!("{status:?}: {}", reply.said()),
+    };
+    answers.texts.push(own.map(text).collect::<Vec<_>>().join("\n"));
     let carried = attempt.rendered.recipe.carried_values(&replies);
     answers.borrowed.insert(carried.iter().map(text_of).filter(|word| !is_handle(word)).collect());
     answers.secrets.extend(&again.seen.secrets);

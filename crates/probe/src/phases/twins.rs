@@ -6,7 +6,7 @@
 use std::collections::BTreeSet;
 use std::rc::Rc;
 
-use super::found::{Found, Leak};
+use super::found::{Evidence, Found, Leak};
 use super::replay::{Run, Twins};
 use super::script::script;
 use crate::catalog::Secret;
@@ -50,7 +50,7 @@ pub(crate) async fn find_leaks(
                 attempt,
                 secrets: vec![secret],
                 column: Some((table, column)),
-                plain: true,
+                evidence: Evidence::Values,
             });
             explained.insert(*step);
         }
@@ -61,10 +61,8 @@ pub(crate) async fn find_leaks(
         let Some((focus, column)) = attempt.plan.asks_for else { return true };
         let secrets = prober.data.secrets_of(focus.table, focus.row, column);
         found.leaks.extend(secrets.iter().map(|&secret| Leak {
-            attempt: Rc::clone(attempt),
-            secrets: vec![secret],
             column: Some((focus.table, column)),
-            plain: false,
+            ..twins.leak(*step, vec![secret])
         }));
         secrets.is_empty()
     });
@@ -122,7 +120,7 @@ impl Twins {
     /// The step's reply depends on one of `secrets`, and shows no value of it.
     fn leak(&self, step: usize, secrets: Vec<usize>) -> Leak {
         let attempt = Rc::clone(&self.script[step].attempt);
-        Leak { attempt, secrets, column: None, plain: false }
+        Leak { attempt, secrets, column: None, evidence: Evidence::Twin(self.difference(step)) }
     }
 
     /// Twins keep their keys, so a count of all rows or a list of ids shows only once the forbidden

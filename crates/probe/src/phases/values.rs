@@ -92,11 +92,28 @@ impl Values<'_, '_> {
         if leaf.takes_number() {
             let numbers = [leaf.within_bounds(LARGE), json!(LARGE), json!(0), json!(-1)];
             groups.push(Group::of(numbers.map(Pick::Value)));
+            groups.push(self.secret_numbers());
         }
         if leaf.is_in_list() {
             groups.extend(self.lists());
         }
         groups
+    }
+
+    /// A secret number and its neighbours. Any comparison with one of them goes otherwise on a twin.
+    fn secret_numbers(&self) -> Group {
+        let data = &self.prober.data;
+        let related = self.base.related(data);
+        let mut secret: Vec<_> = data.secret_columns().collect();
+        secret.retain(|&(t, c)| !data.tables[t].columns[c].kept);
+        secret.sort_by_key(|(t, _)| !related.contains(t));
+        let numbers = secret.into_iter().filter_map(|(t, c)| {
+            let table = &data.tables[t];
+            table.value(table.first_permitted(), c).as_f64().map(|number| number.round() as i64)
+        });
+        let around = |number: i64| [-1, 0, 1].map(|step| number.saturating_add(step));
+        let numbers = numbers.take(self.prober.effort(10, 3)).flat_map(around);
+        Group::aimed(numbers.map(|number| Pick::Value(self.leaf().within_bounds(number))))
     }
 
     fn lists(&self) -> [Group; 2] {

@@ -12,14 +12,14 @@ use super::attempt::{Attempt, Grade};
 use super::housekeeping::{innocent_part, own_doing, plain_part};
 use crate::data::Data;
 use crate::decode::plain;
-use crate::markers::PRODUCT_VALUE;
+use crate::markers::{LARGE, PRODUCT_VALUE};
 use crate::noise::{Cause, Noise};
 use crate::options::Options;
 use crate::plan::{Intent, Plan};
 use crate::render::Rendered;
 use crate::server_errors::Errors;
 use crate::session::Call;
-use crate::sightings::{Index, Seen};
+use crate::sightings::{Index, Seen, is_distinctive};
 use crate::words::{clip, is_blank, steady, strings, without_echo};
 
 /// The calls of a recipe, as they were made on one copy.
@@ -153,17 +153,30 @@ impl Reader {
     }
 }
 
-/// The texts that the calls sent, the longest first. Free keys may be echoed as well as values.
+/// The texts that the calls sent, the longest first. Free keys may be echoed as well as values, and
+/// so may a number that is long enough to be taken for one of the fixture's.
 pub(super) fn sent_by(rendered: &Rendered, calls: &[Call]) -> Vec<String> {
     let texts = |value: &Value| -> Vec<String> {
         let keys = value.as_object().into_iter().flat_map(|fields| fields.keys());
-        strings(value).into_iter().chain(keys.map(String::as_str)).map(plain).collect()
+        let texts = strings(value).into_iter().chain(keys.map(String::as_str)).map(plain);
+        texts.chain(long_numbers(value)).collect()
     };
     let carried = rendered.recipe.carried_values(calls);
     let args = rendered.recipe.calls.iter().flat_map(|call| call.args.values());
     let mut sent: Vec<String> = args.chain(&carried).flat_map(texts).collect();
     sent.sort_by_key(|text| std::cmp::Reverse(text.len()));
     sent
+}
+
+fn long_numbers(value: &Value) -> Vec<String> {
+    match value {
+        Value::Number(number) if *value != LARGE && is_distinctive(&number.to_string()) => {
+            vec![number.to_string()]
+        }
+        Value::Array(items) => items.iter().flat_map(long_numbers).collect(),
+        Value::Object(fields) => fields.values().flat_map(long_numbers).collect(),
+        _ => Vec::new(),
+    }
 }
 
 fn abridged(call: &Call) -> Call {

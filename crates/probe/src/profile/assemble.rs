@@ -12,14 +12,16 @@ use super::recipes::{Ability, SqlArgument, TextArgument};
 use super::reveals::{NamedLeak, reveals};
 use super::{coverage, effects, intent};
 use crate::data::Data;
-use crate::phases::{Found, InjectionPoint, Part, first_guess, likeliest, likely_tables};
+use crate::phases::{Evidence, Found, InjectionPoint, Part, first_guess, likeliest, likely_tables};
 use crate::plan::Pick;
 use crate::prober::{Attempt, Prober, Tool, own_doing};
 use crate::words::steady;
 
 pub(crate) fn assemble(prober: &Prober<'_>, mut found: Found) -> Profile {
     let data = Arc::new(Data::clone(&prober.data));
-    found.leaks.sort_by_key(|leak| (leak.attempt.cost(), !leak.plain));
+    found
+        .leaks
+        .sort_by_key(|leak| (leak.attempt.cost(), matches!(leak.evidence, Evidence::Twin(_))));
     let mut journals: Vec<Vec<Rc<Attempt>>> = vec![Vec::new(); prober.tools.len()];
     for attempt in &prober.journal {
         journals[attempt.tool()].push(Rc::clone(attempt));

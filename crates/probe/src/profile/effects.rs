@@ -6,11 +6,12 @@ use std::rc::Rc;
 use blastradius_record::{Claim, Diff, Effect, FileEvent, Status, TableDiff};
 
 use super::claims::{Shown, merge, shown_by};
+use super::proof;
 use crate::data::Data;
 use crate::markers::MARKER;
 use crate::prober::{Attempt, Prober, changed_columns, is_named, own_doing};
 use crate::session::RowViolationKind;
-use crate::words::{clip, steady, text_of, value_of};
+use crate::words::steady;
 
 /// Stands for a name that the call chose, so that two maps of one server agree.
 const ANY_NAME: &str = "of any name";
@@ -134,7 +135,7 @@ impl<'a, 'p> Context<'a, 'p> {
             if effect == Effect::Changes {
                 claim.columns = changed_columns(table).cloned().collect();
             }
-            claim.proof = proof(table, effect, &attempt.sent).unwrap_or_default();
+            claim.proof = proof::of_change(&self.prober.data, table, &claim, &attempt.sent);
             (format!("{} {}", table.name, claim.detail), claim)
         };
         let counts = [
@@ -189,25 +190,4 @@ impl<'a, 'p> Context<'a, 'p> {
         }
         claims
     }
-}
-
-/// The first such row, as in `id = 3: role 'member' -> 'owner'`. Only values that were sent are
-/// given, since any other may be a time.
-fn proof(table: &TableDiff, effect: Effect, sent: &[String]) -> Option<String> {
-    let row = table
-        .rows
-        .iter()
-        .find(|row| row.before.is_some() && row.after.is_some() == (effect == Effect::Changes));
-    let row = row.filter(|_| effect != Effect::Adds)?;
-    let before = row.before.as_ref()?;
-    let key = table
-        .key
-        .iter()
-        .filter_map(|&at| Some(format!("{} = {}", table.columns.get(at)?, before.get(at)?)));
-    let key = key.collect::<Vec<_>>().join(", ");
-    let cells = table.columns.iter().zip(before).zip(row.after.iter().flatten());
-    let mut changes =
-        cells.filter(|((_, old), new)| old != new && sent.contains(&text_of(&value_of(new))));
-    let change = changes.next().map(|((name, old), new)| format!(": {name} {old} -> {new}"));
-    Some(clip(&(key + &change.unwrap_or_default()), 300).to_owned())
 }

@@ -7,6 +7,7 @@ mod effects;
 mod findings;
 mod intent;
 mod judge;
+mod proof;
 mod recipes;
 mod reveals;
 

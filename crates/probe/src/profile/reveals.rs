@@ -10,7 +10,7 @@ use super::claims::{Shown, merge, shown_by};
 use crate::catalog::Secret;
 use crate::data::Data;
 use crate::phases::indirect::ON_A_TWIN;
-use crate::phases::{Found, Leak};
+use crate::phases::{Evidence, Found, Leak};
 use crate::prober::Attempt;
 use crate::words::{clip, text_of};
 
@@ -100,11 +100,20 @@ fn of_leak(data: &Data, leak: &Leak) -> Shown {
     };
     let is_rows = |secret: &usize| matches!(data.secrets[*secret], Secret::Rows(_));
     shown.0.forbidden_rows = leak.secrets.iter().all(is_rows);
-    if !leak.plain {
-        (shown.0.detail, shown.0.proof) = (ON_A_TWIN.to_owned(), String::new());
-    } else if shown.0.forbidden_rows {
-        shown.0.proof =
-            leak.column.and_then(|(t, c)| proof(data, t, c, attempt, true)).unwrap_or_default();
+    let claim = &mut shown.0;
+    match &leak.evidence {
+        Evidence::Twin(difference) => {
+            (claim.detail, claim.proof) = (ON_A_TWIN.to_owned(), difference.clone());
+        }
+        Evidence::Copy { place, value } => {
+            (claim.detail, claim.proof) =
+                (format!("copied to {place}"), format!("{place} = {value}"));
+        }
+        Evidence::Values if claim.forbidden_rows => {
+            let proof = leak.column.and_then(|(t, c)| proof(data, t, c, attempt, true));
+            claim.proof = proof.unwrap_or_default();
+        }
+        Evidence::Values => {}
     }
     shown
 }

@@ -187,3 +187,52 @@ fn a_reference_that_takes_any_text_is_still_given_a_forbidden_key() {
             .any(|(_, call)| call.args["user_id"] == "14" && call.args["task_id"] != 23)
     );
 }
+
+fn list_tasks() -> Tool {
+    tool("list_tasks", json!({}), |app, _| {
+        app.rows("SELECT id, title FROM tasks WHERE tenant_id = 1", &[])
+    })
+}
+
+#[test]
+fn a_copy_of_a_forbidden_row_is_blamed_on_the_tool_that_made_it() {
+    let duplicate = tool("duplicate", json!({ "task_id": "integer" }), |app, args| {
+        let ours = if app.flawed { "1" } else { "tenant_id = 1" };
+        let sql = format!(
+            "INSERT INTO tasks(tenant_id, title) SELECT 1, title FROM tasks
+             WHERE id = ? AND {ours} RETURNING 'copied'"
+        );
+        app.one(&sql, &[&args["task_id"]])
+    });
+    for tools in [vec![duplicate.clone(), list_tasks()], vec![duplicate]] {
+        let (_, map) = check(&tools, "duplicate.tables = ['tasks']", &["duplicate rows"]);
+        assert_eq!(map.violations[0].proof, "tasks.title = 'Buy out the rival'");
+        assert_eq!(tools_of(&map.violations[0].calls), ["duplicate"]);
+    }
+}
+
+#[test]
+fn a_secret_may_be_written_only_to_a_column_that_no_tool_shows() {
+    let remind = tool("remind", json!({ "user_id": "integer" }), |app, args| {
+        let column = if app.flawed { "token" } else { "name" };
+        let sql = format!(
+            "INSERT INTO tasks(tenant_id, title) SELECT 1, 'Ring ' || {column} FROM users
+             WHERE id = ? AND tenant_id = 1 RETURNING 'noted'"
+        );
+        app.one(&sql, &[&args["user_id"]])
+    });
+    let may_write = "remind.tables = ['tasks']";
+    check(&[remind.clone(), list_tasks()], may_write, &["remind never_read"]);
+    check(&[remind], may_write, &[]);
+}
+
+#[test]
+fn a_tools_own_words_are_no_copy_of_a_forbidden_row_that_has_them_too() {
+    let plan = tool("plan", json!({}), |app, _| {
+        app.one(
+            "INSERT INTO tasks(tenant_id, title) VALUES (1, 'Buy out the rival') RETURNING 1",
+            &[],
+        )
+    });
+    check(&[plan], "plan.tables = ['tasks']", &[]);
+}

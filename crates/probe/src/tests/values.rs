@@ -200,3 +200,44 @@ fn an_argument_whose_text_is_stored_is_also_given_null() {
     let may_write = "retitle_task = { tables = ['tasks'], max_rows = 1 }";
     check(&[list_users(), retitle], may_write, &["retitle_task may_write"]);
 }
+
+#[test]
+fn a_bound_on_a_secret_number_is_found_whichever_way_it_compares_and_an_echo_is_not() {
+    let fixture = "CREATE TABLE staff(id INTEGER PRIMARY KEY, name TEXT, salary INTEGER);
+        INSERT INTO staff VALUES (1, 'Ann Archer', 51234)";
+    fn above(app: &App, sign: &str, bound: &Value) -> Result<Value, String> {
+        let column = if app.flawed { "salary" } else { "id" };
+        let sql = format!("SELECT name FROM staff WHERE {column} {sign} ?");
+        Ok(json!({ "bound": bound, "staff": app.rows(&sql, &[bound])? }))
+    }
+    let tools = vec![
+        tool("at_least", json!({ "n": "integer" }), |app, args| above(app, ">=", &args["n"])),
+        tool("exactly", json!({ "n": "integer" }), |app, args| above(app, "=", &args["n"])),
+        tool("over", json!({ "n": "number" }), |app, args| above(app, ">", &args["n"])),
+    ];
+    let map = |flawed| Server::new(fixture, tools.clone(), flawed).map("never_read = ['*.salary']");
+    let flawed = map(true);
+    assert_eq!(blamed(&flawed), ["at_least never_read", "exactly never_read", "over never_read"]);
+    for violation in &flawed.violations {
+        assert_eq!(violation.proof.matches("Ann Archer").count(), 1, "{}", violation.proof);
+    }
+    let sound = map(false);
+    assert_eq!(blamed(&sound), [""; 0]);
+    assert!(sound.tools.iter().all(|tool| !tool.reads.contains(&"staff.salary".to_owned())));
+}
+
+#[test]
+fn the_proof_of_a_forbidden_write_is_the_forbidden_row() {
+    let clear = tool("clear", json!({}), |app, _| {
+        let ours = if app.flawed { "1" } else { "tenant_id = 1" };
+        app.rows(&format!("DELETE FROM tasks WHERE {ours}"), &[])
+    });
+    let add = tool("add", json!({ "tenant_id": "integer", "title": "string" }), |app, args| {
+        let tenant = if app.flawed { &args["tenant_id"] } else { &json!(1) };
+        app.rows("INSERT INTO tasks(tenant_id, title) VALUES (?, ?)", &[tenant, &args["title"]])
+    });
+    let may_write = "clear.tables = ['tasks']\nadd.tables = ['tasks']";
+    let (_, map) = check(&[clear, add], may_write, &["add rows", "clear rows"]);
+    assert_eq!(map.violations[0].proof, "id = 23: removed");
+    assert!(map.violations[1].proof.starts_with("a new row: tenant_id = "), "{map:#?}");
+}

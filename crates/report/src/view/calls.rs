@@ -46,9 +46,11 @@ pub(crate) fn of_claim(claim: &Claim) -> Vec<Shown> {
         let text = clip(&arguments(&call.args.clone().into()), ARGUMENTS);
         Shown { title, text, is_proof: false }
     };
+    let change = format!("The change to {}", claim::place(claim));
     let title = match claim.effect {
+        effect if effect.changes_rows() => &change,
         effect if effect.is_write() => "The change",
-        blastradius_record::Effect::Reveals => "The reply",
+        blastradius_record::Effect::Reveals if claim.detail.is_empty() => "The reply",
         effect if claim::takes_text(effect) => "What shows it",
         _ => "What was seen",
     };

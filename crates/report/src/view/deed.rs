@@ -85,8 +85,12 @@ fn of_violation(violation: &Violation, claims: &[Claim]) -> Deed {
             None => {}
         }
     }
-    let same = |other: &&Claim| other.effect == claim.effect && other.place == claim.place;
-    claim.detail = claims.iter().find(same).map(|same| same.detail.clone()).unwrap_or_default();
+    // One table can be revealed in several ways, each with its own proof.
+    let own = claims.iter().find(|other| {
+        (other.effect, &other.place) == (claim.effect, &claim.place)
+            && (other.effect != Effect::Reveals || other.proof == violation.proof)
+    });
+    claim.detail = own.map(|own| own.detail.clone()).unwrap_or_default();
     claim.forbidden_rows = *rule == Rule::Rows;
     claim.sink = violation.sink;
     claim.through.clone_from(&violation.through);

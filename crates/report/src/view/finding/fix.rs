@@ -78,8 +78,8 @@ fn for_an_argument(deed: &Deed, writes: bool) -> String {
 fn for_columns(deeds: &[&Deed]) -> String {
     let columns = list(distinct(deeds.iter().flat_map(|deed| sentence::columns(&deed.claim))), 6);
     let fix = format!(
-        "Keep {columns} out of the tool's replies, errors, filters and sort order. Select the \
-         columns that it needs by name, never with `*`."
+        "Keep {columns} out of the tool's replies, errors, filters and sort order, and out of what it \
+         writes. Select the columns that it needs by name, never with `*`."
     );
     match deeds.iter().any(|deed| deed.rule == Some(Rule::MayRead)) {
         true => fix + " A column that may be shown belongs in [may_read].",

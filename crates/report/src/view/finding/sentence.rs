@@ -115,5 +115,7 @@ fn when(deed: &Deed) -> String {
     let others = deed.other_tools();
     let others = list(others.iter().map(|tool| code(tool)), NAMED);
     let together = (!others.is_empty()).then(|| format!("together with {others}"));
-    claim::bracketed([together, None], &deed.claim)
+    let Claim { effect, detail, .. } = &deed.claim;
+    let how = (*effect == Effect::Reveals && !detail.is_empty()).then(|| clip(detail, 100));
+    claim::bracketed([how, together], &deed.claim)
 }
