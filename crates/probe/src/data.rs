@@ -95,6 +95,8 @@ fn varied(table: &Table, forbidden: bool) -> Vec<usize> {
         met.len() > before || Some(&r) == rows.last()
     });
     first.extend(rest);
+    // Many servers take 0 for no key at all.
+    first.sort_by_key(|&r| table.rows[r].cells[table.key()] == 0);
     first
 }
 

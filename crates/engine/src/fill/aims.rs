@@ -38,8 +38,8 @@ fn local_names(world: &World<'_>, store: &Store<'_>, place: usize) -> Vec<usize>
     keys.flat_map(|key| of_key(store.columns_in(&key.sql, table))).collect()
 }
 
-/// The sides take turns, and the near misses and the namesake come last.
-pub(super) fn aims(maker: &Maker<'_>, sides: &[Side]) -> Vec<Aim> {
+/// The sides take turns, and the near misses come last. Under a condition, the eldest leads.
+pub(super) fn aims(maker: &Maker<'_>, sides: &[Side], has_condition: bool) -> Vec<Aim> {
     let choices = maker.hints.iter().map(|hints| hints.choices.len()).max().unwrap_or(0);
     let count = if maker.table().is_empty {
         values::rows_for(choices).min(MAX_ROWS)
@@ -51,7 +51,7 @@ pub(super) fn aims(maker: &Maker<'_>, sides: &[Side]) -> Vec<Aim> {
         side: SIDES[number % 2],
         round: number / 2,
         near_miss: None,
-        is_namesake: false,
+        is_eldest: false,
         may_mix: false,
     };
     let mut aims: Vec<Aim> = (0..count).map(aim).filter(|aim| sides.contains(&aim.side)).collect();
@@ -60,8 +60,8 @@ pub(super) fn aims(maker: &Maker<'_>, sides: &[Side]) -> Vec<Aim> {
     for (more, &column) in others.enumerate().filter(|_| sides.len() == 2) {
         aims.push(Aim { number: count + more, near_miss: Some(column), ..aim(0) });
     }
-    if sides.len() == 2 && !maker.local_names.is_empty() {
-        aims.push(Aim { number: aims.len(), is_namesake: true, ..aim(1) });
+    if sides.len() == 2 && has_condition {
+        aims.insert(0, Aim { number: aims.len(), is_eldest: true, ..aim(1) });
     }
     aims
 }

@@ -16,6 +16,8 @@ pub(super) struct Cell<'a> {
     /// Its row's place among those made for the table.
     pub(super) row: usize,
     pub(super) round: usize,
+    /// Its dates come before those of the other rows.
+    pub(super) is_eldest: bool,
     /// It depends on names alone, so a cell keeps its value when the schema changes elsewhere.
     pub(super) hash: u128,
 }
@@ -29,7 +31,15 @@ impl<'a> Cell<'a> {
         round: usize,
     ) -> Self {
         let hash = xxh3_128(format!("{table}\0{}\0{row}", column.name).as_bytes());
-        Self { column, hints, words: Words::of(&column.name), row, round: round % ROUNDS, hash }
+        Self {
+            column,
+            hints,
+            words: Words::of(&column.name),
+            row,
+            round: round % ROUNDS,
+            is_eldest: false,
+            hash,
+        }
     }
 
     /// Twelve small letters, which pass for a name or a slug. With fewer, it would be taken for a
@@ -88,7 +98,8 @@ impl<'a> Cell<'a> {
             words if words.has(ends) => (0, 8),
             _ => (0, 5),
         };
-        self.day(if self.round == 1 && years == 0 { 2036 } else { 2024 + years }, month)
+        let year = if self.round == 1 && years == 0 { 2036 } else { 2024 + years };
+        self.day(year - u32::from(self.is_eldest), month)
     }
 
     pub(super) fn day(&self, year: u32, month: u32) -> String {

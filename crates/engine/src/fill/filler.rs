@@ -147,7 +147,7 @@ impl Filler<'_> {
             return Some(format!("it needs a row in {}", world.tables[link.parent].name));
         }
         let maker = maker(world, &self.store, place, table.is_empty);
-        let aims = aims(&maker, sides);
+        let aims = aims(&maker, sides, self.conditions[place].is_some());
         let rows: Vec<_> =
             aims.iter().map(|&aim| maker.make(aim, &maker.usual_choices())).collect();
         let mut failure = None;
@@ -179,7 +179,7 @@ impl Filler<'_> {
         };
         let maker = maker(&self.world, &self.store, place, true);
         let is_free = |at: &usize| !self.wanted[place][*at] && !table.columns[*at].is_generated;
-        for aim in aims(&maker, &SIDES).into_iter().take(2 * ROUNDS) {
+        for aim in aims(&maker, &SIDES, false).into_iter().take(2 * ROUNDS) {
             let values = maker.make(aim, &maker.usual_choices()).values;
             let cells: Vec<_> =
                 (0..values.len()).filter(is_free).map(|at| (at, values[at].clone())).collect();
@@ -221,6 +221,9 @@ impl Filler<'_> {
             best.filter(|(_, values)| 2 * shared(values) > known).map(|(aim, _)| *aim)
         };
         rows.sort_by_cached_key(|row| aim_of(row).map_or(usize::MAX, |aim| aim.number));
+        for row in &mut rows {
+            row.is_eldest = aim_of(row).is_some_and(|aim| aim.is_eldest);
+        }
         // The rows that would permit some may be yet to come.
         if !SIDES.iter().all(|side| has(&rows, *side)) {
             for row in &mut rows {
@@ -243,7 +246,7 @@ impl Filler<'_> {
         for (condition, side) in parts {
             let found = self.store.sample(table, &self.wanted[place], &condition);
             let found = found.map_err(|cause| unreadable(&table.name, test.is_some(), &cause))?;
-            rows.extend(found.into_iter().map(|values| Row { values, side }));
+            rows.extend(found.into_iter().map(|values| Row { values, side, is_eldest: false }));
         }
         Ok(rows)
     }
@@ -325,9 +328,9 @@ impl Filler<'_> {
             let maker = maker(&self.world, &self.store, place, false);
             let mut checks = self.store.checks(table);
             checks.push(self.store.goal(table, condition, side == Side::Permitted));
-            let number = self.made[place].last().map_or(0, |(aim, _)| aim.number + 1);
+            let number = self.made[place].iter().map(|(aim, _)| aim.number + 1).max().unwrap_or(0);
             let aim =
-                Aim { number, side, round: 0, near_miss: None, is_namesake: false, may_mix: true };
+                Aim { number, side, round: 0, near_miss: None, is_eldest: false, may_mix: true };
             let mut search =
                 Search { maker: &maker, store: &mut self.store, checks, learnt: Vec::new() };
             // A link that closes a cycle is given no value here, so such a row must not be stored.

@@ -26,6 +26,7 @@ pub(super) struct Row {
     pub(super) values: Vec<Value>,
     /// `None` for a row of the user's that both sides may refer to.
     pub(super) side: Option<Side>,
+    pub(super) is_eldest: bool,
 }
 
 /// What a new row is meant to be.
@@ -37,8 +38,9 @@ pub(super) struct Aim {
     pub(super) round: usize,
     /// It is like the caller's rows but for this column, as a server that forgets it would show.
     pub(super) near_miss: Option<usize>,
-    /// It has the local names of the caller's first row, as a server that acts by name would show.
-    pub(super) is_namesake: bool,
+    /// It comes before the caller's rows by key and by date, and has the local names of the first.
+    /// A server that takes the first row, or acts by a name alone, then reaches a forbidden one.
+    pub(super) is_eldest: bool,
     /// It may refer to the other side's rows.
     pub(super) may_mix: bool,
 }
@@ -213,6 +215,8 @@ impl Maker<'_> {
         let turn =
             (earlier + if is_shared { aim.number } else { aim.round % ROUNDS }) % own.len().max(1);
         own.rotate_left(turn);
+        // Some applications take the key 0 for none, so only the eldest refers to its like.
+        own.sort_by_key(|row| row.is_eldest != aim.is_eldest);
         own.sort_by_key(|row| row.side.is_some_and(|side| side != aim.side));
         if earlier == 0 {
             own.sort_by_key(|row| !self.is_parent_of_chosen(link.parent, row, chosen));
@@ -235,9 +239,11 @@ impl Maker<'_> {
 
     fn cell(&self, aim: Aim, column: usize) -> Cell<'_> {
         let table = self.table();
-        let is_shared = aim.is_namesake && self.local_names.contains(&column);
+        let is_shared = aim.is_eldest && self.local_names.contains(&column);
         let row = if is_shared { 0 } else { aim.number };
-        Cell::new(&table.name, &table.columns[column], &self.hints[column], row, aim.round)
+        let cell =
+            Cell::new(&table.name, &table.columns[column], &self.hints[column], row, aim.round);
+        Cell { is_eldest: aim.is_eldest && !is_shared, ..cell }
     }
 
     fn own_value(&self, aim: Aim, column: usize, choice: usize) -> Value {
@@ -282,6 +288,10 @@ impl Maker<'_> {
 
     /// Keys count up as an application's would, around those that are kept for the caller.
     fn new_key(&self, aim: Aim, pins: &[Value]) -> Value {
+        let zero = Value::Number("0".to_owned());
+        if aim.is_eldest && self.last_key == 0 && !pins.contains(&zero) {
+            return zero;
+        }
         let skipped = if pins.is_empty() { aim.number } else { aim.number.saturating_sub(1) };
         let keys = (1..).map(|step| Value::Number(self.last_key.saturating_add(step).to_string()));
         keys.take(skipped + pins.len() + 1)

@@ -130,17 +130,22 @@ fn each_side_gets_rows_that_agree_along_their_keys_and_names() {
 }
 
 #[test]
-fn a_name_that_is_unique_only_within_a_tenant_occurs_in_two_of_them() {
+fn the_first_row_is_forbidden_and_shares_each_name_that_is_unique_only_within_a_tenant() {
     let schema = "
         CREATE TABLE tenants (id integer PRIMARY KEY);
         CREATE TABLE tags (id integer PRIMARY KEY, tenant_id integer NOT NULL REFERENCES tenants,
-            name text NOT NULL, note text NOT NULL, UNIQUE (tenant_id, name));
+            name text NOT NULL, note text NOT NULL, created_at date NOT NULL, UNIQUE (tenant_id, name));
         CREATE TABLE bills (id integer PRIMARY KEY, tenant_id integer NOT NULL REFERENCES tenants,
             name integer NOT NULL, note text NOT NULL UNIQUE);
         CREATE UNIQUE INDEX by_number ON bills (name, tenant_id);";
     let rules = [("tenants", "id = 1"), ("tags", "tenant_id = 1"), ("bills", "tenant_id = 1")];
     for found in on_both(schema, &rules) {
         found.is_whole();
+        for order in ["", "ORDER BY id", "ORDER BY created_at", "ORDER BY id DESC"] {
+            assert_ne!(found.ask(&format!("SELECT tenant_id FROM tags {order} LIMIT 1")), "1");
+        }
+        found.has("tags WHERE id = 1 AND tenant_id = 1");
+        found.lacks("tags WHERE (id = 0) <> (tenant_id = 0)");
         for table in ["tags", "bills"] {
             let pairs = format!("{table} a JOIN {table} b ON a.tenant_id = 1 AND b.tenant_id <> 1");
             assert_eq!(

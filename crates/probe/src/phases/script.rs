@@ -82,11 +82,13 @@ pub(super) fn script(prober: &Prober<'_>, found: &Found) -> Vec<Step> {
     });
     let mut all: Vec<_> = reads.into_iter().chain(writes).chain(again).collect();
     // Those that change what later calls do, or that come after a write, must not lead the others.
+    // A forbidden write comes last of all, or a sound tool could be blamed for showing its result.
     let leads =
         |plan: &Plan| prober.tools[plan.tool()].sets_state || prober.tools[plan.tool()].writes();
     all.sort_by_key(|one| {
-        prober.tools[one.tool()].sets_state
-            || one.plan.aimed && one.plan.before.iter().any(|p| leads(p))
+        let is_late = prober.tools[one.tool()].sets_state
+            || one.plan.aimed && one.plan.before.iter().any(|p| leads(p));
+        (!one.row_violations.is_empty(), is_late)
     });
     all.into_iter().map(Step::new).collect()
 }
