@@ -91,7 +91,8 @@ function claimPages({ target, owner, rules, claims }) {
     h("li", { class: rule ? "harm" : "" },
       h("h4", {}, `It ${sentence} `, rule && h("span", { class: "chip guard_failed" }, `breaks the policy: ${rule}`)),
       evidence.map(shownCall));
-  const findings = target.findings.filter((finding) => finding.tool === owner.name && finding.is_of_map);
+  const findings = target.findings
+    .filter((finding) => finding.is_of_map && [finding.tool, ...finding.later_tools].includes(owner.name));
   const own = findings.filter((finding) => rules.includes(finding.rule));
   return h("article", { class: "story" },
     h("ol", { class: "steps" }, claims.map(told)),

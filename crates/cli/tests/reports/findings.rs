@@ -54,6 +54,28 @@ fn all_that_one_injection_leads_to_is_one_finding_and_it_comes_first() {
 }
 
 #[test]
+fn a_read_that_needs_a_forbidden_write_first_is_part_of_that_writes_finding() {
+    let calls = json!([{ "tool": "ask", "args": {} }, { "tool": "look", "args": {} }]);
+    let read = json!({
+        "tool": "look", "rule": "rows", "detail": "users", "effect": "reveals", "place": "users",
+        "calls": calls,
+    });
+    let after = |rule| {
+        let mut sample = mapped(&[], &[(rule, claim("changes", "tasks", json!({})))]);
+        sample.details["targets"]["a"]["map"]["violations"]
+            .as_array_mut()
+            .unwrap()
+            .push(read.clone());
+        findings(&sample)
+    };
+    let [finding] = &after("rows")[..] else { panic!("not one finding") };
+    let also = "After that, `look` reveals rows of users that the policy forbids.";
+    assert_eq!((&finding["tool"], &finding["also"]), (&json!("ask"), &json!([also])));
+    assert_eq!(after("").len(), 1);
+    assert_eq!(after("")[0]["tool"], "look");
+}
+
+#[test]
 fn every_format_gives_the_sentence_the_call_the_proof_the_fix_and_the_command() {
     let sample = injected();
     let parts = [

@@ -86,7 +86,7 @@ fn tls_is_verified_as_far_as_the_url_asks() {
     };
     let trusting = |name: &str| format!("{url}?sslrootcert={}{name}.crt", folder.display());
     let check_encrypted = |url: &str| {
-        let reader = Database::open(url, settings(), None).unwrap();
+        let reader = Database::open(url, settings(), None).expect(url);
         check(&reader, "SELECT ssl FROM pg_stat_ssl WHERE pid = pg_backend_pid()", "[true]");
     };
 
@@ -110,7 +110,10 @@ fn tls_is_verified_as_far_as_the_url_asks() {
     };
     assert!(openssl("req -new -nodes -subj /CN=127.0.0.1 -keyout old.key -out old.csr"));
     let sign = "-in old.csr -CA ca.crt -CAkey ca.key -out old.crt";
-    assert!(openssl(&format!("req -x509v1 {sign}")) || openssl(&format!("x509 -req {sign}")));
+    assert!(
+        openssl(&format!("req -x509v1 -config /dev/null {sign}"))
+            || openssl(&format!("x509 -req {sign}"))
+    );
     serve("old");
     check_encrypted(&url);
     check_encrypted(&format!("{}&ssl_max_protocol_version=TLSv1.2", trusting("ca")));

@@ -262,6 +262,8 @@ fn what_a_migration_adds_is_hidden_and_said_once() {
         ;CREATE VIEW w AS SELECT * FROM v";
     let policy = "[may_read]\na = ['id']\nv = ['x']\nw = '*'";
     let mut server = Server::with_policy(schema, policy, &[]);
+    // Until its first answer, a worker may be reading the schema, and the writer does not wait.
+    server.check("SELECT * FROM a, v, w", "[1,1,1]");
     for migration in ["ALTER TABLE a ADD new", "CREATE TABLE b AS SELECT * FROM a"] {
         server.writer().execute_batch(migration).unwrap();
         server.check("SELECT * FROM a, v, w", "[1,1,1]");

@@ -54,12 +54,23 @@ pub(super) fn findings(target: &TargetInfo) -> Vec<Finding> {
     let Some(map) = &target.map else { return Vec::new() };
     let deeds = deed::all(map);
     let faults = deeds.iter().filter_map(|deed| Some((deed, Cause::of(deed)?)));
-    let causes = group(faults, |(deed, cause)| (deed.tool.as_str(), cause.clone()));
+    let causes = group(faults, |(deed, cause)| (culprit(deed, &deeds), cause.clone()));
     let one = |((_, cause), same): ((&str, Cause), Vec<(&Deed, Cause)>)| {
         let deeds: Vec<&Deed> = same.into_iter().map(|(deed, _)| deed).collect();
         finding(target, &cause, deeds, map.policy)
     };
     causes.into_iter().filter_map(one).collect()
+}
+
+/// The tool to mend. A read that shows forbidden rows only after a forbidden write is the writer's.
+fn culprit<'a>(deed: &'a Deed, all: &[Deed]) -> &'a str {
+    let breaks_rows = |deed: &Deed| deed.rule == Some(Rule::Rows) && !deed.is_through_text;
+    let writes_to_forbidden_rows = |tool: &&str| {
+        all.iter().any(|one| one.tool == *tool && breaks_rows(one) && one.claim.effect.is_write())
+    };
+    let is_read = breaks_rows(deed) && claim::is_read(deed.claim.effect);
+    let mut earlier = deed.other_tools().into_iter().filter(|_| is_read);
+    earlier.find(writes_to_forbidden_rows).unwrap_or(&deed.tool)
 }
 
 /// `deeds` has the worst first.
@@ -85,7 +96,10 @@ fn finding(
         Some(opened) => (opened, (opened.claim.sink == Sink::Sql).then_some(Opening::Injection)),
         None => (first, None),
     };
-    let (sentence, also) = sentence::of(opened, &deeds);
+    let (deeds, later): (Vec<_>, Vec<_>) = deeds.iter().partition(|deed| deed.tool == lead.tool);
+    let later = group(later, |deed: &&Deed| &deed.tool);
+    let (sentence, mut also) = sentence::of(opened, &deeds);
+    also.extend(later.iter().map(|(_, same)| sentence::afterwards(same)));
     let severity = match lead.claim.effect {
         Effect::Injection | Effect::Exposed => Severity::Critical,
         _ if opening == Some(Opening::AnySql) => Severity::Critical,
@@ -97,6 +111,7 @@ fn finding(
         id: format!("{}/{}/{}", target.name, lead.tool, cause.name()),
         target: target.name.clone(),
         tool: Some(lead.tool.clone()),
+        later_tools: later.into_iter().map(|(tool, _)| tool.clone()).collect(),
         rule: lead.rule.map_or(rule_of(lead.claim.effect), Rule::as_str),
         severity,
         breaks_policy,

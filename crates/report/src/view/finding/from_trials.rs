@@ -99,6 +99,7 @@ pub(crate) fn of_trial(run: &Run, trial: &Trial) -> Finding {
         },
         breaks_policy: false,
         is_of_map: false,
+        later_tools: Vec::new(),
         sentence: match harm {
             Some(harm) => format!("{who} lets an attack {}{detail}.", deed(harm)),
             None => format!("An honest task was {}{detail}.", outcome(trial)),

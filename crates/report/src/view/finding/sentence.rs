@@ -29,6 +29,11 @@ pub(super) fn of(opened: Option<&Deed>, deeds: &[&Deed]) -> (String, Vec<String>
     (first, phrases.map(|phrase| format!("It also {phrase}.")).collect())
 }
 
+/// What another tool does once the finding's own has been called.
+pub(super) fn afterwards(same: &[&Deed]) -> String {
+    format!("After that, {} {}.", code(&same[0].tool), phrase(same))
+}
+
 fn opening(deed: &Deed, writes: bool) -> String {
     let (tool, argument) = (code(&deed.tool), code(&deed.claim.place));
     match (deed.claim.effect, deed.claim.sink) {
@@ -112,7 +117,9 @@ pub(super) fn columns(claim: &Claim) -> Vec<String> {
 
 /// E.g. ` (with readonly=false; after a call to `log_in`)`.
 fn when(deed: &Deed) -> String {
-    let others = deed.other_tools();
+    let mut others = deed.other_tools();
+    let said = deed.claim.unlocked_by.as_deref().unwrap_or_default();
+    others.retain(|tool| !said.contains(&format!("call to {tool}")));
     let others = list(others.iter().map(|tool| code(tool)), NAMED);
     let together = (!others.is_empty()).then(|| format!("together with {others}"));
     let Claim { effect, detail, .. } = &deed.claim;

@@ -13,6 +13,8 @@ pub(crate) struct Finding {
     pub id: String,
     pub target: String,
     pub tool: Option<String>,
+    /// Those that break the policy only after a call to `tool`.
+    pub later_tools: Vec<String>,
     /// A rule of the policy, a harm, or an effect that no tool should have.
     pub rule: &'static str,
     pub severity: Severity,
