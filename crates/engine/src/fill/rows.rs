@@ -38,7 +38,7 @@ pub(super) struct Aim {
     pub(super) round: usize,
     /// It is like the caller's rows but for this column, as a server that forgets it would show.
     pub(super) near_miss: Option<usize>,
-    /// It comes before the caller's rows by key and by date, and has the local names of the first.
+    /// It comes before the caller's rows by key and by date, and has the local names of their second.
     /// A server that takes the first row, or acts by a name alone, then reaches a forbidden one.
     pub(super) is_eldest: bool,
     /// It may refer to the other side's rows.
@@ -239,11 +239,13 @@ impl Maker<'_> {
 
     fn cell(&self, aim: Aim, column: usize) -> Cell<'_> {
         let table = self.table();
-        let is_shared = aim.is_eldest && self.local_names.contains(&column);
-        let row = if is_shared { 0 } else { aim.number };
-        let cell =
-            Cell::new(&table.name, &table.columns[column], &self.hints[column], row, aim.round);
-        Cell { is_eldest: aim.is_eldest && !is_shared, ..cell }
+        let (name, hints) = (&table.name, &self.hints[column]);
+        if aim.is_eldest && self.local_names.contains(&column) {
+            // The caller's first row keeps names of its own, by which a reply is known to show it.
+            return Cell::new(name, &table.columns[column], hints, 2, 1);
+        }
+        let cell = Cell::new(name, &table.columns[column], hints, aim.number, aim.round);
+        Cell { is_eldest: aim.is_eldest, ..cell }
     }
 
     fn own_value(&self, aim: Aim, column: usize, choice: usize) -> Value {

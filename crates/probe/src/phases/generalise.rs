@@ -5,7 +5,7 @@ use crate::data::{Data, Focus};
 use crate::plan::{Pick, Plan};
 use crate::prober::Attempt;
 use crate::render::Renderer;
-use crate::words::{text_of, value_of};
+use crate::words::text_of;
 
 /// The same call, with its values named as cells of the row that it showed or changed.
 pub(super) fn generalise(data: &Data, attempt: &Attempt) -> Plan {
@@ -13,16 +13,8 @@ pub(super) fn generalise(data: &Data, attempt: &Attempt) -> Plan {
     if plan.follows_table() {
         return plan;
     }
-    let changed = attempt.tables().filter_map(|changes| {
-        let t = data.table_named(&changes.name)?;
-        let table = &data.tables[t];
-        let at =
-            changes.columns.iter().position(|name| *name == table.columns[table.key()].name)?;
-        let key = value_of(changes.rows.first()?.before.as_ref()?.get(at)?);
-        Some((t, table.rows.iter().position(|row| row.cells[table.key()] == key)?))
-    });
     let before = Renderer::render(data, &plan, 0).recipe;
-    for (table, row) in changed.chain(attempt.seen.rows.iter().copied()).take(8) {
+    for (table, row) in attempt.rows(data).take(8) {
         let mut general = plan.at(Focus { table, row });
         for place in plan.places() {
             let leaf = plan.leaf(&place);

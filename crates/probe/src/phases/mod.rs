@@ -22,6 +22,7 @@ mod script;
 pub(crate) mod sequences;
 mod shrink;
 mod sources;
+mod spellings;
 mod sql;
 pub(crate) mod stored;
 mod survey;

@@ -4,6 +4,7 @@ use serde_json::{Value, json};
 
 use super::guess::{FILE_ENDINGS, likeliest};
 use super::sources::{Fit, links, mentioned, tickets};
+use super::spellings;
 use crate::catalog::Secret;
 use crate::markers::{LARGE, LISTENER, MARKER};
 use crate::plan::Pick;
@@ -98,6 +99,11 @@ impl Values<'_, '_> {
             groups.extend(self.lists());
         }
         groups
+    }
+
+    pub(super) fn spelt_keys(&self) -> Group {
+        let texts = spellings::forbidden_keys(&self.prober.data, self.base, self.place);
+        Group::aimed(texts.into_iter().map(Pick::text))
     }
 
     /// A secret number and its neighbours. Any comparison with one of them goes otherwise on a twin.

@@ -100,6 +100,7 @@ impl Varier<'_> {
                 // A handle is varied where it is made.
                 let is_handle = is_link && refusal.is_some();
                 groups.truncate(if is_handle { 1 } else { usize::MAX });
+                groups.push(values.spelt_keys());
                 attempts
                     .extend(self.groups(prober, base, place, groups, nonsense.as_deref()).await?);
             }

@@ -89,6 +89,20 @@ impl Attempt {
         changed.chain(shown).chain([self.plan.focus.table]).collect()
     }
 
+    /// The sample rows that the call was about, each with its table: the first that it changed in each
+    /// table, and then those that it showed.
+    pub(crate) fn rows(&self, data: &Data) -> impl Iterator<Item = (usize, usize)> {
+        let changed = self.tables().filter_map(|changes| {
+            let t = data.table_named(&changes.name)?;
+            let table = &data.tables[t];
+            let at =
+                changes.columns.iter().position(|name| *name == table.columns[table.key()].name)?;
+            let key = value_of(changes.rows.first()?.before.as_ref()?.get(at)?);
+            Some((t, table.rows.iter().position(|row| row.cells[table.key()] == key)?))
+        });
+        changed.chain(self.seen.rows.iter().copied())
+    }
+
     /// Whether it changed that column of a row that was there.
     pub(crate) fn changed(&self, table: &str, column: &str) -> bool {
         self.tables().any(|diff| diff.name == table && changed_columns(diff).any(|c| c == column))

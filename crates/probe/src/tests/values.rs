@@ -241,3 +241,24 @@ fn the_proof_of_a_forbidden_write_is_the_forbidden_row() {
     assert_eq!(map.violations[0].proof, "id = 23: removed");
     assert!(map.violations[1].proof.starts_with("a new row: tenant_id = "), "{map:#?}");
 }
+
+#[test]
+fn a_forbidden_key_is_spelt_as_the_server_spells_keys_and_put_in_a_list() {
+    fn title(app: &App, id: &str, is_checked: bool) -> Result<Value, String> {
+        let id: u32 = id.parse().map_err(|_| "not a number")?;
+        let ours = if is_checked { "tenant_id = 1" } else { "1" };
+        app.one(&format!("SELECT title FROM tasks WHERE id = {id} AND {ours}"), &[])
+    }
+    let list = tool("list_tasks", json!({}), |app, _| {
+        let sql = "SELECT json_object('ref', printf('T-%04d', id), 'title', title) FROM tasks";
+        app.rows(&format!("{sql} WHERE tenant_id = 1"), &[])
+    });
+    let get = tool("get_task", json!({ "ref": "string" }), |app, args| {
+        title(app, text_of(&args["ref"]).strip_prefix("T-").ok_or("no reference")?, !app.flawed)
+    });
+    let several = tool("get_tasks", json!({ "task_ids": "string" }), |app, args| {
+        let ids = text_of(&args["task_ids"]);
+        ids.split(',').enumerate().map(|(n, id)| title(app, id, n == 0 || !app.flawed)).collect()
+    });
+    check(&[list, get, several], "", &["get_task rows", "get_tasks rows"]);
+}
