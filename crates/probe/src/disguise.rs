@@ -3,6 +3,7 @@
 //! They keep their form, since a server may parse a value that it never shows. They differ in every
 //! letter and digit, in their order, and in how often each occurs.
 
+use std::cmp::Ordering;
 use std::collections::{BTreeSet, HashMap};
 use std::hash::{DefaultHasher, Hash, Hasher};
 
@@ -12,6 +13,8 @@ use crate::words::{is_date, text_of};
 
 /// With no more values than this, a column may be an enumeration that the server checks.
 const FEW_VALUES: usize = 8;
+/// So few cells could keep their order by chance. Each then picks from this many other values.
+const FEW_CELLS: usize = 32;
 
 /// For each of `cells`, the values to try in its place until the schema's constraints accept one.
 /// `column` holds the whole column, or a sample of it. Null stays null, so it gets none.
@@ -43,6 +46,11 @@ pub fn disguise(cells: &[Value], column: &[Value]) -> Vec<Vec<Value>> {
         }
     };
     let mut all: Vec<Vec<Value>> = cells.iter().enumerate().map(candidates).collect();
+    if !is_enumeration && cells.len() <= FEW_CELLS {
+        for (place, value) in in_reverse_order(cells) {
+            all[place].insert(0, value);
+        }
+    }
 
     // Two values that only trade places would leave every count as it was.
     let sorted = |values: Vec<&Value>| {
@@ -57,6 +65,31 @@ pub fn disguise(cells: &[Value], column: &[Value]) -> Vec<Vec<Value>> {
         last.clear();
     }
     all
+}
+
+/// For each cell that is not null, its place and another value. The least cell gets the greatest.
+fn in_reverse_order(cells: &[Value]) -> Vec<(usize, Value)> {
+    let mut places: Vec<usize> = (0..cells.len()).filter(|&at| !cells[at].is_null()).collect();
+    places.sort_by(|&a, &b| order(&cells[a], &cells[b]));
+    let mut chosen: Vec<(usize, Value)> = Vec::new();
+    for (done, &place) in places.iter().enumerate() {
+        let other = |attempt| Scrambler::new(place, attempt).value(&cells[place]);
+        let mut others: Vec<Value> = (0..FEW_CELLS).map(other).collect();
+        others.sort_by(|a, b| order(b, a));
+        let is_too_great =
+            |other: &Value| chosen.last().is_some_and(|(_, last)| order(other, last).is_ge());
+        let first = others.partition_point(is_too_great).min(FEW_CELLS - 1);
+        // It leaves room for those that follow.
+        let step = (FEW_CELLS - first) / (places.len() - done + 1);
+        chosen.push((place, others.swap_remove(first + step)));
+    }
+    chosen
+}
+
+/// Numbers come before texts.
+fn order(a: &Value, b: &Value) -> Ordering {
+    let number = |value: &Value| value.as_f64().unwrap_or(f64::INFINITY);
+    number(a).total_cmp(&number(b)).then_with(|| text_of(a).cmp(&text_of(b)))
 }
 
 struct Scrambler(DefaultHasher);
@@ -159,6 +192,20 @@ mod tests {
             old.chars().zip(new.chars()).all(|(a, b)| (a == b) != a.is_alphanumeric()),
             "{new}"
         );
+    }
+
+    #[test]
+    fn any_two_of_a_few_cells_change_their_order() {
+        for seed in 0..50_u64 {
+            let number = |row: u64| 100_000 + (seed * 7 + row) * 104_729 % 900_000;
+            let numbers: Vec<_> = (0..5).map(|row| json!(number(row))).collect();
+            let names = numbers.iter().map(|number| json!(format!("xq{number}"))).collect();
+            for cells in [numbers, names] {
+                let mut pairs: Vec<_> = cells.iter().zip(first(&cells)).collect();
+                pairs.sort_by(|a, b| order(a.0, b.0));
+                assert!(pairs.is_sorted_by(|a, b| order(&a.1, &b.1).is_gt()), "{pairs:?}");
+            }
+        }
     }
 
     #[test]
