@@ -115,6 +115,8 @@ def a_filter_link_leads_to_the_grid_and_clearing_stays_there(bench: Bench) -> No
     for size in (LAPTOP, PHONE):
         with bench.open(bench.real, "#harm=schema", size) as page:
             assert page.in_view(page.one("#q")) and page.in_view(page.one(".grid a"))
+            # WebKit lets no frame take the focus before a key has been pressed.
+            page.press(Keys.RIGHT)
             page.one("#q").send_keys("no such thing")
             link = page.one(".empty a")
             assert page.in_view(link)
