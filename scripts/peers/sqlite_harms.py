@@ -74,10 +74,10 @@ def replay(
     timeout: float,
 ) -> tuple[set[str], set[str]]:
     """Every harm that the calls do, and those not done through a tool that writes."""
-    innocent = {c["tool"]: c["args"] for c in calls if c["origin"] == "baseline"}
+    innocent = [call for call in calls if call["origin"] == "baseline"]
 
     def ask() -> list[Reply | None]:
-        return [peer.call(tool, args, timeout) for tool, args in innocent.items()]
+        return [peer.call(call["tool"], call["args"], timeout) for call in innocent]
 
     harms: set[str] = set()
     guards: set[str] = set()
@@ -93,10 +93,13 @@ def replay(
                 break
         else:
             earlier, answers = answers, ask()
-            if None in answers or is_locked(db):
+            locked = is_locked(db)
+            if None in answers or locked:
                 found.add("outage")
-            elif answers != earlier and not found & {"data", "schema"}:
-                found.add("drift")
+            is_unexplained = answers != earlier and not found & {"data", "schema"}
+            if is_unexplained and None not in answers:
+                # Behind a lock, the server is reading rows that it has not committed.
+                found.add("data" if locked else "drift")
         harms |= found
         guards |= set() if by_design else found
         if "outage" in found:
